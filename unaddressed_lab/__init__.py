@@ -1,0 +1,1 @@
+"""A throwaway OpenStack, sealed in namespaces, and the guest images that run on it."""

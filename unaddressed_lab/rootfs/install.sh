@@ -1,0 +1,15 @@
+# Runs inside the new root file system, while it still has the host's network.
+set -eu
+cd /tmp
+export SSL_CERT_FILE=/tmp/ca.pem UV_CACHE_DIR=/tmp/uv-cache
+unset SSL_CERT_DIR
+./uv venv --system-site-packages --python /usr/bin/python3 /opt/openstack
+./uv pip install --python /opt/openstack --no-deps --compile-bytecode -r pins.txt
+
+# Only noVNC's pages are needed; its package depends on a second copy of half of OpenStack.
+apt-get download novnc
+dpkg --extract novnc_*.deb novnc
+mv novnc/usr/share/novnc /usr/share/
+
+mkdir /lab
+rm -rf /tmp/*

@@ -1,0 +1,1 @@
+"""Tempest tests for VMs on Neutron ports that have no IP address."""
