@@ -1,0 +1,60 @@
+"""What the specs promise, and how a test says which promises it checks."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from tempest.lib import decorators
+
+F = TypeVar("F", bound=Callable[..., None])
+
+SPECS = {
+    "N": "Nova: Boot a VM with an unaddressed port",
+    "P": "Neutron: Allow Neutron port without IP address",
+    "B": "Neutron: Port binding records, capabilities and events",
+}
+
+CLAIMS = {
+    "N1": "A VM can NAT between two networks over two unaddressed ports",
+    "N2": "A port made with no fixed IP has ip_allocation=none",
+    "N3": "Nova boots a server with such a port",
+    "N4": "A guest can carry traffic that is neither IPv4 nor IPv6",
+    "N5": "A guest can forward for a very wide range of addresses",
+    "N6": "The built-in firewalls act on such ports, and must be opened or off",
+    "N7": "Such ports work between hosts, also with l2pop and its ARP responder",
+    "N8": "Remote access needs an addressed port, or a console",
+    "P1": "A server can boot on a network that has no subnet",
+    "P2": "A port can be made with no fixed IP, with or without a subnet, and booted with",
+    "P3": "Two such ports can reach each other",
+    "P4": "Such ports can be attached and detached",
+    "P5": "Security groups and anti-spoofing can be removed from such ports",
+    "P6": "Only the network's owner or an admin may turn that protection off",
+    "B1": "A bound port shows its connectivity: l2, l3 or legacy",
+    "B2": "A bound port shows the driver of each binding level",
+    "B3": "An unaddressed port is refused where the backend gives no L2",
+}
+
+# A run that leaves one of these out proves too little. They need no admin and no optional feature.
+CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
+
+NAT_TEST = (
+    "unaddressed_tempest_plugin.tests.scenario.test_nat.NatTest.test_ipv4_through_unaddressed_ports"
+)
+
+DEFECTS = {
+    "bulk-create-loses-none": "A port made in bulk with no fixed IP gets ip_allocation=immediate",
+    "bulk-create-on-routed-network": "That request gives 500 on a routed network",
+    "add-security-group-half-applies": "addSecurityGroup is refused, yet changes one port",
+}
+
+# A known defect's skip reason is this, then the defect's name, then a space and more words.
+DEFECT_SKIP = "known defect "
+
+# A claim is a Tempest attribute, so it shows in the test's id and `--regex claim-N1` selects by it.
+ATTRIBUTE = "claim-"
+
+
+def checks(*claims: str) -> Callable[[F], F]:
+    """Mark a test with the claims that it checks."""
+    if unknown := set(claims) - set(CLAIMS):
+        raise ValueError(f"no such claim: {sorted(unknown)}")
+    return decorators.attr(type=[ATTRIBUTE + claim for claim in claims])

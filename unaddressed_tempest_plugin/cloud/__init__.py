@@ -1,0 +1,1 @@
+"""Nova and Neutron resources, each made beside its cleanup."""

@@ -1,0 +1,77 @@
+"""The options of [unaddressed] in tempest.conf."""
+
+from oslo_config import cfg
+
+from unaddressed_tempest_plugin.claims import DEFECTS
+
+GROUP = cfg.OptGroup("unaddressed", title="Tests of ports that have no IP address")
+
+# Ranges and defect names are checked when our tests start, not by their option's type: Tempest
+# reads every option as it loads, so there a typing error would stop other plugins' tests too.
+OPTIONS = [
+    cfg.StrOpt(
+        "forwarder_image_ref",
+        help="Id of the image for the middle VM, and for endpoints that need more than CirrOS "
+        "has. Defaults to [compute] image_ref. If this is set, a missing tool fails a test; "
+        "otherwise it skips the test.",
+    ),
+    cfg.StrOpt(
+        "forwarder_flavor_ref",
+        help="Id of the flavor for that image. Defaults to [compute] flavor_ref.",
+    ),
+    cfg.StrOpt(
+        "forwarder_flavor_ref_alt",
+        help="Id of the flavor that the forwarder is resized to. "
+        "Defaults to [compute] flavor_ref_alt.",
+    ),
+    cfg.StrOpt(
+        "forwarder_ssh_user",
+        help="User of that image, with passwordless sudo. Defaults to [validation] image_ssh_user.",
+    ),
+    cfg.StrOpt("net1_cidr", default="192.0.2.0/24", help="IPv4 range of net1; /28 or larger."),
+    cfg.StrOpt("net2_cidr", default="198.51.100.0/24", help="IPv4 range of net2; /28 or larger."),
+    cfg.StrOpt("net1_cidr_v6", default="2001:db8:1::/64", help="IPv6 range of net1."),
+    cfg.StrOpt("net2_cidr_v6", default="2001:db8:2::/64", help="IPv6 range of net2."),
+    cfg.StrOpt(
+        "routed1_cidr",
+        default="198.19.0.0/18",
+        help="IPv4 range that the first VM stands for in the router test.",
+    ),
+    cfg.StrOpt(
+        "routed2_cidr",
+        default="198.19.64.0/18",
+        help="IPv4 range that the third VM stands for in the router test.",
+    ),
+    cfg.IntOpt(
+        "router_pairs",
+        default=1000,
+        min=1,
+        help="How many distinct source and destination pairs the router test sends. "
+        "Each routed range must hold as many addresses.",
+    ),
+    cfg.StrOpt(
+        "connectivity",
+        choices=["l2", "l3", "legacy"],
+        help="The connectivity that the cloud's mechanism driver declares. With l3 or legacy, "
+        "unaddressed ports must be refused, and the tests that boot with one skip. "
+        "If unset, those tests run, and binding details may show any of the three.",
+    ),
+    cfg.ListOpt(
+        "bound_drivers",
+        default=[],
+        help="The mechanism drivers that bind a port, from level 0 up, such as ovn or "
+        "openvswitch. If empty, only the shape of bound_drivers is checked.",
+    ),
+    cfg.ListOpt(
+        "known_defects",
+        default=list(DEFECTS),
+        help="Upstream defects that the cloud may have. A listed defect's test still runs, "
+        "and skips only if it fails in exactly the known way.",
+    ),
+    cfg.FloatOpt(
+        "max_migration_gap",
+        default=10.0,
+        min=0,
+        help="The longest silence, in seconds, allowed while the forwarder is live-migrated.",
+    ),
+]

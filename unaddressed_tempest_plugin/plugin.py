@@ -1,0 +1,21 @@
+"""Tempest's hooks. An error here breaks Tempest for everyone, so import nothing heavy."""
+
+from pathlib import Path
+
+from oslo_config import cfg
+from tempest.test_discover import plugins
+
+from unaddressed_tempest_plugin import config
+
+
+class UnaddressedPlugin(plugins.TempestPlugin):
+    def load_tests(self) -> tuple[str, str]:
+        package = Path(__file__).resolve().parent
+        return str(package / "tests"), str(package.parent)
+
+    def register_opts(self, conf: cfg.ConfigOpts) -> None:
+        conf.register_group(config.GROUP)
+        conf.register_opts(config.OPTIONS, config.GROUP)
+
+    def get_opt_lists(self) -> list[tuple[str, list[cfg.Opt]]]:
+        return [(config.GROUP.name, config.OPTIONS)]
