@@ -1,0 +1,63 @@
+"""The guest images. Each is one qcow2 that boots by BIOS, made from Debian's packages.
+
+The host only unpacks a tree of packages. The scripts here run inside that tree, with its tools:
+they fill /target with the guest's root file system, and pack it into a disk.
+"""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from unaddressed_lab import host
+
+SOURCES = Path(__file__).parent
+PROGRAMS = {"mmdebstrap": "mmdebstrap", "qemu-img": "qemu-utils"}
+
+
+@dataclass(frozen=True)
+class Guest:
+    user: str
+    ram_mb: int
+    disk_gb: int
+    max_bytes: int | None = None
+
+
+GUESTS = {
+    "tiny": Guest("tiny", ram_mb=192, disk_gb=1, max_bytes=40_000_000),
+    "busybox": Guest("cirros", ram_mb=192, disk_gb=1, max_bytes=40_000_000),
+    "debian": Guest("debian", ram_mb=256, disk_gb=1),
+}
+
+
+def _include(packages: str) -> str:
+    return "--include=" + ",".join((SOURCES / packages).read_text().split())
+
+
+def build(name: str, folder: Path, log: Path) -> None:
+    """Make disk.qcow2 in an empty folder."""
+    guest, tree, image = GUESTS[name], folder / "tree", folder / "disk.qcow2"
+
+    def inside(root: Path, *script: str) -> None:
+        env = {"PATH": "/usr/sbin:/usr/bin", "TMPDIR": "/tmp", "LC_ALL": "C"}
+        host.run([shutil.which("chroot") or "chroot", root, "busybox", "sh", *script], log, env)
+
+    host.require_space(folder, 1500 if name == "debian" else 600)
+    try:
+        host.mmdebstrap(["--variant=extract", _include("tools.txt")], tree, log)
+        for merged in "bin", "sbin", "lib", "lib64":
+            if not (tree / merged).exists():
+                (tree / merged).symlink_to(f"usr/{merged}")
+        shutil.copytree(SOURCES, tree / "src")
+        if name == "debian":
+            host.mmdebstrap(["--variant=apt", _include("debian.txt")], tree / "target", log)
+        inside(tree, "/src/build.sh", name, guest.user)
+        host.run(["qemu-img", "convert", "-cfraw", "-Oqcow2", tree / "disk.raw", image], log)
+    finally:
+        host.remove(tree)
+
+    size = image.stat().st_size
+    if guest.max_bytes and size > guest.max_bytes:
+        image.unlink()
+        raise host.LabError(
+            f"the {name} image has {size} bytes, and {guest.max_bytes} is its limit"
+        )
