@@ -1,0 +1,1 @@
+"""The command unaddressed-tempest: `check` before a run, `report` after it."""

@@ -1,0 +1,52 @@
+"""The report, as JSON. docs/command.rst describes the format."""
+
+import dataclasses
+import json
+from typing import Any
+
+from unaddressed_tempest_plugin.cli.report.results import Result
+from unaddressed_tempest_plugin.cli.report.verdict import Claim, Report
+
+FORMAT_VERSION = 1
+
+
+def render(report: Report) -> str:
+    document = {
+        "format_version": FORMAT_VERSION,
+        "verdict": report.verdict,
+        "reasons": report.reasons,
+        "source": report.source,
+        "started": report.started.isoformat() if report.started else None,
+        "seconds": report.seconds,
+        "backend": report.backend,
+        "crossed_hosts": report.crossed_hosts,
+        "claims": [_claim(claim) for claim in report.claims],
+        "tests": [_test(result) for result in report.results],
+        "absent_tests": report.absent,
+        "other_tests": report.foreign,
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _claim(claim: Claim) -> dict[str, Any]:
+    return {
+        "id": claim.id,
+        "text": claim.text,
+        "core": claim.core,
+        "status": claim.status,
+        "known_defects": claim.defects,
+        "backend": claim.backend,
+        "crossed_hosts": claim.crossed_hosts,
+        "tests": [result.name for result in claim.results],
+    }
+
+
+def _test(result: Result) -> dict[str, Any]:
+    return {
+        "name": result.name,
+        "status": result.status,
+        "reason": result.reason,
+        "claims": result.claims,
+        "seconds": result.seconds,
+        **dataclasses.asdict(result.record),
+    }
