@@ -1,0 +1,151 @@
+# shellcheck shell=bash
+# DevStack sources this once for each phase, under errexit. See docs/devstack.rst.
+
+UNADDRESSED_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+UNADDRESSED_DATA=$DATA_DIR/unaddressed
+
+function unaddressed_check_segments {
+    if ! is_service_enabled neutron-segments; then
+        die "$LINENO" "Nova refuses unaddressed ports without Neutron's segments plugin:" \
+            "remove 'disable_service neutron-segments' from local.conf"
+    fi
+}
+
+function unaddressed_check_settings {
+    local name
+    for name in UNADDRESSED_RAM_MB UNADDRESSED_DISK_GB; do
+        if [[ ! ${!name} =~ ^[1-9][0-9]{0,6}$ ]]; then
+            die "$LINENO" "$name is '${!name}': set it to a whole number above 0, with no unit"
+        fi
+    done
+    if [[ ! $UNADDRESSED_SSH_USER =~ ^[A-Za-z_][A-Za-z0-9_.-]*$ ]]; then
+        die "$LINENO" "UNADDRESSED_SSH_USER is '$UNADDRESSED_SSH_USER':" \
+            "set it to the name of the image's login user"
+    fi
+    if [[ -z $UNADDRESSED_IMAGE_URL ]]; then
+        if [[ $UNADDRESSED_SSH_USER != tiny ]]; then
+            die "$LINENO" "UNADDRESSED_SSH_USER is '$UNADDRESSED_SSH_USER', but the built" \
+                "image's user is tiny: unset it, or set UNADDRESSED_IMAGE_URL to your image"
+        fi
+        if ! is_ubuntu || [[ $(uname -m) != x86_64 ]]; then
+            die "$LINENO" "The guest image is built only on Debian or Ubuntu for x86_64:" \
+                "set UNADDRESSED_IMAGE_URL to a ready image"
+        fi
+    elif [[ ! $UNADDRESSED_IMAGE_URL =~ ^(https?://|file:///)[^[:space:]]*[^[:space:]/]$ ]]; then
+        die "$LINENO" "UNADDRESSED_IMAGE_URL is '$UNADDRESSED_IMAGE_URL': set it to a file's" \
+            "http://, https:// or file:/// URL with no spaces, or unset it to build the image"
+    fi
+}
+
+# Sets UNADDRESSED_IMAGE_FILE.
+function unaddressed_build_image {
+    local venv=$UNADDRESSED_DATA/venv
+    UNADDRESSED_IMAGE_FILE=$UNADDRESSED_DATA/forwarder.qcow2
+
+    if [[ ${OFFLINE:-} == True ]]; then
+        if [[ ! -s $UNADDRESSED_IMAGE_FILE ]]; then
+            die "$LINENO" "OFFLINE is True and no guest image was built yet: stack once" \
+                "with OFFLINE=False, or set UNADDRESSED_IMAGE_URL to a file:/// URL"
+        fi
+        return 0
+    fi
+
+    install_package debian-archive-keyring mmdebstrap qemu-utils
+    # Its own environment, so that the lab's dependencies cannot disturb the services'.
+    mkdir -p "$UNADDRESSED_DATA"
+    "${PYTHON:-python3}" -m venv "$venv"
+    "$venv/bin/pip" install "${UNADDRESSED_DIR}[lab]"
+    sudo env \
+        http_proxy="${http_proxy:-}" https_proxy="${https_proxy:-}" no_proxy="${no_proxy:-}" \
+        UNADDRESSED_LAB_CACHE="$UNADDRESSED_DATA/cache" \
+        UNADDRESSED_LAB_MIRROR="$UNADDRESSED_LAB_MIRROR" \
+        "$venv/bin/unaddressed-lab" image -o "$UNADDRESSED_IMAGE_FILE" ||
+        die "$LINENO" "The guest image did not build, for the reason above: try another Debian" \
+            "mirror in UNADDRESSED_LAB_MIRROR, or set UNADDRESSED_IMAGE_URL to a ready image"
+    sudo chown "$STACK_USER" "$UNADDRESSED_IMAGE_FILE"
+}
+
+# Sets UNADDRESSED_IMAGE_FILE.
+function unaddressed_download_image {
+    UNADDRESSED_IMAGE_FILE=$(get_extra_file "$UNADDRESSED_IMAGE_URL") ||
+        die "$LINENO" "Cannot download UNADDRESSED_IMAGE_URL ($UNADDRESSED_IMAGE_URL):" \
+            "correct it, or unset it to build the image"
+    # DevStack keeps what a failed download left, and offers it the next time.
+    if ! cmp --silent --bytes=4 "$UNADDRESSED_IMAGE_FILE" <(printf 'QFI\xfb'); then
+        die "$LINENO" "$UNADDRESSED_IMAGE_FILE is missing, unreadable or not qcow2: set" \
+            "UNADDRESSED_IMAGE_URL to a qcow2 image, and delete any failed download"
+    fi
+}
+
+function unaddressed_add_to_tempest {
+    # DevStack installs this list into Tempest's own environment. It spells "empty" as 0.
+    if [[ ${TEMPEST_PLUGINS:-0} == 0 ]]; then
+        TEMPEST_PLUGINS=$UNADDRESSED_DIR
+    elif [[ " $TEMPEST_PLUGINS " != *" $UNADDRESSED_DIR "* ]]; then
+        TEMPEST_PLUGINS+=" $UNADDRESSED_DIR"
+    fi
+
+    # DevStack declares the extensions that it finds, so a lost one would only cause skips.
+    ADDITIONAL_NETWORK_API_EXTENSIONS+="${ADDITIONAL_NETWORK_API_EXTENSIONS:+,}ip_allocation"
+    if [[ $Q_AGENT == openvswitch ]]; then
+        DISABLE_NETWORK_API_EXTENSIONS+="${DISABLE_NETWORK_API_EXTENSIONS:+,}vlan-transparent"
+    fi
+}
+
+function unaddressed_openstack {
+    openstack --os-cloud devstack-admin --os-region-name "$REGION_NAME" "$@" -f value -c id
+}
+
+# Prints the id of the flavor with this name and this much memory, made if need be.
+function unaddressed_flavor {
+    unaddressed_openstack flavor show "$1" 2>/dev/null ||
+        unaddressed_openstack flavor create "$1" --ram "$2" --disk "$UNADDRESSED_DISK_GB" --vcpus 1
+}
+
+# This runs after DevStack has chosen Tempest's images and flavors. Any earlier, ours could
+# become image_ref_alt, and other tests would log in to it as the wrong user.
+function unaddressed_configure_tempest {
+    local image flavor flavor_alt
+    image=$(unaddressed_openstack image create unaddressed-forwarder --public \
+        --container-format bare --disk-format qcow2 --file "$UNADDRESSED_IMAGE_FILE")
+    flavor=$(unaddressed_flavor unaddressed-forwarder "$UNADDRESSED_RAM_MB")
+    flavor_alt=$(unaddressed_flavor unaddressed-forwarder-alt "$((UNADDRESSED_RAM_MB + 64))")
+
+    iniset "$TEMPEST_CONFIG" unaddressed forwarder_image_ref "$image"
+    iniset "$TEMPEST_CONFIG" unaddressed forwarder_flavor_ref "$flavor"
+    iniset "$TEMPEST_CONFIG" unaddressed forwarder_flavor_ref_alt "$flavor_alt"
+    iniset "$TEMPEST_CONFIG" unaddressed forwarder_ssh_user "$UNADDRESSED_SSH_USER"
+    if [[ $Q_AGENT == ovn || $Q_AGENT == openvswitch ]]; then
+        iniset "$TEMPEST_CONFIG" unaddressed connectivity l2
+        iniset "$TEMPEST_CONFIG" unaddressed bound_drivers "$Q_AGENT"
+    fi
+}
+
+if [[ $1 == stack ]] && is_service_enabled q-svc neutron-api; then
+    if [[ $2 == pre-install ]]; then
+        unaddressed_check_segments
+    elif [[ $2 == post-config && $Q_AGENT == ovn ]]; then
+        iniset "$NEUTRON_CONF" DEFAULT vlan_transparent True
+    fi
+fi
+
+if [[ $1 == stack ]] && is_service_enabled tempest; then
+    case $2 in
+    pre-install)
+        unaddressed_check_settings
+        ;;
+    install)
+        echo_summary "Preparing the guest image for the unaddressed-port tests"
+        if [[ -n $UNADDRESSED_IMAGE_URL ]]; then
+            unaddressed_download_image
+        else
+            unaddressed_build_image
+        fi
+        unaddressed_add_to_tempest
+        ;;
+    test-config)
+        echo_summary "Configuring the unaddressed-port tests"
+        unaddressed_configure_tempest
+        ;;
+    esac
+fi

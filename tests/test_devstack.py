@@ -1,0 +1,206 @@
+"""The DevStack plugin's decisions, with stand-ins for DevStack's functions and the host."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from unaddressed_lab.guests import PROGRAMS
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# Each stand-in writes its call to the file `calls`, and fails if that starts with $FAIL.
+STACK = r"""
+set -o errexit
+function record { echo "$*" >>calls; [[ -z $FAIL || $* != "$FAIL"* ]]; }
+function die { echo "${*:2}" >&2; exit 1; }
+function echo_summary { :; }
+function is_ubuntu { [[ $DISTRO == noble ]]; }
+function uname { echo "$MACHINE"; }
+function is_service_enabled {
+    local name
+    for name; do [[ " $SERVICES " == *" $name "* ]] && return 0; done
+    return 1
+}
+function enable_service {
+    local name
+    for name; do [[ $name == "$DISABLED" ]] || SERVICES+=" $name"; done
+}
+function install_package { record install_package "$@"; }
+function iniset { record iniset "$@"; }
+function sudo { record sudo "$@"; }
+function get_extra_file { record get_extra_file "$1" && echo "${1##*/}"; }
+function python3 { mkdir -p "$3/bin"; ln -s /bin/true "$3/bin/pip"; }
+function openstack {
+    shift 4
+    record openstack "$@" && [[ $2 != show || -n $FLAVORS_EXIST ]] && echo "id-of-$1-$3"
+}
+
+source "$PLUGIN/devstack/settings"
+for phase in pre-install install post-config extra test-config; do
+    source "$PLUGIN/devstack/plugin.sh" stack "$phase"
+    record finished "$phase"
+done
+source "$PLUGIN/devstack/plugin.sh" unstack
+source "$PLUGIN/devstack/plugin.sh" clean
+for name in SERVICES TEMPEST_PLUGINS {ADDITIONAL,DISABLE}_NETWORK_API_EXTENSIONS; do
+    record "$name=${!name}"
+done
+"""
+
+
+class Refused(Exception):
+    pass
+
+
+@pytest.fixture
+def stack(tmp_path):
+    (tmp_path / "ready.qcow2").write_bytes(b"QFI\xfb and so on")
+    (tmp_path / "page.html").write_text("<html>")
+    (tmp_path / "empty").touch()
+    (tmp_path / "calls").touch()
+
+    def run(**variables):
+        env = {
+            "PATH": os.environ["PATH"],
+            "PLUGIN": str(ROOT),
+            "DATA_DIR": "data dir",
+            "DISTRO": "noble",
+            "MACHINE": "x86_64",
+            "NEUTRON_CONF": "neutron.conf",
+            "Q_AGENT": "ovn",
+            "REGION_NAME": "RegionOne",
+            "SERVICES": "q-svc tempest",
+            "STACK_USER": "stack",
+            "TEMPEST_CONFIG": "tempest.conf",
+            "TEMPEST_PLUGINS": "0",
+            **variables,
+        }
+        done = subprocess.run(
+            ["bash", "-c", STACK], cwd=tmp_path, env=env, text=True, capture_output=True
+        )
+        if done.returncode:
+            raise Refused(done.stderr)
+        return (tmp_path / "calls").read_text().splitlines()
+
+    return run
+
+
+def options(calls):
+    prefix = "iniset tempest.conf unaddressed "
+    return dict(call.removeprefix(prefix).split() for call in calls if call.startswith(prefix))
+
+
+def starting(prefix, calls):
+    return [call for call in calls if call.startswith(prefix)]
+
+
+def test_one_line_is_enough(stack):
+    calls = stack()
+    assert "SERVICES=q-svc tempest neutron-segments q-trunk" in calls
+    assert f"TEMPEST_PLUGINS={ROOT}" in calls
+    assert "ADDITIONAL_NETWORK_API_EXTENSIONS=ip_allocation" in calls
+    assert "iniset neutron.conf DEFAULT vlan_transparent True" in calls
+    [build] = starting("sudo env", calls)
+    assert build.endswith("image -o data dir/unaddressed/forwarder.qcow2")
+    assert options(calls) == {
+        "forwarder_image_ref": "id-of-image-unaddressed-forwarder",
+        "forwarder_flavor_ref": "id-of-flavor-unaddressed-forwarder",
+        "forwarder_flavor_ref_alt": "id-of-flavor-unaddressed-forwarder-alt",
+        "forwarder_ssh_user": "tiny",
+        "connectivity": "l2",
+        "bound_drivers": "ovn",
+    }
+
+
+def test_the_packages_that_the_build_needs_are_installed(stack):
+    [call] = starting("install_package", stack())
+    assert set(call.split()[1:]) == {"debian-archive-keyring", *PROGRAMS.values()}
+
+
+def test_nothing_is_uploaded_until_devstack_has_chosen_tempests_images(stack):
+    calls = stack()
+    assert not starting("openstack", calls[: calls.index("finished extra")])
+
+
+def test_a_compute_node_is_left_alone(stack):
+    calls = stack(SERVICES="n-cpu")
+    assert "SERVICES=n-cpu" in calls
+    assert not starting(("iniset", "install_package", "openstack", "sudo"), calls)
+
+
+def test_ovs_does_not_declare_vlan_transparency(stack):
+    calls = stack(Q_AGENT="openvswitch", DISABLE_NETWORK_API_EXTENSIONS="qos")
+    assert "DISABLE_NETWORK_API_EXTENSIONS=qos,vlan-transparent" in calls
+    assert not starting("iniset neutron.conf", calls)
+    assert options(calls)["bound_drivers"] == "openvswitch"
+
+
+def test_nothing_is_declared_of_an_unknown_backend(stack):
+    assert not {"connectivity", "bound_drivers"} & options(stack(Q_AGENT="other")).keys()
+
+
+@pytest.mark.parametrize("before", ["/other", f"/other {ROOT}"])
+def test_other_tempest_plugins_stay_and_ours_is_listed_once(stack, before):
+    assert f"TEMPEST_PLUGINS=/other {ROOT}" in stack(TEMPEST_PLUGINS=before)
+
+
+def test_an_image_by_url_is_not_built(stack):
+    calls = stack(
+        UNADDRESSED_IMAGE_URL="file:///ready.qcow2",
+        UNADDRESSED_SSH_USER="debian",
+        UNADDRESSED_RAM_MB="512",
+        UNADDRESSED_DISK_GB="3",
+        DISTRO="rhel10",
+    )
+    assert not starting(("install_package", "sudo"), calls)
+    assert "--file ready.qcow2" in starting("openstack image create", calls)[0]
+    flavor, larger = starting("openstack flavor create", calls)
+    assert "--ram 512 --disk 3" in flavor
+    assert "--ram 576 --disk 3" in larger
+    assert options(calls)["forwarder_ssh_user"] == "debian"
+
+
+def test_flavors_that_exist_are_used(stack):
+    assert not starting("openstack flavor create", stack(FLAVORS_EXIST="yes"))
+
+
+def test_offline_uses_the_image_built_before(stack, tmp_path):
+    (tmp_path / "data dir/unaddressed").mkdir(parents=True)
+    (tmp_path / "data dir/unaddressed/forwarder.qcow2").write_text("image")
+    assert not starting(("install_package", "sudo"), stack(OFFLINE="True"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"DISABLED": "neutron-segments"}, "remove 'disable_service neutron-segments'"),
+        ({"UNADDRESSED_RAM_MB": "192M"}, "UNADDRESSED_RAM_MB is '192M': set it"),
+        ({"UNADDRESSED_RAM_MB": "0192"}, "UNADDRESSED_RAM_MB is '0192': set it"),
+        ({"UNADDRESSED_DISK_GB": "0"}, "UNADDRESSED_DISK_GB is '0': set it"),
+        ({"UNADDRESSED_SSH_USER": "a b"}, "UNADDRESSED_SSH_USER is 'a b': set it"),
+        ({"UNADDRESSED_SSH_USER": "debian"}, "user is tiny: unset it"),
+        ({"UNADDRESSED_IMAGE_URL": "/ready.qcow2"}, "UNADDRESSED_IMAGE_URL is .* file:///"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///a b"}, "UNADDRESSED_IMAGE_URL is .* no spaces"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///folder/"}, "UNADDRESSED_IMAGE_URL is .* a file's"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///missing"}, "set UNADDRESSED_IMAGE_URL to a qcow2"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///empty"}, "set UNADDRESSED_IMAGE_URL to a qcow2"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///page.html"}, "set UNADDRESSED_IMAGE_URL to a qcow2"),
+        ({"UNADDRESSED_IMAGE_URL": "file:///x", "FAIL": "get_extra_file"}, "Cannot download"),
+        ({"DISTRO": "rhel10"}, "set UNADDRESSED_IMAGE_URL"),
+        ({"MACHINE": "aarch64"}, "set UNADDRESSED_IMAGE_URL"),
+        ({"OFFLINE": "True"}, "stack once with OFFLINE=False"),
+        ({"FAIL": "sudo env"}, "did not build.* UNADDRESSED_LAB_MIRROR"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cure(stack, variables, message):
+    with pytest.raises(Refused, match=message):
+        stack(**variables)
+
+
+@pytest.mark.parametrize("call", ["openstack image create", "openstack flavor create"])
+def test_a_failed_cloud_call_stops_before_any_option_is_written(stack, tmp_path, call):
+    with pytest.raises(Refused):
+        stack(FAIL=call)
+    assert not options((tmp_path / "calls").read_text().splitlines())
