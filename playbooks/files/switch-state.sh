@@ -1,0 +1,21 @@
+#!/bin/bash
+# Write what Open vSwitch and OVN hold to the file $1. Each node has only some of these
+# programs and databases, so a command that fails is noted and the rest still run.
+set -u
+exec >"${1:?usage: switch-state.sh FILE}" 2>&1 || exit
+
+function show {
+    echo "### $*"
+    timeout 20 "$@" || echo "(exit code $?)"
+}
+
+show ovs-vsctl show
+show ovs-appctl dpif/show
+for bridge in $(timeout 20 ovs-vsctl list-br); do
+    # The OVS agent and OVN allow different versions of OpenFlow on their bridges.
+    show ovs-ofctl --protocols=OpenFlow10,OpenFlow13,OpenFlow15 dump-flows "$bridge"
+    show ovs-appctl fdb/show "$bridge"
+done
+show ovn-nbctl show
+show ovn-sbctl show
+show ovn-sbctl lflow-list

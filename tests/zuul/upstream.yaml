@@ -1,0 +1,71 @@
+# Every name of upstream's that we rely on, by repository, kind and a file that has it.
+# Checked against each repository's master branch: docs/zuul.rst has the commits.
+# The playbooks and jobs use no role of their own choosing: the parents bring all of them.
+devstack:
+  nodeset:
+    .zuul.yaml: [openstack-single-node-noble, openstack-two-node-noble]
+  group:
+    .zuul.yaml: [subnode, tempest]
+  job variable:
+    roles/write-devstack-local-conf/tasks/main.yaml:
+      - devstack_local_conf
+      - devstack_localrc
+      - devstack_plugins
+      - devstack_services
+    roles/setup-devstack-source-dirs/defaults/main.yaml: [devstack_base_dir]
+  service:
+    .zuul.yaml:
+      - c-api
+      - c-bak
+      - c-sch
+      - c-vol
+      - ovn-controller
+      - ovn-northd
+      - ovs-vswitchd
+      - ovsdb-server
+      - q-ovn-agent
+      - q-ovn-metadata-agent
+      - s-account
+      - s-container
+      - s-object
+      - s-proxy
+      - tempest
+    lib/neutron: [neutron-api, neutron-segments, q-agt, q-dhcp, q-l3, q-meta, q-svc, q-trunk]
+  shell variable:
+    inc/python: [PYTHON]
+    lib/neutron: [NEUTRON_CONF, NEUTRON_CORE_PLUGIN_CONF]
+    lib/neutron_plugins/ml2: [Q_AGENT, Q_ML2_PLUGIN_MECHANISM_DRIVERS, Q_ML2_TENANT_NETWORK_TYPE]
+    lib/nova: [NOVA_ALLOW_MOVE_TO_SAME_HOST]
+    lib/tempest:
+      - ADDITIONAL_NETWORK_API_EXTENSIONS
+      - DISABLE_NETWORK_API_EXTENSIONS
+      - LIVE_MIGRATION_AVAILABLE
+      - TEMPEST_CONFIG
+      - TEMPEST_PLUGINS
+      - USE_BLOCK_MIGRATION_FOR_LIVE_MIGRATION
+    stack.sh: [ADMIN_PASSWORD, DATABASE_PASSWORD, RABBIT_PASSWORD, SERVICE_PASSWORD]
+    stackrc: [DATA_DIR, OFFLINE, REGION_NAME, STACK_USER]
+  shell function:
+    functions: [get_extra_file]
+    functions-common:
+      - die
+      - disable_service
+      - enable_plugin
+      - enable_service
+      - install_package
+      - is_service_enabled
+      - is_ubuntu
+    inc/ini-config: [iniset]
+    stack.sh: [echo_summary]
+neutron:
+  option:
+    neutron/conf/common.py: [vlan_transparent]
+    neutron/conf/plugins/ml2/drivers/ovs_conf.py: [arp_responder, l2_population]
+openstack-zuul-jobs:
+  job:
+    zuul.d/jobs.yaml: [openstack-tox]
+tempest:
+  job:
+    zuul.d/base.yaml: [devstack-tempest]
+  job variable:
+    roles/run-tempest/tasks/main.yaml: [tempest_concurrency, tempest_test_regex, tox_envlist]
