@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli import report
+from unaddressed_tempest_plugin.cli import check, report
 from unaddressed_tempest_plugin.cli.errors import BadInput
 
 
@@ -15,6 +15,17 @@ def parser() -> argparse.ArgumentParser:
         description="Check a cloud before the tests of unaddressed ports, and judge their run.",
     )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    before = commands.add_parser(
+        "check",
+        help="say whether a cloud and its tempest.conf are ready",
+        description="Say whether a cloud and its tempest.conf are ready. Nothing is created.",
+        epilog="Exit code: 0 ready, 1 the NAT test cannot pass, 2 tempest.conf is unreadable.",
+    )
+    before.add_argument(
+        "--config-file", type=Path, metavar="F", help="default: the file that Tempest would read"
+    )
+    before.set_defaults(run=lambda args: check.run(args.config_file))
 
     after = commands.add_parser(
         "report",

@@ -1,0 +1,150 @@
+"""Judgements of what the cloud answered. Plain data in, findings out."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import netaddr
+
+from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
+from unaddressed_tempest_plugin.cloud.settings import Settings
+from unaddressed_tempest_plugin.tests import configured
+
+Json = Mapping[str, Any]
+
+# Each extension that some tests need, and how Neutron comes to have it.
+EXTENSIONS = {
+    "port-security": "add port_security to [ml2] extension_drivers",
+    "allowed-address-pairs": "turn on [securitygroup] enable_security_group",
+    "trunk": "add trunk to service_plugins",
+    "vlan-transparent": "set vlan_transparent = true",
+    "segment": "add segments to service_plugins",
+}
+GET_AN_IMAGE = (
+    "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
+    "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
+)
+
+
+def skips(reasons: Mapping[str, str | None]) -> Iterator[Finding]:
+    """From each test's name and its reason to skip."""
+    for reason in dict.fromkeys(filter(None, reasons.values())):
+        names = [name for name in reasons if reasons[name] == reason]
+        nat = claims.NAT_TEST in names
+        yield Finding(
+            ERROR if nat else SKIP,
+            f"{words.count(len(names), 'test')} will skip{', with the NAT test' * nat}: {reason}",
+            "change that option, if the cloud can do this",
+            words.tests(names),
+        )
+    if running := sum(not reason for reason in reasons.values()):
+        yield Finding(OK, f"tempest.conf lets {running} of {len(reasons)} tests run")
+
+
+def extensions(declared: Collection[str], present: Collection[str]) -> Iterator[Finding]:
+    def is_declared(alias: str) -> bool:
+        return "all" in declared or alias in declared
+
+    try:
+        configured.require_ip_allocation(present)
+        yield Finding(OK, "Neutron has ip_allocation")
+    except configured.ConfigError as error:
+        if is_declared("ip_allocation"):
+            yield Finding(ERROR, error.problem, error.cure)
+    for alias, cure in EXTENSIONS.items():
+        if is_declared(alias) and alias not in present:
+            yield Finding(
+                WARNING,
+                f"[network-feature-enabled] api_extensions declares {alias}, but Neutron lacks "
+                "it, so the tests that need it will fail",
+                f"{cure} in Neutron, or set api_extensions to a list without {alias}",
+            )
+
+
+def image(option: str, ref: str, found: Json | None, dynamic: bool) -> Finding:
+    if not found:
+        return Finding(
+            ERROR,
+            f"{option}: there is no image {ref} that the tests can see",
+            "set it to an id, not a name, from `openstack image list`",
+        )
+    name = f"{option}: image {found['name']}"
+    if found["status"] != "active":
+        return Finding(ERROR, f"{name} is {found['status']}", "upload its data, or reactivate it")
+    if dynamic and found["visibility"] not in ("public", "community"):
+        return Finding(
+            ERROR,
+            f"{name} is {found['visibility']}, so the tests' new projects cannot boot it",
+            f"run `openstack image set --public {ref}`",
+        )
+    return Finding(OK, f"{name} is active")
+
+
+def forwarder(option: str, found: Json, named: bool) -> Iterator[Finding]:
+    if "cirros" in f"{found['name']} {found.get('os_distro')}".lower():
+        fate = "fail" if named else "skip"
+        yield Finding(
+            ERROR, f"{option} is CirrOS, which cannot NAT: the NAT test will {fate}", GET_AN_IMAGE
+        )
+
+
+def flavor(option: str, ref: str, found: Json | None, image: Json | None, dynamic: bool) -> Finding:
+    if not found:
+        return Finding(
+            ERROR,
+            f"{option}: there is no flavor {ref} that the tests can see",
+            "set it to an id, not a name, from `openstack flavor list`",
+        )
+    name = f"{option}: flavor {found['name']}"
+    if dynamic and not found["os-flavor-access:is_public"]:
+        return Finding(
+            ERROR, f"{name} is private, so the tests' new projects lack it", "choose a public one"
+        )
+    if image:
+        size = image.get("virtual_size") or image.get("size") or 0
+        ram, disk = image["min_ram"], max(image["min_disk"], -(-size // 2**30))
+        if found["ram"] < ram or 0 < found["disk"] < disk:  # a disk of 0 takes the image's size
+            return Finding(
+                ERROR,
+                f"{name} is too small for image {image['name']}",
+                f"choose one with at least {ram} MB of memory and {disk} GB of disk",
+            )
+    return Finding(OK, f"{name} has {found['ram']} MB")
+
+
+def network(settings: Settings, matches: Sequence[Json]) -> Finding:
+    """The network over which Tempest reaches the guests."""
+    if settings.ssh_network:
+        option, ref = "[validation] network_for_ssh", settings.ssh_network
+        cure = "name one shared network that has a subnet and can be reached from here"
+    else:
+        option, ref = "[network] public_network_id", settings.external_network or ""
+        cure = "take an id from `openstack network list --external`, of one that has a subnet"
+    if len(matches) != 1:
+        return Finding(ERROR, f"{option}: {ref} matches {len(matches)} networks", cure)
+    (found,) = matches
+    name = f"{option}: network {found['name']}"
+    if not (settings.ssh_network or found.get("router:external")):
+        return Finding(ERROR, f"{name} is not external", cure)
+    if not found["subnets"]:
+        return Finding(ERROR, f"{name} has no subnet", cure)
+    return Finding(OK, f"{name} has a subnet" if settings.ssh_network else f"{name} is external")
+
+
+def overlaps(settings: Settings, cidrs: Sequence[str]) -> Iterator[Finding]:
+    """Our ranges against that network's. A router refuses an overlap; a guest misroutes SSH."""
+    ours = {f"[unaddressed] {configured.RANGES[n]}": r for n, r in settings.ranges.items()}
+    if settings.ssh_network:
+        fatal = [settings.ranges["net1"], settings.ranges["net2"]]
+    else:
+        fatal = [settings.management]
+        ours["[network] project_network_cidr"] = settings.management
+    for theirs in map(netaddr.IPNetwork, cidrs):
+        for option, own in ours.items():
+            if own in theirs or theirs in own:
+                yield Finding(
+                    ERROR if own in fatal else WARNING,
+                    f"{option} ({own}) overlaps {theirs}, over which the guests are reached",
+                    "move it to a range that the cloud does not use",
+                )
