@@ -54,6 +54,8 @@ def event(name, status=None, **more):
 
 
 def ran(name, status="success", observed=None, **texts):
+    if status == "fail":
+        texts.setdefault("traceback", TRACEBACK)
     if observed:
         texts[record.ATTACHMENT] = observed.dumps()
     files = (
@@ -200,6 +202,12 @@ def test_default_is_the_workspaces_last_run():
     document = report()
     assert (document["verdict"], document["backend"]) == ("pass", ["ovn"])
     assert main(["report", ".stestr/0"]) == 1
+
+
+def test_test_cut_short_in_the_workspace_disproves_no_claim():
+    store(CORE + event(NAT, "inprogress"))
+    assert "never finished" in report()["reasons"][0]
+    assert "never finished" in report(f"test: {NAT}[claim-N1]\n".encode())["reasons"][0]
 
 
 def test_killed_run_does_not_pass_as_the_one_before():

@@ -53,15 +53,15 @@ class Run:
     def add(self, test: Mapping[str, Any]) -> None:
         start, end = test["timestamps"]
         self.times += filter(None, (start, end))
-        if test["status"] in UNFINISHED:
-            self.announced.add(_name(test["id"]))
-        elif test["id"] in MISHAPS:
+        texts = {
+            name: b"".join(content.iter_bytes()).decode(errors="replace")
+            for name, content in test["details"].items()
+        }
+        if test["id"] in MISHAPS:
             self.damage.append(MISHAPS[test["id"]])
+        elif test["status"] in UNFINISHED or (test["status"] == "fail" and _never_ended(texts)):
+            self.announced.add(_name(test["id"]))
         else:
-            texts = {
-                name: b"".join(content.iter_bytes()).decode(errors="replace")
-                for name, content in test["details"].items()
-            }
             seconds = (end - start).total_seconds() if start and end else None
             self.outcomes.append(Outcome(test["id"], test["status"], texts, seconds))
 
@@ -111,6 +111,11 @@ def read_last(workspace: Path) -> Run:
     if path.name != str(last):
         run.damage.append("the last run was killed, or is still going")
     return run
+
+
+def _never_ended(texts: Mapping[str, str]) -> bool:
+    """In .stestr/, a test that was cut short is a failure with no traceback of its own."""
+    return not texts or "_StringException: lost connection during" in texts.get("traceback", "")
 
 
 def _written(path: Path) -> int:
