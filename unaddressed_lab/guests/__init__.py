@@ -49,7 +49,8 @@ def build(name: str, folder: Path, log: Path) -> None:
                 (tree / merged).symlink_to(f"usr/{merged}")
         shutil.copytree(SOURCES, tree / "src")
         if name == "debian":
-            host.mmdebstrap(["--variant=apt", _include("debian.txt")], tree / "target", log)
+            options = ["--variant=apt", _include("debian.txt"), "--dpkgopt=force-unsafe-io"]
+            host.mmdebstrap(options, tree / "target", log)
         inside(tree, "/src/build.sh", name, guest.user)
         host.run(["qemu-img", "convert", "-cfraw", "-Oqcow2", tree / "disk.raw", image], log)
     finally:

@@ -103,10 +103,17 @@ small_root() {
     add_modules /target $modules
 }
 
+debian_root() {
+    add_overlay /target /src/debian
+    cp -a /usr/lib/modules /target/usr/lib
+    chroot /target sh -e < /src/debian.sh
+}
+
 # shellcheck disable=SC2086
 boot_partition() {
     new_root /initrd
     install /src/boot/init /initrd/init
+    rm /initrd/sbin  # or the kernel runs /sbin/modprobe for modules that are not here
     add_modules /initrd $disk_modules
     (cd /initrd && find . | cpio -o -H newc) > /initrd.img
     truncate -s 31M /boot.raw
@@ -127,5 +134,10 @@ disk() {
 }
 
 boot_partition
-small_root
-disk 160
+if [ "$guest" = debian ]; then
+    debian_root
+    disk 1024
+else
+    small_root
+    disk 160
+fi
