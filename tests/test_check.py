@@ -18,7 +18,7 @@ from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 
 IMAGE = {"name": "tiny", "status": "active", "visibility": "public", "min_ram": 0, "min_disk": 0}
 FLAVOR = {"name": "nano", "ram": 192, "disk": 1, "vcpus": 1, "os-flavor-access:is_public": True}
-NETWORK = {"name": "public", "router:external": True, "subnets": ["s"]}
+NETWORK = {"name": "public", "router:external": True, "shared": True, "subnets": ["s"]}
 GUEST = Image("i", "f", "user", named=False)
 FLOATING = Settings(
     prefix="tempest",
@@ -108,10 +108,12 @@ def test_flavor(found, image, level):
         (FLOATING, [NETWORK | {"subnets": []}], ERROR),
         (FIXED, [NETWORK | {"router:external": False}], OK),
         (FIXED, [NETWORK, NETWORK], ERROR),
+        (FIXED, [NETWORK | {"shared": False}], ERROR),
+        (FLOATING, [NETWORK | {"shared": False}], OK),
     ],
 )
 def test_network(settings, matches, level):
-    assert judge.network(settings, matches).level == level
+    assert judge.network(settings, matches, dynamic=True).level == level
 
 
 @pytest.mark.parametrize(

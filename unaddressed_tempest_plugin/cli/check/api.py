@@ -39,7 +39,7 @@ class Api:
         return {extension["alias"] for extension in found["extensions"]}
 
     def image(self, ref: str) -> Json | None:
-        return _ask("image", lambda: self.os.image_v2.ImagesClient().show_image(ref), optional=True)
+        return _ask("image", lambda: self.os.image_client_v2.show_image(ref), optional=True)
 
     def flavor(self, ref: str) -> Json | None:
         show = self.os.flavors_client.show_flavor

@@ -113,7 +113,7 @@ def flavor(option: str, ref: str, found: Json | None, image: Json | None, dynami
     return Finding(OK, f"{name} has {found['ram']} MB")
 
 
-def network(settings: Settings, matches: Sequence[Json]) -> Finding:
+def network(settings: Settings, matches: Sequence[Json], dynamic: bool) -> Finding:
     """The network over which Tempest reaches the guests."""
     if settings.ssh_network:
         option, ref = "[validation] network_for_ssh", settings.ssh_network
@@ -127,6 +127,8 @@ def network(settings: Settings, matches: Sequence[Json]) -> Finding:
     name = f"{option}: network {found['name']}"
     if not (settings.ssh_network or found.get("router:external")):
         return Finding(ERROR, f"{name} is not external", cure)
+    if settings.ssh_network and dynamic and not found["shared"]:
+        return Finding(ERROR, f"{name} is not shared, so new projects cannot use it", cure)
     if not found["subnets"]:
         return Finding(ERROR, f"{name} has no subnet", cure)
     return Finding(OK, f"{name} has a subnet" if settings.ssh_network else f"{name} is external")

@@ -69,8 +69,13 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
     """Returns the flavors of the NAT test's servers."""
     flavors = []
     for guest, servers, middle in ((settings.endpoint, 2, False), (settings.forwarder, 1, True)):
-        image = api.image(guest.id) if guest.id else None
-        if guest.id:
+        image = None
+        if not CONF.service_available.glance:
+            yield Finding(
+                WARNING, "images are not checked", "set [service_available] glance = true"
+            )
+        elif guest.id:
+            image = api.image(guest.id)
             yield judge.image(_option("image_ref", middle), guest.id, image, api.dynamic)
         if image and middle:
             yield from judge.forwarder(_option("image_ref", middle), image, guest.named)
@@ -99,6 +104,6 @@ def _network(api: Api, settings: Settings) -> Iterator[Finding]:
         matches = api.networks(id=settings.external_network)
     else:
         return
-    yield judge.network(settings, matches)
+    yield judge.network(settings, matches, api.dynamic)
     if len(matches) == 1:
         yield from judge.overlaps(settings, api.cidrs(matches[0]))
