@@ -1,0 +1,131 @@
+"""A real, throwaway OpenStack on this machine, sealed in its own namespaces."""
+
+import argparse
+import dataclasses
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+try:
+    from unaddressed_lab import build, guests, host, render, tempest_run
+    from unaddressed_lab.lab import Lab
+    from unaddressed_lab.shape import Shape
+except ModuleNotFoundError as error:
+    sys.exit(f"unaddressed-lab: {error}: install this package with its extra, [lab]")
+
+
+def up(lab: Lab, args: argparse.Namespace) -> None:
+    """Build what is missing, and start a clean cloud."""
+    lab.up(_shape(args) or Shape())
+
+
+def down(lab: Lab, args: argparse.Namespace) -> None:
+    """Stop the lab, if it runs."""
+    lab.sandbox.stop()
+
+
+def status(lab: Lab, args: argparse.Namespace) -> int:
+    """Show each service. Exits 0 only if the lab is up and whole."""
+    if not lab.sandbox.running():
+        print("The lab is down.")
+        return 1
+    print(f"The lab is {'up' if lab.is_up() else 'starting'}, with {lab.shape()}")
+    for name, state in lab.states().items():
+        print(f"  {name:28}{state}")
+    lab.require_healthy()
+    return 0 if lab.is_up() else 1
+
+
+def logs(lab: Lab, args: argparse.Namespace) -> None:
+    """Print one service's log, or the last lines of each."""
+    found = {path.stem: path for path in sorted(lab.cache.logs.glob("*.log"))}
+    if not found:
+        raise host.LabError("there are no logs yet: start the lab with `unaddressed-lab up`")
+    if args.service is None:
+        print("\n\n".join(host.tail(path, 10) for path in found.values()))
+    elif args.service in found:
+        sys.stdout.buffer.write(found[args.service].read_bytes())
+    else:
+        raise host.LabError(f"no service {args.service!r}: choose from {', '.join(found)}")
+
+
+def exec_(lab: Lab, args: argparse.Namespace) -> None:
+    """Run a host command in the lab's network, as the cloud's admin."""
+    command = [*lab.sandbox.enter("net"), *args.words]
+    os.execvpe(command[0], command, lab.environment())
+
+
+def run(lab: Lab, args: argparse.Namespace) -> int:
+    """Run the NAT test, starting the lab for it unless it is up."""
+    return tempest_run.run(lab, _shape(args), args.all, args.words)
+
+
+def image(lab: Lab, args: argparse.Namespace) -> None:
+    """Build a guest image, with no lab."""
+    if args.output.is_dir() or not args.output.parent.is_dir():
+        raise host.LabError(f"-o {args.output}: name a file in a folder that exists")
+    host.require_programs(build.PROGRAMS)
+    with lab.cache.exclusively():
+        shutil.copyfile(build.image(lab.cache, args.guest), args.output)
+    print(f"Wrote {args.output}; its SSH user is {guests.GUESTS[args.guest].user}.")
+
+
+def _shape(args: argparse.Namespace) -> Shape | None:
+    given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Shape)}
+    given = {name: value for name, value in given.items() if value is not None}
+    return Shape(**given) if given else None
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="unaddressed-lab",
+        description=__doc__,
+        epilog="All state is in $UNADDRESSED_LAB_CACHE, by default ~/.cache/unaddressed-lab.",
+    )
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    sub = {}
+    for action in up, down, status, logs, exec_, run, image:
+        name = action.__name__.rstrip("_")
+        sub[name] = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
+        sub[name].set_defaults(action=action)
+
+    names = list(guests.GUESTS)
+    for add in sub["up"].add_argument, sub["run"].add_argument:
+        add("--backend", choices=render.BACKENDS, help="Neutron's backend (default: ovn)")
+        add("--hosts", type=int, choices=[1, 2], help="compute hosts (default: 1)")
+        add("--connectivity", choices=["l2", "l3", "legacy"], help="what the driver declares")
+        add("--guest", choices=names, help="Tempest's default image (default: tiny)")
+        add("--forwarder", choices=names, help="the forwarder's image (default: the same)")
+        add(
+            "--without-segments",
+            dest="segments",
+            action="store_false",
+            default=None,
+            help="leave Neutron's segments plugin off, as DevStack does",
+        )
+    sub["run"].add_argument("--all", action="store_true", help="run all of the plugin")
+    sub["run"].add_argument("words", nargs="*", metavar="-- TEMPEST-RUN-ARGS")
+    sub["exec"].add_argument("words", nargs="+", metavar="-- CMD")
+    sub["logs"].add_argument("service", nargs="?", metavar="SERVICE")
+    sub["image"].add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    sub["image"].add_argument("--guest", choices=names, default="tiny", help="default: tiny")
+    return top
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        lab = Lab()
+        if args.action is not down or lab.sandbox.running():
+            host.require_root()
+        return args.action(lab, args) or 0
+    except (host.LabError, OSError) as error:
+        print(f"unaddressed-lab: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("unaddressed-lab: interrupted", file=sys.stderr)
+        return 130

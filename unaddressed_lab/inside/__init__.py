@@ -1,0 +1,1 @@
+"""What runs inside the sandbox, where this folder is /lab/inside."""

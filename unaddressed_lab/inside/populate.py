@@ -1,0 +1,94 @@
+"""Fills the empty cloud: populate.py identity|resources. It runs on the lab's own Python."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import openstack
+
+PLAN = json.loads(Path("/lab/plan.json").read_text())
+ENDPOINTS = {"image": "9292", "placement": "8778", "network": "9696", "compute": "8774/v2.1"}
+
+
+def wait_until(what: str, condition: Callable[[], object]) -> None:
+    print(f"Waiting for {what}", flush=True)
+    while not condition():  # `up` holds the deadline, and shows the line above if it passes
+        time.sleep(0.3)
+
+
+def identity(cloud: Any) -> None:
+    keystone = cloud.identity
+    project = keystone.create_project(name="service", domain_id="default")
+    user = keystone.create_user(
+        name="service", password=os.environ["OS_PASSWORD"], domain_id="default"
+    )
+    for role in "admin", "service":
+        keystone.assign_project_role_to_user(project, user, keystone.find_role(role))
+    for kind, place in ENDPOINTS.items():
+        service = keystone.create_service(name=kind, type=kind)
+        url = f"http://{PLAN['controller']}:{place}"
+        keystone.create_endpoint(
+            service_id=service.id, interface="public", region_id="RegionOne", url=url
+        )
+
+
+def resources(cloud: Any) -> None:
+    for name, guest in PLAN["guests"].items():
+        image = cloud.image.post(
+            "/images",
+            json={
+                "id": guest["image"],
+                "name": name,
+                "disk_format": "qcow2",
+                "container_format": "bare",
+                "visibility": "public",
+            },
+            raise_exc=True,
+        ).json()
+        # As bytes, so that it has a Content-Length: Debian's uWSGI cannot take a chunked upload.
+        cloud.image.put(
+            f"/images/{image['id']}/file",
+            data=Path(f"/lab/{name}.qcow2").read_bytes(),
+            headers={"Content-Type": "application/octet-stream"},
+            raise_exc=True,
+        )
+        for flavor, ram in (name, guest["ram_mb"]), (f"{name}-alt", guest["ram_mb"] + 32):
+            cloud.compute.create_flavor(
+                id=flavor, name=flavor, ram=ram, vcpus=1, disk=guest["disk_gb"]
+            )
+
+    hosts = PLAN["hosts"]
+    wait_until(
+        "each host's Neutron agents",
+        lambda: len(list(cloud.network.agents())) >= PLAN["agents"],
+    )
+    public = cloud.network.create_network(
+        name="public",
+        is_router_external=True,
+        provider_network_type="flat",
+        provider_physical_network="public",
+    )
+    cloud.network.create_subnet(
+        network_id=public.id, ip_version=4, cidr=PLAN["external"], is_dhcp_enabled=False
+    )
+
+    def providers() -> int:
+        return len(
+            cloud.placement.get(
+                "/allocation_candidates?resources=VCPU:1", microversion="1.12"
+            ).json()["provider_summaries"]
+        )
+
+    wait_until("each host's inventory in Placement", lambda: providers() == hosts)
+    subprocess.run(["nova-manage", "cell_v2", "discover_hosts", "--strict"], check=True)
+    extensions = sorted(extension.alias for extension in cloud.network.extensions())
+    Path("/lab/cloud.json").write_text(json.dumps({"public": public.id, "extensions": extensions}))
+
+
+if __name__ == "__main__":
+    {"identity": identity, "resources": resources}[sys.argv[1]](openstack.connect())

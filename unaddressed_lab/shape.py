@@ -1,0 +1,59 @@
+"""Which cloud to make, and its fixed addresses: all from documentation and benchmark ranges."""
+
+import uuid
+from dataclasses import dataclass
+
+# The lab cannot be reached from outside its namespaces, so its password guards nothing.
+PASSWORD = "sealed-lab"
+CONTROLLER = "198.18.254.1"
+EXTERNAL = "203.0.113.0/24"
+GATEWAY = "203.0.113.1/24"
+ADMIN = {
+    "OS_AUTH_URL": f"http://{CONTROLLER}:5000/v3",
+    "OS_USERNAME": "admin",
+    "OS_PASSWORD": PASSWORD,
+    "OS_PROJECT_NAME": "admin",
+    "OS_USER_DOMAIN_ID": "default",
+    "OS_PROJECT_DOMAIN_ID": "default",
+    "OS_REGION_NAME": "RegionOne",
+}
+
+
+def fixed_id(name: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, f"unaddressed-lab/{name}"))
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    address: str
+    tunnel: str
+    uuid: str
+
+
+@dataclass(frozen=True)
+class Shape:
+    backend: str = "ovn"
+    hosts: int = 1
+    connectivity: str = "l2"
+    segments: bool = True
+    guest: str = "tiny"
+    forwarder: str | None = None
+
+    @property
+    def machines(self) -> list[Host]:
+        """The first is the controller too."""
+        return [
+            Host(f"host{n}", f"198.18.254.{n}", f"198.18.255.{n}", fixed_id(f"host{n}"))
+            for n in range(1, self.hosts + 1)
+        ]
+
+    @property
+    def images(self) -> list[str]:
+        return sorted({self.guest, self.forwarder or self.guest})
+
+    def __str__(self) -> str:
+        flags = [f"--backend {self.backend}", f"--hosts {self.hosts}"]
+        flags += [f"--connectivity {self.connectivity}", f"--guest {self.guest}"]
+        flags += [f"--forwarder {self.forwarder}"] if self.forwarder else []
+        return " ".join(flags + ([] if self.segments else ["--without-segments"]))

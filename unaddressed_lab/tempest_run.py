@@ -1,0 +1,59 @@
+"""Runs the plugin on the lab, and ends with its report."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+
+from unaddressed_lab import host
+from unaddressed_lab.lab import Lab
+from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin.claims import NAT_TEST
+
+SELECTORS = ("--regex", "-r", "--smoke", "-s", "--include-list", "--load-list")
+
+
+def run(lab: Lab, shape: Shape | None, everything: bool, extra: Sequence[str]) -> int:
+    """Use the lab that is up, or else one of this shape, for this run only."""
+    if lab.is_up():
+        if shape and shape != lab.shape():
+            raise host.LabError(
+                f"the lab is up with {lab.shape()}, which is not what was asked for: "
+                "stop it with `unaddressed-lab down`, or leave the flags out"
+            )
+        lab.require_healthy()
+        return _tempest(lab, everything, extra)
+    lab.up(shape or Shape())
+    try:
+        return _tempest(lab, everything, extra)
+    finally:
+        lab.sandbox.stop()
+
+
+def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
+    """Our choice of tests and workers, where the user made none."""
+    given = {word.split("=")[0] for word in extra}
+    tests = r"^unaddressed_tempest_plugin\." if everything else NAT_TEST
+    ours = [] if given & set(SELECTORS) else ["--regex", tests]
+    ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "2"]
+    return [*ours, *extra]
+
+
+def _tempest(lab: Lab, everything: bool, extra: Sequence[str]) -> int:
+    workspace = lab.cache.workspace
+
+    def python(module: str, *words: str) -> int:
+        command = [*lab.sandbox.enter("net"), *host.TETHER, sys.executable, "-m", module, *words]
+        env = {**lab.environment(), "PYTHON": sys.executable}
+        return subprocess.call(command, cwd=workspace, env=env)
+
+    config = str(workspace / "etc/tempest.conf")
+    earlier = set(workspace.glob(".stestr/[0-9]*"))
+    code = python("tempest.cmd.main", "run", "--config-file", config, *arguments(everything, extra))
+    if set(workspace.glob(".stestr/[0-9]*")) - earlier:
+        page = str(workspace / "report.html")
+        python("unaddressed_tempest_plugin.cli.main", "report", "--html", page)
+    try:
+        lab.require_healthy()
+    except host.LabError as error:
+        print(f"unaddressed-lab: {error}", file=sys.stderr)
+    return code
