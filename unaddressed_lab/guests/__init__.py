@@ -36,12 +36,7 @@ def _include(packages: str) -> str:
 def build(name: str, folder: Path, log: Path) -> None:
     """Make disk.qcow2 in an empty folder."""
     guest, tree, image = GUESTS[name], folder / "tree", folder / "disk.qcow2"
-
-    def inside(root: Path, *script: str) -> None:
-        env = {"PATH": "/usr/sbin:/usr/bin", "TMPDIR": "/tmp", "LC_ALL": "C"}
-        host.run([shutil.which("chroot") or "chroot", root, "busybox", "sh", *script], log, env)
-
-    host.require_space(folder, 1500 if name == "debian" else 600)
+    host.require_space(folder, 2000 if name == "debian" else 600)
     try:
         host.mmdebstrap(["--variant=extract", _include("tools.txt")], tree, log)
         for merged in "bin", "sbin", "lib", "lib64":
@@ -51,7 +46,8 @@ def build(name: str, folder: Path, log: Path) -> None:
         if name == "debian":
             options = ["--variant=apt", _include("debian.txt"), "--dpkgopt=force-unsafe-io"]
             host.mmdebstrap(options, tree / "target", log)
-        inside(tree, "/src/build.sh", name, guest.user)
+        env = {"PATH": "/usr/sbin:/usr/bin", "TMPDIR": "/tmp", "LC_ALL": "C"}
+        host.run(["chroot", tree, "busybox", "sh", "/src/build.sh", name, guest.user], log, env)
         host.run(["qemu-img", "convert", "-cfraw", "-Oqcow2", tree / "disk.raw", image], log)
     finally:
         host.remove(tree)

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Usage: build.sh GUEST USER. Runs inside the tree of tools.txt, and writes /disk.raw.
+# shellcheck disable=SC2086  # Lists of modules are split into words.
 set -eu
 guest=$1 user=$2
 /usr/bin/busybox --install -s /usr/bin
@@ -62,8 +63,9 @@ add_programs() {
 }
 
 disk_modules="virtio_blk virtio_scsi ata_piix ahci sd_mod"
+common_modules="$disk_modules sr_mod isofs vfat nls_cp437 nls_ascii nls_utf8
+    virtio_net virtio_rng button evdev 8021q"
 
-# shellcheck disable=SC2086
 small_root() {
     new_root /target
     add_overlay /target /src/small
@@ -81,8 +83,7 @@ small_root() {
         chmod 1777 tmp
         chown -R 1000:1000 "home/$user"
     )
-    modules="$disk_modules sr_mod isofs vfat nls_cp437 nls_ascii nls_utf8"
-    modules="$modules virtio_net virtio_rng button evdev 8021q"
+    modules=$common_modules
     if [ "$guest" = tiny ]; then
         add_programs ip bridge ss socat xtables-legacy-multi
         for name in iptables ip6tables; do
@@ -106,10 +107,12 @@ small_root() {
 debian_root() {
     add_overlay /target /src/debian
     cp -a /usr/lib/modules /target/usr/lib
+    add_modules /target $common_modules nft_chain_nat nft_nat nft_ct bridge
+    find /target/usr/lib/modules -name "*.ko" | sed "s/$/.xz/" | xargs rm  # the slow twins
+    depmod --basedir /target "$kernel"
     chroot /target sh -e < /src/debian.sh
 }
 
-# shellcheck disable=SC2086
 boot_partition() {
     new_root /initrd
     install /src/boot/init /initrd/init

@@ -8,8 +8,28 @@ rm -f /etc/ssh/ssh_host_* /etc/resolv.conf /var/lib/dbus/machine-id
 : > /etc/machine-id
 echo debian > /etc/hostname
 
-# Under emulation these cost seconds, and a server that lives for one test needs none of them.
-systemctl mask systemd-networkd-wait-online.service getty-static.service getty@tty1.service \
-    serial-getty@ttyS0.service apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
-    fstrim.timer ldconfig.service
-/usr/lib/systemd/systemd-update-done
+# Under emulation the rest of this file saves much of the boot. A test server needs none of it.
+mask() {
+    folder=$1
+    shift
+    mkdir -p "/etc/$folder"
+    cd "/usr/lib/$folder"
+    for pattern; do
+        for name in $pattern; do
+            ln -sf /dev/null "/etc/$folder/$name"
+        done
+    done
+}
+mask systemd/system 'apt-daily*' 'dpkg-db-backup.*' 'fstrim.*' '*getty*' 'dev-*.mount' \
+    'sys-*.mount' '*binfmt*' modprobe@.service kmod-static-nodes.service ldconfig.service \
+    'systemd-journal-*' systemd-hwdb-update.service systemd-machine-id-commit.service \
+    systemd-modules-load.service systemd-network-generator.service 'systemd-networkd-wait-*' \
+    systemd-networkd-persistent-storage.service systemd-pstore.service systemd-random-seed.service \
+    systemd-remount-fs.service systemd-sysusers.service 'systemd-tmpfiles-setup-dev*' \
+    systemd-udev-load-credentials.service systemd-update-done.service sshd-keygen.service
+mask udev/rules.d '6*' '7[018]-*' '9[0-8]-*'
+cd /etc/udev/rules.d
+rm 60-persistent-storage.rules 60-input-id.rules 70-power-switch.rules  # these three stay on
+mask systemd/system-generators '*'
+systemctl add-wants multi-user.target cloud-init.target  # a generator did this
+rm -f /etc/update-motd.d/*
