@@ -34,6 +34,18 @@ class Check:
     def ok(self) -> bool:
         return all(row.ok for row in self.rows)
 
+    def summary(self, seconds: float) -> str:
+        cells = [(r.flow, r.probe, f"want {r.want}", f"got {r.got}") for r in self.rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        wrong = sum(not row.ok for row in self.rows)
+        lines = [f"{self.title}: {wrong} of {len(self.rows)} probes wrong after {seconds:.0f} s"]
+        for row, texts in zip(self.rows, cells, strict=True):
+            line = "  ".join(map(str.ljust, texts, widths)) + ("" if row.ok else "  <-- WRONG")
+            lines.append(f"  {line.rstrip()}")
+        if self.omitted:
+            lines.append(f"  not run, for lack of a tool: {', '.join(self.omitted)}")
+        return "\n".join([*lines, self.diagnosis])
+
 
 @dataclass
 class Record:

@@ -80,6 +80,16 @@ def require_reachable(settings: Settings) -> None:
         )
 
 
+def resize_flavor(settings: Settings) -> str:
+    flavor = CONF.unaddressed.forwarder_flavor_ref_alt or CONF.compute.flavor_ref_alt
+    if flavor == settings.forwarder.flavor:
+        raise ConfigError(
+            "the forwarder would be resized to the flavor that it has",
+            "name another in [unaddressed] forwarder_flavor_ref_alt",
+        )
+    return str(flavor)
+
+
 def require_ip_allocation(extensions: Collection[str]) -> None:
     if "ip_allocation" not in extensions:
         raise ConfigError(

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tempest import config
+from tempest.common import credentials_factory
 
 CONF = config.CONF
 Need = Callable[[], str | None]
@@ -77,12 +78,21 @@ def two_hosts() -> str | None:
     return None if CONF.compute.min_compute_nodes >= 2 else "[compute] min_compute_nodes is below 2"
 
 
+def floating_ips() -> str | None:
+    if CONF.validation.connect_method == "fixed":
+        return "[validation] connect_method is fixed, and this needs floating IPs"
+    return None if CONF.network.public_network_id else "[network] public_network_id is not set"
+
+
 def admin() -> str | None:
-    if CONF.auth.admin_username:
+    if credentials_factory.is_admin_available(CONF.identity.auth_version):
         return None
-    return "[auth] admin_username is not set, and this needs an admin"
+    return "neither [auth] admin_username nor test_accounts_file gives an admin"
 
 
 nova = enabled("service_available", "nova")
 neutron = enabled("service_available", "neutron")
 ssh = enabled("validation", "run_validation")
+port_security = extension("port-security")
+ipv6 = enabled("network-feature-enabled", "ipv6")
+ipv6_modes = enabled("network-feature-enabled", "ipv6_subnet_attributes")

@@ -1,0 +1,1 @@
+"""What the middle VM becomes."""

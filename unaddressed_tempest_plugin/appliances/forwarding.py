@@ -1,0 +1,24 @@
+"""IP forwarding over two NICs that have no address."""
+
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+
+SWITCH = {4: "/proc/sys/net/ipv4/ip_forward", 6: "/proc/sys/net/ipv6/conf/all/forwarding"}
+
+
+class Forwarding:
+    flows: list[Flow]
+
+    def __init__(self, line: Line) -> None:
+        self.line, self.guest = line, line.left.guest
+        self.version = 6 if ":" in line.first.ip else 4
+        # With no address to ask from, the middle VM needs static neighbours too.
+        for nic, endpoint in (line.left, line.first), (line.right, line.third):
+            nic.route(endpoint.ip)
+            nic.pin(endpoint.ip, endpoint.mac)
+
+    def start(self) -> None:
+        self.guest.change(f"echo 1 >{SWITCH[self.version]}", f"echo 0 >{SWITCH[self.version]}")
+
+    def stop(self) -> None:
+        """Deleting a NAT rule would not do: conntrack keeps old flows."""
+        self.guest.run(f"echo 0 >{SWITCH[self.version]}")

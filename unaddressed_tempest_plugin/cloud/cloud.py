@@ -1,0 +1,176 @@
+"""One account's resources for one test, or for the tests that share them."""
+
+import contextlib
+import functools
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import netaddr
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cloud.management import Management
+from unaddressed_tempest_plugin.cloud.network import Network
+from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Neutron, persist
+from unaddressed_tempest_plugin.cloud.server import Server, microversion
+from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+from unaddressed_tempest_plugin.guest import ssh
+from unaddressed_tempest_plugin.guest.nic import Port
+from unaddressed_tempest_plugin.guest.vm import Guest
+
+
+@dataclass
+class Vm:
+    """A guest to boot."""
+
+    name: str
+    ports: Sequence[Port | dict[str, str]]
+    capable: bool = False  # from the forwarder's image, rather than Tempest's default
+    apart_from: str | None = None  # on another host than this one, which comes earlier
+
+
+class Cloud:
+    def __init__(self, clients: Any, settings: Settings) -> None:
+        self.clients, self.settings = clients, settings
+        self.stack = contextlib.ExitStack()
+        self.neutron = Neutron(
+            clients.networks_client, self.stack, settings.prefix, settings.build_timeout
+        )
+        self.servers: list[Server] = []
+        self._admitted: set[netaddr.IPNetwork] = set()
+
+    @property
+    def guests(self) -> list[Guest]:
+        return [server.guest for server in self.servers if hasattr(server, "guest")]
+
+    def close(self) -> None:
+        """Delete everything, going on past any error. The servers go first, all at once."""
+        with self.stack:
+            for step in Server.await_deletion, Server.start_deleting:
+                for server in self.servers:
+                    self.neutron.at_close(functools.partial(step, server))
+            self.servers = []
+
+    def network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
+        """A network with one subnet: the range of that name, by default the network's own."""
+        network = self.bare_network(name, **fields)
+        network.add_subnet(self.settings.ranges[subnet or name])
+        return network
+
+    def ipv6_network(self, mode: str) -> Network:
+        """One whose subnet hands out addresses by slaac, dhcpv6-stateless or dhcpv6-stateful."""
+        network, cidr = self.bare_network("net2"), self.settings.ranges["net2_v6"]
+        network.add_subnet(cidr, enable_dhcp=True, ipv6_address_mode=mode)
+        return network
+
+    def bare_network(self, name: str, **fields: Any) -> Network:
+        return Network(self.neutron, name, self.admit, **fields)
+
+    def wire(self, name: str, **fields: Any) -> Network:
+        """A network with no subnet. Nova boots on it only if its port security is off."""
+        return self.bare_network(name, port_security_enabled=False, **fields)
+
+    def admit(self, *prefixes: netaddr.IPNetwork) -> str:
+        """The id of the endpoints' security group, which now admits these prefixes too."""
+        for prefix in set(prefixes) - self._admitted:
+            self.allow(self._group, prefix)
+            self._admitted.add(prefix)
+        return self._group
+
+    def allow(self, group: str, prefix: netaddr.IPNetwork) -> str:
+        rule = self.neutron.create(
+            "security_group_rule",
+            security_group_id=group,
+            direction="ingress",
+            ethertype=f"IPv{prefix.version}",
+            remote_ip_prefix=str(prefix),
+        )
+        return str(rule["id"])
+
+    def server(
+        self, name: str, *nics: Port | dict[str, str], image: Image | None = None, **fields: Any
+    ) -> Server:
+        """Ask Nova for a server, and do not wait for it."""
+        image, servers = image or self.settings.endpoint, self.clients.servers_client
+        full_name, timeout = self.neutron.name(name), self.settings.build_timeout
+
+        def keep(body: dict[str, Any]) -> Server:
+            self.servers.append(Server(self.clients, name, body["id"], image, timeout))
+            return self.servers[-1]
+
+        networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
+        try:
+            with microversion("2.42" if any("tag" in nic for nic in networks) else None):
+                answer = servers.create_server(
+                    name=full_name,
+                    imageRef=image.id,
+                    flavorRef=image.flavor,
+                    networks=networks,
+                    config_drive=self.settings.config_drive,
+                    **fields,
+                )
+        except UNSURE:
+            persist(
+                lambda: list(map(keep, servers.list_servers(name=full_name)["servers"])), timeout
+            )
+            raise
+        return keep(answer["server"])
+
+    def boot(self, *vms: Vm) -> list[Server]:
+        """Boot these together, each with a management port first, and log in to each."""
+        management = self.management
+        servers: dict[str, Server] = {}
+        ports = {}
+        for vm in vms:
+            ports[vm.name] = management.port()
+            hints = self._apart_from(servers[vm.apart_from]) if vm.apart_from else {}
+            servers[vm.name] = self.server(
+                vm.name,
+                {"port": ports[vm.name]["id"]},
+                *vm.ports,
+                image=self.settings.forwarder if vm.capable else self.settings.endpoint,
+                key_name=management.key_name,
+                **hints,
+            )
+        addresses = {name: management.address(port) for name, port in ports.items()}
+        hosts = self._await_all(list(servers.values()))
+        for name, server in servers.items():
+            self._log_in(server, addresses[name], management.key)
+            server.guest.host = hosts[name]
+        return list(servers.values())
+
+    @functools.cached_property
+    def management(self) -> Management:
+        return Management(self.clients, self.neutron, self.settings)
+
+    @functools.cached_property
+    def _group(self) -> str:
+        return str(self.neutron.create("security_group", "traffic")["id"])
+
+    def _apart_from(self, other: Server) -> dict[str, Any]:
+        what, timeout = f"{other.name} to get a host", self.settings.build_timeout
+        waiting.until(what, other.show, timeout, lambda s: s["hostId"] or s["status"] == "ERROR")
+        return {"scheduler_hints": {"different_host": [other.id]}}
+
+    def _await_all(self, servers: list[Server]) -> dict[str, str]:
+        """Each one's hostId. One in ERROR does not wait its turn behind one that is slow."""
+        hosts: dict[str, str] = {}
+
+        def building() -> list[str]:
+            for server in servers:
+                if server.name not in hosts and server.show()["status"] != "BUILD":
+                    hosts[server.name] = server.wait("ACTIVE")["hostId"]
+            return [server.name for server in servers if server.name not in hosts]
+
+        waiting.until(
+            "no server to be in BUILD", building, self.settings.build_timeout, operator.not_, 1
+        )
+        return hosts
+
+    def _log_in(self, server: Server, address: str, key: ssh.Key) -> None:
+        connect = functools.partial(
+            ssh.connect, server.name, address, server.image.user, key, self.settings.ssh_timeout
+        )
+        server.guest = Guest(server.name, connect, promised=server.image.named)
+        self.stack.callback(lambda: server.guest.shell.close())

@@ -1,0 +1,87 @@
+"""One Nova server: its status, and what can be done to it."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tempest.lib import exceptions
+from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cloud.neutron import Body
+from unaddressed_tempest_plugin.cloud.settings import Image
+from unaddressed_tempest_plugin.guest.nic import Port
+from unaddressed_tempest_plugin.guest.vm import Guest
+
+
+class ServerError(AssertionError):
+    """The server went to ERROR."""
+
+
+@contextlib.contextmanager
+def microversion(version: str | None) -> Iterator[None]:
+    with APIMicroversionFixture(compute_microversion=version):
+        yield
+
+
+class Server:
+    guest: Guest  # once it has been logged in to
+
+    def __init__(self, clients: Any, name: str, id: str, image: Image, timeout: float) -> None:
+        self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
+        self.name, self.id, self.image, self.timeout = name, id, image, timeout
+
+    def show(self) -> Body:
+        return dict(self.servers.show_server(self.id)["server"])
+
+    def wait(self, *statuses: str) -> Body:
+        """Until it has one of these statuses and nothing in progress. ERROR fails at once."""
+        body: Body = {}
+
+        def state() -> tuple[str, str | None]:
+            body.update(self.show())
+            if body["status"] == "ERROR" and "ERROR" not in statuses:
+                fault = body.get("fault", {}).get("message", "no fault given")
+                raise ServerError(f"server {self.name} ({self.id}) went to ERROR: {fault}")
+            return body["status"], body.get("OS-EXT-STS:task_state")
+
+        what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
+        waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1])
+        if hasattr(self, "guest"):
+            self.guest.host = body["hostId"]
+        return body
+
+    def do(self, action: Callable[..., object], *statuses: str, **arguments: Any) -> Body:
+        """Take an action of the servers client, and wait for its result."""
+        action(self.id, **arguments)
+        return self.wait(*statuses)
+
+    def ports(self) -> dict[str, Body]:
+        """What os-interface shows, by port id."""
+        attached = self.interfaces.list_interfaces(self.id)["interfaceAttachments"]
+        return {each["port_id"]: each for each in attached}
+
+    def attach(self, port: Port) -> Body:
+        return dict(
+            self.interfaces.create_interface(self.id, port_id=port.id)["interfaceAttachment"]
+        )
+
+    def detach(self, port: Port) -> None:
+        self.interfaces.delete_interface(self.id, port.id)
+        what = f"port {port.id} to leave {self.name}'s os-interface"
+        waiting.until(
+            what, lambda: list(self.ports()), self.timeout, lambda ids: port.id not in ids
+        )
+
+    def console(self) -> str:
+        return str(self.servers.get_console_output(self.id)["output"])
+
+    def start_deleting(self) -> None:
+        self.servers.delete_server(self.id)
+
+    def await_deletion(self) -> None:
+        with contextlib.suppress(exceptions.NotFound):
+            what = f"server {self.name} ({self.id}) to go"
+            waiting.until(what, lambda: self.show()["status"], self.timeout, "SOFT_DELETED".__eq__)
+            self.servers.force_delete_server(self.id)
+            waiting.until(what, lambda: self.show()["status"], self.timeout, "DELETED".__eq__)

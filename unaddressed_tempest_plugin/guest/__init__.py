@@ -1,0 +1,1 @@
+"""One VM, reached through anything that gives a root shell."""

@@ -1,0 +1,62 @@
+"""A root shell that stays open. Under emulation, a new session and sudo cost more than a probe."""
+
+import contextlib
+import re
+import secrets
+import shlex
+from collections.abc import Callable
+from typing import Any, Protocol
+
+
+class GuestError(Exception):
+    """A guest's own problem. It says nothing about the cloud's data path."""
+
+    def __init__(self, guest: str, problem: str) -> None:
+        super().__init__(f"Problem in the guest {guest}, not on the data path: {problem}")
+        self.guest = guest
+
+
+class Stream(Protocol):
+    """The input and output of `sh`: an SSH channel, or a socket."""
+
+    def sendall(self, data: bytes, /) -> Any: ...
+    def recv(self, size: int, /) -> bytes: ...
+    def settimeout(self, seconds: float, /) -> Any: ...
+    def close(self) -> Any: ...
+
+
+class Shell:
+    def __init__(self, name: str, stream: Stream, on_close: Callable[[], Any] = bool) -> None:
+        self.name, self.stream, self.on_close = name, stream, on_close
+        self.open = True
+
+    def run(self, script: str, timeout: float = 60) -> bytes:
+        """The output of a script, which stops at its first failing command."""
+        if not self.open:
+            raise GuestError(self.name, "its SSH connection is gone")
+        mark = secrets.token_hex(8)
+        end = re.compile(rf"{mark} (\d+)\n$".encode())
+        line = f"(set -e; eval {shlex.quote(script)}) </dev/null 2>&1; echo {mark} $?\n"
+        output = bytearray()
+        try:
+            self.stream.settimeout(timeout)
+            self.stream.sendall(line.encode())
+            while not (status := end.search(output, max(0, len(output) - 32))):
+                if not (chunk := self.stream.recv(65536)):
+                    raise EOFError(output.decode(errors="replace")[-300:] or "no output")
+                output += chunk
+        except (OSError, EOFError) as error:
+            self.close()
+            problem = f"lost its SSH connection ({error!r}) while running: {script[:200]}"
+            raise GuestError(self.name, problem) from None
+        body = bytes(output[: status.start()])
+        if code := int(status[1]):
+            said = body.decode(errors="replace").strip()[-1000:]
+            raise GuestError(self.name, f"exit code {code} ({said}) from: {script[:500]}")
+        return body
+
+    def close(self) -> None:
+        self.open = False
+        with contextlib.suppress(OSError, EOFError):
+            self.stream.close()
+        self.on_close()

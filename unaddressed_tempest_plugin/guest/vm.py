@@ -1,0 +1,129 @@
+"""A guest: its commands, its tools and its background jobs."""
+
+import itertools
+import shlex
+import unittest
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
+
+TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump"
+SURVEY = f"""
+for tool in {TOOLS}; do if command -v $tool >/dev/null; then echo $tool; fi; done
+if ip -V 2>&1 | grep -q iproute2; then echo iproute2; fi
+if ping -V 2>&1 | grep -q iputils; then echo iputils-ping; fi
+"""
+STATE = """
+set +e
+for command in 'ip address' 'ip route' 'ip -6 route' 'ip neigh' 'cat /proc/net/dev' \
+    'iptables -t nat -nvL' 'iptables -nvL FORWARD' 'nft list ruleset'; do
+    echo "# $command"; $command
+done
+echo '# forwarding'; cat /proc/sys/net/ipv4/ip_forward
+echo '# dmesg'; dmesg | tail -n 20
+"""
+CURE = (
+    "build an image with `unaddressed-lab image -o FILE`, upload it, and name it in "
+    "[unaddressed] forwarder_image_ref, with forwarder_ssh_user = tiny"
+)
+
+
+class Guest:
+    """`promised` means that its image was named for these tests, and so must have the tools."""
+
+    def __init__(self, name: str, connect: Callable[[], Shell], promised: bool = True) -> None:
+        self.name, self._connect, self.promised = name, connect, promised
+        self.host = ""  # Nova's hostId
+        self.boot_id = ""
+        self._numbers = itertools.count()
+        self._open()
+        self.tools = set(self.run(SURVEY).split())
+
+    def run(self, script: str, timeout: float = 60) -> str:
+        return self.shell.run(script, timeout).decode(errors="replace")
+
+    def tool(self, *choices: str) -> str | None:
+        return next((tool for tool in choices if tool in self.tools), None)
+
+    def require(self, *choices: str) -> str:
+        """The first of these tools that the guest has."""
+        if tool := self.tool(*choices):
+            return tool
+        raise self.lacks(" or ".join(choices))
+
+    def lacks(self, what: str) -> Exception:
+        if self.promised:
+            problem = f"the image in [unaddressed] forwarder_image_ref has no {what}: {CURE}"
+            return GuestError(self.name, problem)
+        return unittest.SkipTest(f"the image in [compute] image_ref has no {what}: {CURE}")
+
+    def file(self, content: bytes | None = None) -> str:
+        """The name of a new scratch file."""
+        path = f"{self._folder}/{next(self._numbers)}"
+        if content is not None:
+            escaped = "".join(chr(b) if bytes([b]).isalnum() else f"\\{b:03o}" for b in content)
+            self.run(f"printf '{escaped}' >{path}")
+        return path
+
+    def spawn(self, command: str) -> "Job":
+        """Start one simple command in the background."""
+        job = Job(self, command, self.file())
+        self.run(
+            f"(set +e; {command} & echo $! >{job.file}.pid; wait $!; echo $? >{job.file}.code)"
+            f" >{job.file} 2>&1 &\nuntil [ -s {job.file}.pid ]; do :; done"
+        )
+        return job
+
+    def change(self, script: str, undo: str) -> None:
+        """Run a script that reset() will undo."""
+        self._undo.append(undo)
+        self.run(script)
+
+    def reset(self) -> None:
+        """Undo every change, so that the next test finds the guest as it booted."""
+        while self._undo:
+            self.run(self._undo.pop())
+
+    def reconnect(self) -> None:
+        self.shell.close()
+        self._open()
+
+    def state(self) -> str:
+        return self.run(STATE, timeout=20)
+
+    def _open(self) -> None:
+        self.shell = self._connect()
+        self.run("true")  # swallows what the login prints
+        boot_id = self.run("cat /proc/sys/kernel/random/boot_id").strip()
+        if boot_id != self.boot_id:
+            self.boot_id = boot_id
+            self._undo: list[str] = []
+            self._folder = shlex.quote(self.run("mktemp -d").strip())
+            self.scripts: dict[str, str] = {}  # files put in the guest since it booted
+
+
+@dataclass
+class Job:
+    guest: Guest
+    command: str
+    file: str
+
+    def code(self) -> int | None:
+        """Its exit code, or None while it runs."""
+        said = self.guest.run(
+            f"[ ! -s {self.file}.code ] || {{ read c <{self.file}.code; echo $c; }}"
+        )
+        return int(said) if said else None
+
+    def output(self) -> str:
+        return self.guest.run(f"cat {self.file}")
+
+    def broken(self, what: str) -> GuestError:
+        return GuestError(self.guest.name, f"`{self.command}` {what}: {self.output().strip()}")
+
+    def stop(self) -> None:
+        if self.guest.shell.open:
+            self.guest.run(
+                f"read pid <{self.file}.pid; [ -s {self.file}.code ] || kill $pid 2>/dev/null || :"
+            )

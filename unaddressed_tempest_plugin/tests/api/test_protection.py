@@ -1,0 +1,77 @@
+"""Security groups and anti-spoofing on unaddressed ports, and who may remove them."""
+
+from tempest.lib import decorators, exceptions
+
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.guest.nic import Port
+from unaddressed_tempest_plugin.tests import base, needs
+
+
+@needs.needs(needs.port_security)
+class ProtectionTest(base.Test):
+    def protection(self, port: Port) -> tuple[bool, list[str]]:
+        body = self.neutron.show("port", port.id)
+        groups = [self.neutron.show("security_group", id)["name"] for id in body["security_groups"]]
+        return body["port_security_enabled"], groups
+
+    @checks("P5")
+    @decorators.idempotent_id("66d839bf-4e09-4206-b108-a1ac5e8579e4")
+    def test_protected_by_default(self) -> None:
+        """The spec took protection away by itself; that was reverted."""
+        port = self.cloud.network("net1").plain_port(fixed_ips=[])
+        self.assertEqual((True, ["default"]), self.protection(port))
+
+    @checks("P5", "P6")
+    @decorators.idempotent_id("fe8b0d50-5f5e-47bc-a58d-398f09b7d3c6")
+    def test_the_owner_can_remove_it(self) -> None:
+        net = self.cloud.network("net1")
+        made_without, updated = net.unaddressed_port(), net.plain_port(fixed_ips=[])
+        self.neutron.update("port", updated.id, port_security_enabled=False, security_groups=[])
+        for port in made_without, updated:
+            self.assertEqual((False, []), self.protection(port))
+            self.assertUnaddressed(port)
+
+
+@needs.needs(needs.port_security, needs.extension("rbac-policies"))
+class SharedNetworkTest(base.Test):
+    """On a network that another project owns."""
+
+    credentials = ("primary", "alt")
+
+    def setUp(self) -> None:
+        super().setUp()
+        owner = Cloud(self.os_alt, self.settings)
+        self.cloud.stack.callback(owner.close)  # after our ports have gone
+        self.net = owner.network("net1")
+        owner.neutron.share(self.net.id, self.os_primary.credentials.project_id)
+
+    def port(self, **fields: object) -> Port:
+        return self.net.wrap(
+            self.neutron.create("port", network_id=self.net.id, fixed_ips=[], **fields)
+        )
+
+    @checks("P6")
+    @decorators.idempotent_id("72df5608-2d71-43d1-ae24-ba5ec3b63c7a")
+    def test_an_unaddressed_port_is_allowed(self) -> None:
+        self.assertUnaddressed(self.port())
+
+    @checks("P6")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("aee312c7-5c80-4bfd-bc52-99be7e821433")
+    def test_port_security_cannot_be_turned_off(self) -> None:
+        self.assertRaises(exceptions.Forbidden, self.port, port_security_enabled=False)
+        port = self.port()
+        with self.assertRaisesRegex(exceptions.Forbidden, "port_security_enabled"):
+            self.neutron.update("port", port.id, port_security_enabled=False, security_groups=[])
+
+    @checks("P6")
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("d6fac91f-6254-48f5-b254-42bb618ec124")
+    def test_no_address_pair_can_be_added(self) -> None:
+        pairs = [{"ip_address": self.net.spare_address()}]
+        self.assertRaises(exceptions.Forbidden, self.port, allowed_address_pairs=pairs)
+        port = self.port()
+        with self.assertRaisesRegex(exceptions.Forbidden, "allowed_address_pairs"):
+            self.neutron.update("port", port.id, allowed_address_pairs=pairs)

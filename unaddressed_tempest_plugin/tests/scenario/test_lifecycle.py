@@ -1,0 +1,110 @@
+"""The forwarder through its whole life: still unaddressed, the same MACs, and traffic passes."""
+
+from collections.abc import Callable
+
+from tempest import config
+from tempest.lib import decorators
+
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.guest import nic
+from unaddressed_tempest_plugin.tests import configured, needs
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.trio import Trio
+from unaddressed_tempest_plugin.traffic.checker import PING
+from unaddressed_tempest_plugin.traffic.flow import Flow
+
+CONF = config.CONF
+MARK = "/etc/unaddressed-mark"
+
+
+class LifecycleTest(ScenarioTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.trio = self.shared(Trio.addressed)
+        self.middle, self.nova = self.trio.middle, self.os_primary.servers_client
+        self.nat = self.trio.nat()
+        self.traffic.delivered("before", self.nat.flows[:1], [PING])
+
+    def assertFreezes(
+        self, freeze: Callable[..., object], status: str, thaw: Callable[..., object]
+    ) -> None:
+        """Traffic stops, and then comes back with nothing set up again."""
+        boot_id, flow = self.middle.guest.boot_id, self.nat.flows[0]
+        self.middle.do(freeze, status)
+        ends = Flow((flow.sender, flow.receiver), flow.to, flow.seen_from)
+        self.traffic.silent(f"while {status}", [ends])
+        self.middle.do(thaw, "ACTIVE")
+        self.middle.guest.reconnect()
+        self.assertEqual(boot_id, self.middle.guest.boot_id, "the guest must not have rebooted")
+        self.assertStillForwards(self.trio, self.nat)
+
+    @checks("N1", "N3")
+    @decorators.idempotent_id("757f36d8-55ed-4331-b8de-e42234526cc7")
+    def test_soft_reboot(self) -> None:
+        self.middle.do(self.nova.reboot_server, "ACTIVE", type="SOFT")
+        self.assertForwardsAfterBoot(self.trio)
+
+    @checks("N1", "N3")
+    @decorators.idempotent_id("0c3af40a-c104-413e-8af2-872a94a12c2b")
+    def test_hard_reboot(self) -> None:
+        self.middle.do(self.nova.reboot_server, "ACTIVE", type="HARD")
+        self.assertForwardsAfterBoot(self.trio)
+
+    @checks("N1", "N3")
+    @decorators.idempotent_id("92d58173-7704-4cfe-9bde-15d5db025b56")
+    def test_stop_and_start(self) -> None:
+        self.middle.do(self.nova.stop_server, "SHUTOFF")
+        self.middle.do(self.nova.start_server, "ACTIVE")
+        self.assertForwardsAfterBoot(self.trio)
+
+    @checks("N1")
+    @needs.needs(needs.feature("pause"))
+    @decorators.idempotent_id("6dea384e-cf92-4339-a82b-66baeb9f2408")
+    def test_pause(self) -> None:
+        self.assertFreezes(self.nova.pause_server, "PAUSED", self.nova.unpause_server)
+
+    @checks("N1")
+    @needs.needs(needs.feature("suspend"))
+    @decorators.idempotent_id("d7ff9fe1-b0d6-4dee-9b75-670b14a892ce")
+    def test_suspend(self) -> None:
+        self.assertFreezes(self.nova.suspend_server, "SUSPENDED", self.nova.resume_server)
+
+    @checks("N1", "N3")
+    @decorators.idempotent_id("6ae02eb9-87c3-4d8b-9b4d-3393da32844c")
+    def test_rebuild(self) -> None:
+        self.middle.guest.run(f"touch {MARK}; sync")
+        self.middle.do(self.nova.rebuild_server, "ACTIVE", image_ref=self.middle.image.id)
+        self.assertForwardsAfterBoot(self.trio)
+        left = self.middle.guest.run(f"[ ! -e {MARK} ] || echo {MARK}")
+        self.assertEqual("", left, "a rebuilt server must have a fresh disk")
+
+    @checks("N1", "N3")
+    @needs.needs(needs.feature("resize"))
+    @decorators.idempotent_id("f5f5d5cc-4775-4645-9f92-afa1c2bc6634")
+    def test_resize(self) -> None:
+        flavor = configured.resize_flavor(self.settings)
+        self.middle.do(self.nova.resize_server, "VERIFY_RESIZE", flavor_ref=flavor)
+        resized = self.middle.do(self.nova.confirm_resize_server, "ACTIVE")
+        self.assertEqual(flavor, resized["flavor"]["id"])
+        self.assertForwardsAfterBoot(self.trio)
+
+    @checks("N1", "N3")
+    @needs.needs(needs.feature("shelve"))
+    @decorators.idempotent_id("44dfed4b-4623-4800-b434-f0d2d1b8ae46")
+    def test_shelve(self) -> None:
+        offloads = CONF.compute.shelved_offload_time == 0
+        self.middle.do(self.nova.shelve_server, "SHELVED_OFFLOADED" if offloads else "SHELVED")
+        self.assertUnaddressed(*self.trio.ports[1:3])
+        self.middle.do(self.nova.unshelve_server, "ACTIVE")
+        self.assertForwardsAfterBoot(self.trio)
+
+    @checks("N1", "P4")
+    @needs.needs(needs.feature("interface_attach"))
+    @decorators.idempotent_id("92a294fe-9409-415f-a83f-1ed7a80825c8")
+    def test_detach_and_attach_one_leg(self) -> None:
+        leg = self.nat.line.left.port
+        self.middle.detach(leg)
+        nic.await_removal(self.middle.guest, leg, self.settings.build_timeout)
+        self.assertReleased(leg)
+        self.middle.attach(leg)
+        self.assertStillForwards(self.trio, self.trio.nat())

@@ -1,0 +1,42 @@
+"""A backend that gives no L2 cannot carry an unaddressed port, so Neutron must not bind one."""
+
+from tempest.lib import decorators, exceptions
+
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.tests import base, needs
+
+
+def addressed_server(cloud: Cloud) -> Server:
+    net = cloud.network("net1")
+    server = cloud.server("addressed", net.port())
+    server.wait("ACTIVE")
+    return server
+
+
+@needs.needs(needs.no_l2)
+class NoL2Test(base.ServerTest):
+    @checks("B3")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("a2b5f880-620e-4fee-b051-388f32dfedf1")
+    def test_addressed_port_boots_and_unaddressed_does_not(self) -> None:
+        self.shared(addressed_server)
+        port = self.cloud.network("net2").unaddressed_port()
+        server = self.cloud.server("unaddressed", port)
+        self.assertEqual("ERROR", server.wait("ACTIVE", "ERROR")["status"])
+
+    @checks("B3")
+    @needs.needs(needs.feature("interface_attach"))
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("429287ef-3aed-44b8-b813-660242aa9a5c")
+    def test_addressed_port_attaches_and_unaddressed_does_not(self) -> None:
+        server = self.shared(addressed_server)
+        net = self.cloud.network("net2")
+        addressed, unaddressed = net.port(), net.unaddressed_port()
+        # Nova says 500 today; a 400 would be no worse.
+        with self.assertRaisesRegex((exceptions.ServerFault, exceptions.BadRequest), "(?i)bind"):
+            server.attach(unaddressed)
+        server.attach(addressed)
+        self.assertEqual({addressed.id}, {addressed.id, unaddressed.id} & set(server.ports()))
+        server.detach(addressed)

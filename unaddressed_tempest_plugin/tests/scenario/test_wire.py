@@ -1,0 +1,91 @@
+"""Two VMs on a network that has no subnet. CirrOS can do all of this."""
+
+import json
+
+from tempest.lib import decorators
+
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
+from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.guest import nic
+from unaddressed_tempest_plugin.guest.nic import Nic, Port
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.traffic.flow import Flow
+
+READ_CONFIG_DRIVE = """
+folder=$(mktemp -d)
+mount -r -t iso9660,vfat $(blkid | grep -i 'label="config-2"' | cut -d: -f1) $folder
+cat $folder/openstack/latest/meta_data.json
+umount $folder
+"""
+
+
+def two_vms(cloud: Cloud) -> dict[Server, Port]:
+    net = cloud.wire("net1")
+    near, far = net.unaddressed_port(), net.unaddressed_port()
+    first, second = cloud.boot(Vm("first", [near]), Vm("second", [far]))
+    return {first: near, second: far}
+
+
+class WireTest(ScenarioTest):
+    def assertExchange(self, title: str, ends: dict[Server, Port]) -> list[Flow]:
+        """With addresses that the guests give themselves, and Neutron never hears of."""
+        nics = [Nic(server.guest, port) for server, port in ends.items()]
+        self.assertNoAddress(*nics)
+        cidr = self.settings.ranges["net1"]
+        for number, each in enumerate(nics, 1):
+            each.add_address(f"{cidr[number]}/{cidr.prefixlen}")
+        flows = Flow.between(*nics)
+        self.traffic.delivered(title, flows)
+        self.assertUnaddressed(*ends.values())
+        return flows
+
+    @checks("P1", "P2", "P3")
+    @decorators.idempotent_id("cf323f34-ad29-4ce7-8954-b46e2078b66c")
+    def test_two_unaddressed_ports_exchange_traffic(self) -> None:
+        ends = self.shared(two_vms)
+        flows = self.assertExchange("booted ports", ends)
+
+        port = flows[0].receiver.port
+        self.addCleanup(self.neutron.update, "port", port.id, admin_state_up=True)
+        self.neutron.update("port", port.id, admin_state_up=False)
+        self.traffic.silent("with a port down", flows[:1], eventually=True)
+
+    @checks("P4")
+    @needs.needs(needs.feature("interface_attach"))
+    @decorators.idempotent_id("08617870-02df-4c36-8cdc-96b0ce1bba03")
+    def test_attach_detach_and_use_on_another_server(self) -> None:
+        first, second = self.shared(two_vms)
+        net = self.cloud.wire("net2")
+        one, other = net.unaddressed_port(), net.unaddressed_port()
+
+        for title, ends in (
+            ("attached ports", {first: one, second: other}),
+            ("the same ports, on the other servers", {first: other, second: one}),
+        ):
+            for server, port in ends.items():
+                attachment = server.attach(port)
+                self.assertEqual([], attachment["fixed_ips"])
+                self.assertEqual(port.mac, attachment["mac_addr"])
+            self.assertExchange(title, ends)
+            for server, port in ends.items():
+                server.detach(port)
+                nic.await_removal(server.guest, port, self.settings.build_timeout)
+                self.assertReleased(port)
+
+
+@needs.needs(needs.feature("config_drive"), needs.microversion("2.42"))
+class DeviceTagTest(ScenarioTest):
+    @checks("N3")
+    @decorators.idempotent_id("ae4a9c85-49df-4ab9-a6f9-b2c90fa1363c")
+    def test_guest_finds_its_unaddressed_nics_by_tag(self) -> None:
+        net = self.cloud.network("net1")
+        tagged = {"inside": net.unaddressed_port(), "outside": net.unaddressed_port()}
+        nics = [{"port": port.id, "tag": tag} for tag, port in tagged.items()]
+        (server,) = self.cloud.boot(Vm("tagged", nics))
+
+        devices = json.loads(server.guest.run(READ_CONFIG_DRIVE))["devices"]
+        macs = {tag: device["mac"] for device in devices for tag in device.get("tags", ())}
+        self.assertEqual({tag: port.mac for tag, port in tagged.items()}, macs)
+        self.assertNoAddress(*(Nic(server.guest, port) for port in tagged.values()))

@@ -1,0 +1,1 @@
+"""Probes, wanted against observed, and where a packet was lost."""

@@ -1,0 +1,89 @@
+"""Does the work of socat, tcpdump and arping in a guest that has only Python.
+
+It is sent to the guest as text, so it imports only the standard library, and suits Python 3.6.
+"""
+
+import select
+import socket
+import struct
+import sys
+import time
+
+STDIN, STDOUT = sys.stdin.buffer, sys.stdout.buffer
+EVERY_TYPE, ARP = 0x0003, 0x0806
+SOL_PACKET, PACKET_AUXDATA, VLAN_VALID, SO_RCVBUFFORCE = 263, 8, 0x10, 33
+
+
+def _raw(nic: str, ethertype: int) -> socket.socket:
+    raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+    raw.bind((nic, ethertype))
+    return raw
+
+
+def _socket(protocol: str, version: str) -> socket.socket:
+    family = socket.AF_INET6 if version == "6" else socket.AF_INET
+    return socket.socket(family, socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM)
+
+
+def listen(protocol: str, version: str, port: str) -> None:
+    server = _socket(protocol, version)
+    server.bind(("", int(port)))
+    if protocol == "tcp":
+        server.listen(1)
+        STDOUT.write(server.accept()[0].makefile("rb").read())
+    else:
+        STDOUT.write(server.recv(65536))
+
+
+def send(protocol: str, version: str, port: str, address: str) -> None:
+    client = _socket(protocol, version)
+    client.connect((address, int(port)))
+    client.sendall(STDIN.read())
+    client.close()
+
+
+def inject(nic: str, size: str) -> None:
+    raw = _raw(nic, 0)
+    for frame in iter(lambda: STDIN.read(int(size)), b""):
+        raw.send(frame)
+
+
+def capture(nic: str, what: str) -> None:
+    raw = _raw(nic, EVERY_TYPE)
+    raw.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
+    raw.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
+    STDOUT.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 17, 1))
+    print("listening", file=sys.stderr, flush=True)
+    while True:
+        STDOUT.flush()
+        frame, extra, _, _ = raw.recvmsg(1 << 17, 64)
+        if what != "all" and _is_tcp_bulk(frame):
+            continue
+        status, tag = struct.unpack_from("I12xH", extra[0][2])
+        if status & VLAN_VALID:  # the kernel has taken the tag off
+            frame = frame[:12] + struct.pack("!HH", 0x8100, tag) + frame[12:]
+        seconds, micro = divmod(int(time.time() * 1e6), 10**6)
+        STDOUT.write(struct.pack("<IIII", seconds, micro, len(frame), len(frame)) + frame)
+
+
+def _is_tcp_bulk(frame: bytes) -> bool:
+    protocol, flags = {b"\x08\x00": (23, 47), b"\x86\xdd": (20, 67)}.get(frame[12:14], (0, 0))
+    return 0 < flags < len(frame) and frame[protocol] == 6 and not frame[flags] & 2
+
+
+def arping(nic: str, address: str) -> None:
+    """As `arping -D`: exits 1 if the address is answered for."""
+    raw = _raw(nic, ARP)
+    mac, wanted = raw.getsockname()[4], socket.inet_aton(address)
+    request = struct.pack("!HHHBBH6s10x4s", ARP, 1, 0x0800, 6, 4, 1, mac, wanted)
+    raw.send(b"\xff" * 6 + mac + request)
+    while select.select([raw], [], [], 1)[0]:
+        reply = raw.recv(128)
+        if reply[21] == 2 and reply[28:32] == wanted:
+            print("Received 1 response")
+            sys.exit(1)
+    print("Received 0 responses")
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,67 @@
+"""What crosses one NIC, as its own guest sees it."""
+
+import contextlib
+import struct
+from collections.abc import Iterable, Iterator
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.traffic import packets, tools
+
+FILE_HEADER, RECORD_HEADER = 24, 16
+
+
+class Capture:
+    def __init__(self, nic: Nic, everything: bool = False) -> None:
+        self.guest, self.file = nic.guest, nic.guest.file()
+        action = "capture-all" if everything else "capture"
+        self.job = tools.start(
+            self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
+        )
+        self.packets: list[packets.Packet] = []
+        self._data = bytearray()
+        self._parsed = FILE_HEADER
+
+    def wait_until_listening(self) -> None:
+        for _ in waiting.ticks(30, 0.05):
+            if "listening" in self.job.output():
+                return
+            if self.job.code() is not None:
+                break
+        raise self.job.broken("did not start")
+
+    def read(self) -> list[packets.Packet]:
+        """All that it has seen since the last take()."""
+        if self.job.code() is not None:  # a dead capture must never pass for silence
+            raise self.job.broken("died")
+        self._data += self.guest.shell.run(f"tail -c +{len(self._data) + 1} {self.file}")
+        order = ">" if self._data.startswith(b"\xa1") else "<"
+        while (start := self._parsed + RECORD_HEADER) <= len(self._data):
+            seconds, micro, size = struct.unpack_from(f"{order}III", self._data, self._parsed)
+            if start + size > len(self._data):
+                break
+            self._parsed = start + size
+            frame = bytes(self._data[start : self._parsed])
+            self.packets.append(packets.parse(seconds + micro / 1e6, frame))
+        return self.packets
+
+    def take(self) -> list[packets.Packet]:
+        taken, self.packets = self.read(), []
+        return taken
+
+    def stop(self) -> None:
+        self.job.stop()
+        if self.guest.shell.open:
+            self.guest.run(f"rm -f {self.file}")
+
+
+@contextlib.contextmanager
+def capturing(nics: Iterable[Nic], everything: bool = False) -> Iterator[dict[Nic, Capture]]:
+    with contextlib.ExitStack() as stack:
+        captures = {}
+        for nic in nics:
+            captures[nic] = Capture(nic, everything)
+            stack.callback(captures[nic].stop)
+        for capture in captures.values():
+            capture.wait_until_listening()
+        yield captures

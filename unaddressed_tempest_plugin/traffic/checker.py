@@ -1,0 +1,189 @@
+"""Assertions about traffic: wanted against observed for each probe, and where it went wrong."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.shell import GuestError
+from unaddressed_tempest_plugin.record import Check, Record, Row
+from unaddressed_tempest_plugin.traffic import hops, leak, tools
+from unaddressed_tempest_plugin.traffic.capture import capturing
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.ping import Ping
+from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
+from unaddressed_tempest_plugin.traffic.transfer import Transfer
+
+PING = Ping("icmp", 30)
+IP_PROBES = (PING, Ping("mtu", 3, full_size=True), Transfer("udp", 1000), Transfer("tcp", 2**20))
+CONTROL = Ping("icmp", 3)
+
+TRIES = 3  # once a path is up. More would hide a path that loses packets.
+QUIET = 0.5  # seconds with no arrival that make silence, once the sender has sent
+STARTUP = 15  # seconds that a guest may take to send its first packet
+
+
+class TrafficError(AssertionError):
+    pass
+
+
+@dataclass
+class Result:
+    flow: Flow
+    probe: Probe
+    seen: Seen
+    there: hops.Way
+    back: hops.Way
+
+
+@dataclass
+class Checker:
+    record: Record
+    describe: hops.Describe
+    timeout: float  # for a path to come up: a port may be ACTIVE before it is wired
+    patience: float = 3  # seconds without progress that end an attempt
+
+    def delivered(
+        self, title: str, flows: Sequence[Flow], probes: Sequence[Probe] = IP_PROBES
+    ) -> None:
+        """Each probe arrives, whole and as wanted, and each NIC on the way counted it."""
+        with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
+            deadline = time.monotonic() + self.timeout
+            wrong = []
+            for flow in flows:
+                for probe in _usable(flow, probes, check):
+                    result = self._insist(flow, probe, captures, deadline)
+                    ok = result.seen.outcome is Outcome.DELIVERED
+                    check.rows.append(
+                        Row(str(flow), probe.name, probe.want(flow), result.seen.text, ok)
+                    )
+                    wrong += [] if ok else [result]
+                    deadline = 0  # it is up by now, or has had its time
+            for result in wrong:
+                self._diagnose(check, result)
+
+    def silent(
+        self,
+        title: str,
+        flows: Sequence[Flow],
+        probe: Probe = CONTROL,
+        reaches: int = 0,
+        eventually: bool = False,
+    ) -> None:
+        """Nothing arrives, although so many NICs after the sender's counted the whole probe.
+
+        Only silence after a success means anything. `eventually` allows the cloud time to act.
+        """
+        with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
+            for flow in flows:
+                for _ in waiting.ticks(self.timeout, 0):
+                    result = self._attempt(flow, probe, captures, QUIET)
+                    quiet = result.seen.outcome is Outcome.SILENT
+                    missed = [
+                        c for c in result.there.counts[1 : 1 + reaches] if c.packets < probe.packets
+                    ]
+                    if (quiet and not missed) or not (quiet or eventually):
+                        break
+                got = "silence, but too early" if quiet and missed else result.seen.text
+                check.rows.append(Row(str(flow), probe.name, "silence", got, got == "silence"))
+                if got != "silence":
+                    check.diagnosis += f"\n  {result.there}"
+                    if quiet and (blame := result.there.blame(self.describe)):
+                        _blame(check, blame)
+
+    def isolated(self, line: Line) -> None:
+        """Each endpoint answers ARP on its own network, and not on the other."""
+        with self._check("net1 and net2 do not leak", Flow(line)) as check:
+            for blame in leak.probe(line, check.rows, self.timeout, self.describe):
+                _blame(check, blame)
+
+    @contextlib.contextmanager
+    def _check(self, title: str, flow: Flow) -> Iterator[Check]:
+        check = Check(title, flow.chain, {nic.guest.name: nic.guest.host for nic in flow.nics})
+        began = time.monotonic()
+        try:
+            yield check
+        except GuestError as error:
+            check.rows.append(Row(error.guest, "guest", "a working guest", "a broken one", False))
+            _blame(check, hops.Blame(error.guest, str(error)))
+            raise
+        finally:
+            self.record.checks += [check] if check.rows else []
+        if not check.ok:
+            raise TrafficError(check.summary(time.monotonic() - began))
+
+    def _insist(self, flow: Flow, probe: Probe, captures: Captures, deadline: float) -> Result:
+        tries = 0
+        while True:
+            result = self._attempt(flow, probe, captures, self.patience)
+            outcome = result.seen.outcome
+            tries += outcome is Outcome.WRONG or time.monotonic() > deadline
+            if outcome is Outcome.DELIVERED or tries == TRIES:
+                return result
+
+    def _attempt(self, flow: Flow, probe: Probe, captures: Captures, patience: float) -> Result:
+        meter = hops.Meter(flow)
+        for capture in captures.values():
+            capture.packets.clear()
+        with contextlib.closing(probe.attempt(flow, captures)) as attempt:
+            deadline, progress = time.monotonic() + STARTUP, None
+            while (seen := next(attempt)).outcome is not Outcome.DELIVERED:
+                # Retransmissions that are lost are no progress, so only the receiver's bytes count,
+                # and only by the kilobyte: a stray ARP must not keep a dead attempt alive.
+                sending = meter.risen(flow.sender)[1].packets > 0
+                now = sending and (seen, meter.risen(flow.receiver)[0].bytes // 4096)
+                if now and now != progress:
+                    deadline, progress = time.monotonic() + patience, now
+                elif time.monotonic() > deadline:
+                    break
+                time.sleep(0.02)
+        there, back = meter.ways()
+        if not there.counts[0].packets and seen.outcome is Outcome.SILENT:
+            problem = f"{probe.name} sent nothing on {flow.sender.name} in {STARTUP} s"
+            raise GuestError(flow.sender.guest.name, problem)
+        if seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):
+            seen = Seen(
+                Outcome.WRONG, f"it, but not through {nic.guest.name} on {nic.port.network}"
+            )
+        return Result(flow, probe, seen, there, back)
+
+    def _diagnose(self, check: Check, result: Result) -> None:
+        flow, probe = result.flow, result.probe
+        ways = [result.there, result.back] if probe.answered else [result.there]
+        check.diagnosis += f"\n  {probe.name}: " + "; back: ".join(map(str, ways))
+        if result.seen.text.startswith("it, but not through"):
+            _blame(check, hops.Blame("", "Some other path carries the traffic."))
+            return
+        blame = next(filter(None, (way.blame(self.describe) for way in ways)), None)
+        if not blame or blame.place not in flow.chain[1::2]:
+            able = [nic for nic in flow.nics if tools.can(nic.guest, "capture-all")]
+            with capturing(able, everything=True) as captures:
+                self._attempt(flow, probe, captures, self.patience)
+                blame = hops.altered(flow, captures, self.describe) or blame
+        guest = flow.receiver.guest.name
+        unplaced = f"No network lost or altered it: it reached {guest}'s NIC as it was sent."
+        _blame(check, blame or hops.Blame(guest, unplaced))
+
+
+def _ends(flow: Flow) -> tuple[Nic, Nic]:
+    return flow.sender, flow.receiver
+
+
+def _usable(flow: Flow, probes: Sequence[Probe], check: Check) -> Iterator[Probe]:
+    """The probes that both ends have tools for. The first is not optional."""
+    for probe in probes:
+        able = all(tools.can(flow.sender.guest, action) for action in probe.sender_does)
+        able &= all(tools.can(flow.receiver.guest, action) for action in probe.receiver_does)
+        if able or probe is probes[0]:
+            yield probe
+        elif probe.name not in check.omitted:
+            check.omitted.append(probe.name)
+
+
+def _blame(check: Check, blame: hops.Blame) -> None:
+    if blame.place and blame.place not in check.blamed:
+        check.blamed.append(blame.place)
+    if blame.text not in check.diagnosis:
+        check.diagnosis += f"\n{blame.text}"

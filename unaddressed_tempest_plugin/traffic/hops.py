@@ -1,0 +1,104 @@
+"""What each NIC on the way counted, and so where a packet was lost."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
+from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
+
+Describe = Callable[[Port], str]
+
+
+@dataclass(frozen=True)
+class Blame:
+    place: str  # a network's name, or a guest's
+    text: str
+
+
+@dataclass(frozen=True)
+class Way:
+    """One direction: its NICs alternately send and receive."""
+
+    nics: Sequence[Nic]
+    counts: Sequence[Counters]
+
+    def __str__(self) -> str:
+        text = self.nics[0].guest.name
+        for n in range(0, len(self.nics), 2):
+            sent, received, far = self.counts[n], self.counts[n + 1], self.nics[n + 1]
+            text += f" --{sent.packets}--> [{far.port.network}] --{received.packets}--> "
+            text += far.guest.name
+        return text
+
+    def short(self, packets: int, size: int = 0) -> Nic | None:
+        """The first NIC that counted less than this."""
+        pairs = zip(self.nics, self.counts, strict=True)
+        return next((nic for nic, c in pairs if c.packets < packets or c.bytes < size), None)
+
+    def blame(self, describe: Describe) -> Blame | None:
+        """Between a tx and the next rx it is the cloud's; between rx and tx, the guest's."""
+        hops = range(0, len(self.nics), 2)
+        for n in hops:
+            sent, received = self.counts[n : n + 2]
+            # Offloads change the number of packets, but only loss takes bytes away.
+            if received.packets < sent.packets and received.bytes < sent.bytes:
+                return on_network("Lost", *self.nics[n : n + 2], describe)
+            if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
+                return on_network("Duplicated", *self.nics[n : n + 2], describe)
+        for n in hops[1:]:
+            if self.counts[n].bytes < self.counts[n - 1].bytes / 2:
+                guest = self.nics[n].guest.name
+                return Blame(guest, f"Lost inside the guest {guest}, which did not send it on.")
+        return None
+
+
+class Meter:
+    """Counts from its making."""
+
+    def __init__(self, flow: Flow) -> None:
+        self.nics = flow.nics
+        self.start = {nic: nic.counters() for nic in flow.nics}
+
+    def risen(self, nic: Nic) -> tuple[Counters, Counters]:
+        rx, tx = (
+            Counters(now.packets - then.packets, now.bytes - then.bytes)
+            for now, then in zip(nic.counters(), self.start[nic], strict=True)
+        )
+        return rx, tx
+
+    def ways(self) -> tuple[Way, Way]:
+        """There and back."""
+        risen = {nic: self.risen(nic) for nic in self.nics}
+        there, back = (
+            Way(nics, [risen[nic][n % 2 == 0] for n, nic in enumerate(nics)])
+            for nics in (self.nics, self.nics[::-1])
+        )
+        return there, back
+
+
+def bypassed(probe: Probe, there: Way, back: Way) -> Nic | None:
+    """A NIC that delivered traffic should have crossed, and did not."""
+    return there.short(probe.packets, probe.size) or back.short(probe.packets * probe.answered)
+
+
+def altered(flow: Flow, captures: Captures, describe: Describe) -> Blame | None:
+    """The network that gave one of its ends a payload which the other end did not send."""
+    for near, far in zip(flow.nics[::2], flow.nics[1::2], strict=True):
+        if near in captures and far in captures:
+            for sender, receiver in (near, far), (far, near):
+                # Read the receiver first, so that all it has is in the sender's capture too.
+                got = [p for p in captures[receiver].read() if p.kind != "other" or not p.source]
+                sent = b"".join(p.payload for p in captures[sender].read())
+                inbound = [p for p in got if p.frame[6:12].hex(":") != receiver.mac]
+                if any(p.payload not in sent for p in inbound if p.frame[12:14] != b"\x08\x06"):
+                    return on_network("Altered", sender, receiver, describe)
+    return None
+
+
+def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe) -> Blame:
+    ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
+    text = f"{what} on {sender.port.network}, between {ends[0]} and {ends[1]}."
+    if what == "Lost":
+        text += " Counters cannot tell the first's egress filter from the second's ingress filter."
+    return Blame(sender.port.network, text)

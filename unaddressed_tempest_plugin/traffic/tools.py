@@ -1,0 +1,63 @@
+"""Each thing that a probe asks of a guest, in the words of each tool that can do it."""
+
+from pathlib import Path
+
+from unaddressed_tempest_plugin.guest.vm import Guest, Job
+
+# Of TCP, only the SYN is captured: it shows the source, and the hash covers the rest.
+NOT_TCP_BULK = "not (ip and tcp and tcp[13] & 2 = 0) and not (ip6 and tcp and ip6[53] & 2 = 0)"
+TCPDUMP = "tcpdump -Z root -n -p -U --immediate-mode -i {nic} -w {file}"
+
+COMMANDS = {
+    "ping": {
+        "iputils-ping": "ping -n -q -t 64 -i {interval} -c {count} -s {size} -p {nonce} {address}",
+    },
+    "capture": {
+        # Each packet takes a whole snapshot length of the buffer, so keep that near the MTU.
+        "tcpdump": TCPDUMP + " -s {frame} -B 4096 '" + NOT_TCP_BULK + "'",
+        "python3": "{agent} capture {nic} some >{file}",
+    },
+    "capture-all": {
+        "tcpdump": TCPDUMP + " -s 66000 -B 16384",
+        "python3": "{agent} capture {nic} all >{file}",
+    },
+    "tcp-listen": {
+        "socat": "socat -u -b 65536 TCP{version}-LISTEN:{port} STDOUT >{file}",
+        "python3": "{agent} listen tcp {version} {port} >{file}",
+        "nc": "nc -l -p {port} -e sh -c 'cat >{file}'",
+    },
+    "tcp-send": {
+        "socat": "socat -u -b 65536 STDIN TCP{version}:{host}:{port} <{file}",
+        "python3": "{agent} send tcp {version} {port} {address} <{file}",
+        "nc": "nc {address} {port} -e cat {file}",
+    },
+    "udp-listen": {
+        "socat": "socat -u UDP{version}-RECVFROM:{port} STDOUT >{file}",
+        "python3": "{agent} listen udp {version} {port} >{file}",
+    },
+    "udp-send": {
+        "socat": "socat -u STDIN UDP{version}-SENDTO:{host}:{port} <{file}",
+        "python3": "{agent} send udp {version} {port} {address} <{file}",
+    },
+    "inject": {
+        "socat": "socat -u -b {size} STDIN INTERFACE:{nic} <{file}",
+        "python3": "{agent} inject {nic} {size} <{file}",
+    },
+    "arping": {
+        "arping": "arping -D -c 1 -w 1 -I {nic} {address}",
+        "python3": "{agent} arping {nic} {address}",
+    },
+}
+
+
+def can(guest: Guest, action: str) -> bool:
+    return guest.tool(*COMMANDS[action]) is not None
+
+
+def start(guest: Guest, action: str, **values: object) -> Job:
+    tool = guest.require(*COMMANDS[action])
+    if tool == "python3":
+        if "agent" not in guest.scripts:
+            guest.scripts["agent"] = guest.file(Path(__file__).with_name("agent.py").read_bytes())
+        values["agent"] = f"python3 -I -S {guest.scripts['agent']}"
+    return guest.spawn(COMMANDS[action][tool].format(**values))
