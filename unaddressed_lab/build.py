@@ -34,7 +34,7 @@ def databases(cache: Cache, root: Path) -> Path:
     sources = [
         rootfs.SOURCES,
         sandbox.INSIDE / "databases.sh",
-        render.TEMPLATES / "base",
+        render.TEMPLATES / "base/controller/etc",
         render.TEMPLATES / "macros.j2",
         Path(__file__).with_name("shape.py"),
     ]

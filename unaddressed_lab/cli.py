@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 try:
-    from unaddressed_lab import build, guests, host, render, tempest_run
+    from unaddressed_lab import build, faults, guests, host, render, tempest_run
     from unaddressed_lab.lab import Lab
     from unaddressed_lab.shape import Shape
 except ModuleNotFoundError as error:
@@ -32,6 +32,8 @@ def status(lab: Lab, args: argparse.Namespace) -> int:
         print("The lab is down.")
         return 1
     print(f"The lab is {'up' if lab.is_up() else 'starting'}, with {lab.shape()}")
+    if injected := faults.current(lab):
+        print(f"It has the fault {injected}.")
     for name, state in lab.states().items():
         print(f"  {name:28}{state}")
     lab.require_healthy()
@@ -72,6 +74,17 @@ def image(lab: Lab, args: argparse.Namespace) -> None:
     print(f"Wrote {args.output}; its SSH user is {guests.GUESTS[args.guest].user}.")
 
 
+def fault(lab: Lab, args: argparse.Namespace) -> None:
+    """Break the running cloud on purpose, or mend it."""
+    if args.verb == "list":
+        for name in faults.FAULTS.sections():
+            print(f"{name:20}{faults.FAULTS[name]['says']}")
+    elif args.verb == "inject":
+        faults.inject(lab, args.name)
+    else:
+        faults.clear(lab)
+
+
 def _shape(args: argparse.Namespace) -> Shape | None:
     given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Shape)}
     given = {name: value for name, value in given.items() if value is not None}
@@ -86,7 +99,7 @@ def parser() -> argparse.ArgumentParser:
     )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for action in up, down, status, logs, exec_, run, image:
+    for action in up, down, status, logs, exec_, run, image, fault:
         name = action.__name__.rstrip("_")
         sub[name] = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
         sub[name].set_defaults(action=action)
@@ -111,6 +124,10 @@ def parser() -> argparse.ArgumentParser:
     sub["logs"].add_argument("service", nargs="?", metavar="SERVICE")
     sub["image"].add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     sub["image"].add_argument("--guest", choices=names, default="tiny", help="default: tiny")
+    verbs = sub["fault"].add_subparsers(dest="verb", required=True)
+    verbs.add_parser("list", help="name each fault")
+    verbs.add_parser("inject", help="put one in, in place of any other").add_argument("name")
+    verbs.add_parser("clear", help="take it out")
     return top
 
 
@@ -120,7 +137,8 @@ def main(argv: list[str] | None = None) -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         lab = Lab()
-        if args.action is not down or lab.sandbox.running():
+        idle = args.action is down and not lab.sandbox.running()
+        if not idle and getattr(args, "verb", None) != "list":
             host.require_root()
         return args.action(lab, args) or 0
     except (host.LabError, OSError) as error:

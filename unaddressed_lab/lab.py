@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -87,6 +88,22 @@ class Lab:
         }
         return {**kept, **ADMIN, "TEMPEST_CONFIG_DIR": str(self.cache.workspace / "etc")}
 
+    def inside(self, script: str) -> None:
+        """Run a shell script among the lab's own files and processes."""
+        enter = self.sandbox.enter("net", "mount", "pid", "uts")
+        command = [*enter, "env", "-i", f"PATH={sandbox.PATH}", "sh", "-c", script]
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if done.returncode:
+            raise LabError(f"in the lab, `{script}` failed: {done.stdout.strip()}")
+
+    def restart(self, service: str) -> None:
+        """Kill it on each host, start it again, and wait until it serves."""
+        names = [name for name in self.states() if name.split(".")[0] == service]
+        for name in names:
+            (self.cache.state / "ready" / name).unlink(missing_ok=True)
+        self.inside(f"supervisorctl -c /lab/supervisord.conf restart {' '.join(names)}")
+        self._await_services([])
+
     def _start(self, shape: Shape) -> None:
         cache, state = self.cache, self.cache.state
         with ThreadPoolExecutor(1) as pool:
@@ -107,13 +124,12 @@ class Lab:
         (state / "shape.json").write_text(json.dumps(dataclasses.asdict(shape)))
         command = sandbox.command(root, state, "supervisord", "-c", "/lab/supervisord.conf")
         self.sandbox.start(command, cache.logs / "sandbox.log")
-        self._await_services()
+        self._await_services(["keystone", "glance", "neutron-api", "nova-api", "nova-compute"])
         render.Renderer(shape).write_tempest_conf(state, cache.workspace)
         self.say("The cloud is ready")
 
-    def _await_services(self) -> None:
+    def _await_services(self, milestones: list[str]) -> None:
         deadline = time.monotonic() + START_TIMEOUT
-        milestones = ["keystone", "glance", "neutron-api", "nova-api", "nova-compute"]
         while waiting := [n for n, state in self.require_healthy().items() if state == "waiting"]:
             if time.monotonic() > deadline:
                 logs = "\n".join(map(self.tail, waiting))

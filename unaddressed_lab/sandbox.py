@@ -15,6 +15,7 @@ import psutil
 from unaddressed_lab import host
 
 INSIDE = Path(__file__).parent / "inside"
+PATH = "/opt/openstack/bin:/usr/sbin:/usr/bin"
 UNSHARE = ["unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--kill-child"]
 
 

@@ -51,7 +51,7 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str]) -> int:
     code = python("tempest.cmd.main", "run", "--config-file", config, *arguments(everything, extra))
     if set(workspace.glob(".stestr/[0-9]*")) - earlier:
         page = str(workspace / "report.html")
-        python("unaddressed_tempest_plugin.cli.main", "report", "--html", page)
+        python("unaddressed_tempest_plugin.cli", "report", "--html", page)
     try:
         lab.require_healthy()
     except host.LabError as error:

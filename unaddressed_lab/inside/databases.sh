@@ -5,7 +5,7 @@ set -eu
 mariadb-install-db --skip-test-db
 mariadbd &
 server=$!
-until mariadb-admin ping; do kill -0 $server; sleep 0.3; done
+timeout 120 sh -ec "until mariadb-admin ping; do kill -0 $server; sleep 0.3; done"
 for name in keystone glance placement neutron nova_api nova_cell0 nova; do
     mariadb -e "CREATE DATABASE $name CHARACTER SET utf8"
 done

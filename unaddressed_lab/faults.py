@@ -1,0 +1,40 @@
+"""Breaks the running cloud on purpose, to show that the tests notice. See inside/faults.ini."""
+
+import configparser
+import shlex
+
+from unaddressed_lab import host, sandbox
+from unaddressed_lab.lab import Lab
+
+FAULTS = configparser.ConfigParser(interpolation=None)
+FAULTS.read(sandbox.INSIDE / "faults.ini")
+LIBRARY = ". /lab/inside/sabotage.sh\n"
+
+
+def current(lab: Lab) -> str | None:
+    mark = lab.cache.state / "fault"
+    return mark.read_text() if lab.is_up() and mark.exists() else None
+
+
+def inject(lab: Lab, name: str) -> None:
+    """It replaces any earlier fault."""
+    if not FAULTS.has_section(name):
+        raise host.LabError(f"no fault {name!r}: `unaddressed-lab fault list` names them")
+    clear(lab)
+    fault = FAULTS[name]
+    (lab.cache.state / "fault").write_text(name)
+    if "path" in fault:
+        (lab.cache.state / "fault.sh").write_text(LIBRARY + fault["path"])
+        lab.inside("supervisorctl -c /lab/supervisord.conf start saboteur")
+    else:
+        lab.inside(LIBRARY + shlex.join(["patch_all", *fault["patch"].splitlines()]))
+        lab.restart(fault["restart"])
+
+
+def clear(lab: Lab) -> None:
+    lab.sandbox.enter()  # refuses a lab that is down
+    if name := current(lab):
+        lab.inside(f"{LIBRARY}supervisorctl -c /lab/supervisord.conf stop saboteur; mend")
+        if service := FAULTS[name].get("restart"):
+            lab.restart(service)
+        (lab.cache.state / "fault").unlink()

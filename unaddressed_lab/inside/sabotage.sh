@@ -1,0 +1,82 @@
+# What a fault's `path` script can use.
+#
+# For each PORT of FIRST, LEFT, RIGHT and THIRD: $PORT is its tap, and there are $PORT_ID,
+# $PORT_MAC, $PORT_IP, $PORT_HOST and $PORT_ALIAS, the last address but one of its subnet.
+set -eu
+COOKIE=0xfa17
+
+value() { eval "echo \"\$$1\""; }
+
+# on_host HOST COMMAND...
+on_host() {
+    pid=$(cat "/run/$1.pid" 2>/dev/null || echo 1)
+    shift
+    nsenter --net --mount --target "$pid" "$@"
+}
+
+# on PORT COMMAND...: on that port's host.
+on() {
+    host=$(value "$1_HOST")
+    shift
+    on_host "$host" "$@"
+}
+
+# egress HOST DEVICE RULE...
+egress() {
+    host=$1 device=$2
+    shift 2
+    on_host "$host" nft "add table netdev fault;
+        add chain netdev fault $device { type filter hook egress device $device priority 0; };
+        add rule netdev fault $device $*"
+}
+
+# into PORT RULE...: an nftables rule on the frames that go to the guest.
+into() {
+    port=$1
+    shift
+    egress "$(value "${port}_HOST")" "$(value "$port")" "$@"
+}
+
+# from PORT MATCH ACTIONS: a flow on the frames that come from the guest. An nftables ingress
+# chain would do nothing, since Open vSwitch reads the frame first.
+from() {
+    on "$1" ovs-ofctl add-flow br-int \
+        "cookie=$COOKIE,table=0,priority=65535,in_port=$(value "$1"),$2,actions=$3"
+}
+
+# shortcut SENDER RECEIVER FACING MATCH: deliver as if the middle VM's port FACING had NATed it.
+shortcut() {
+    from "$1" "$4" "mod_dl_src:$(value "$3_MAC"),mod_dl_dst:$(value "$2_MAC"),\
+        mod_nw_src:$(value "$3_ALIAS"),mod_nw_dst:$(value "$2_IP"),dec_ttl,output:$(value "$2")"
+}
+
+# untunnel MAC: drop the tunnelled frames from it. Geneve has 8 bytes of options here.
+untunnel() {
+    inner=0x$(echo "$1" | tr -d :)
+    for each in /lab/hosts/*; do
+        egress "${each##*/}" tunnel udp dport 4789 @th,176,48 "$inner" drop
+        egress "${each##*/}" tunnel udp dport 6081 @th,240,48 "$inner" drop
+    done
+}
+
+neutron() {
+    . /etc/lab.env
+    python -c "import openstack; openstack.connect().network.$1"
+}
+
+# patch_all FILE SED-SCRIPT
+patch_all() {
+    for each in /lab/hosts/*; do
+        on_host "${each##*/}" sh /lab/inside/patch.sh "$1" "$2" >/run/patched
+    done
+}
+
+# Takes away every flow, rule and patch.
+mend() {
+    for each in /lab/hosts/*; do
+        on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"
+        on_host "${each##*/}" nft destroy table netdev fault
+        [ ! -s /run/patched ] || on_host "${each##*/}" umount "$(cat /run/patched)"
+    done
+    rm -f /run/patched
+}

@@ -1,0 +1,64 @@
+"""Runs the script in /lab/fault.sh once for each line of VMs. It runs on the lab's own Python."""
+
+import ipaddress
+import itertools
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import MySQLdb
+import MySQLdb.cursors
+
+# From the database, since asking the API this often would slow the cloud down.
+PORTS = """
+SELECT p.id, p.mac_address AS mac, p.device_id, p.network_id, b.host, a.ip_address AS ip, s.cidr
+FROM ports p
+JOIN networks n ON n.id = p.network_id
+JOIN standardattributes born ON born.id = n.standard_attr_id
+JOIN ml2_port_bindings b ON b.port_id = p.id AND b.status = 'ACTIVE'
+LEFT JOIN ipallocations a ON a.port_id = p.id
+LEFT JOIN subnets s ON s.network_id = n.id
+WHERE p.status = 'ACTIVE' AND p.device_owner LIKE 'compute:%'
+ORDER BY born.id
+"""
+ROLES = "FIRST", "LEFT", "RIGHT", "THIRD"
+Port = dict[str, Any]
+
+
+def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
+    """Each server's two unaddressed ports, older network first, and another server's on each."""
+    for left, right in itertools.combinations([p for p in ports if not p["ip"]], 2):
+        if left["device_id"] == right["device_id"] and left["network_id"] != right["network_id"]:
+            others = {p["network_id"]: p for p in ports if p["device_id"] != left["device_id"]}
+            if left["network_id"] in others and right["network_id"] in others:
+                yield others[left["network_id"]], left, right, others[right["network_id"]]
+
+
+def variables(role: str, port: Port) -> dict[str, str]:
+    alias = ipaddress.ip_network(port["cidr"])[-2] if port["cidr"] else ""
+    facts = {f"{role}_{key.upper()}": port[key] or "" for key in ("id", "mac", "ip", "host")}
+    return {**facts, role: f"tap{port['id'][:11]}", f"{role}_ALIAS": str(alias)}
+
+
+def main() -> None:
+    database = MySQLdb.connect(unix_socket="/run/mysqld.sock", db="neutron", autocommit=True)
+    cursor = database.cursor(MySQLdb.cursors.DictCursor)
+    done: list[tuple[Port, ...]] = []
+    while True:
+        cursor.execute(PORTS)
+        now = list(lines(list(cursor.fetchall())))
+        for line in now:
+            if line not in done:
+                env = dict(os.environ)
+                for role, port in zip(ROLES, line, strict=True):
+                    env.update(variables(role, port))
+                code = subprocess.call(["sh", "/lab/fault.sh"], env=env)
+                print("failed on" if code else "acted on", *(p["id"] for p in line), flush=True)
+        done = now  # a port that is plugged in again has a new tap, and needs it again
+        time.sleep(0.3)
+
+
+if __name__ == "__main__":
+    main()
