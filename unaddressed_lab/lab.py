@@ -88,13 +88,14 @@ class Lab:
         }
         return {**kept, **ADMIN, "TEMPEST_CONFIG_DIR": str(self.cache.workspace / "etc")}
 
-    def inside(self, script: str) -> None:
+    def inside(self, script: str) -> str:
         """Run a shell script among the lab's own files and processes."""
         enter = self.sandbox.enter("net", "mount", "pid", "uts")
         command = [*enter, "env", "-i", f"PATH={sandbox.PATH}", "sh", "-c", script]
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         if done.returncode:
             raise LabError(f"in the lab, `{script}` failed: {done.stdout.strip()}")
+        return done.stdout
 
     def restart(self, service: str) -> None:
         """Kill it on each host, start it again, and wait until it serves."""

@@ -50,7 +50,6 @@ def resources(cloud: Any) -> None:
             },
             raise_exc=True,
         ).json()
-        # As bytes, so that it has a Content-Length: Debian's uWSGI cannot take a chunked upload.
         cloud.image.put(
             f"/images/{image['id']}/file",
             data=Path(f"/lab/{name}.qcow2").read_bytes(),

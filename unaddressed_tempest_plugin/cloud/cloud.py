@@ -45,11 +45,10 @@ class Cloud:
         return [server.guest for server in self.servers if hasattr(server, "guest")]
 
     def close(self) -> None:
-        """Delete everything, going on past any error. The servers go first, all at once."""
+        """Delete everything, going on past any error. All servers start to go at once."""
         with self.stack:
-            for step in Server.await_deletion, Server.start_deleting:
-                for server in self.servers:
-                    self.neutron.at_close(functools.partial(step, server))
+            for server in self.servers:
+                self.neutron.at_close(server.start_deleting)
             self.servers = []
 
     def network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
@@ -97,6 +96,7 @@ class Cloud:
 
         def keep(body: dict[str, Any]) -> Server:
             self.servers.append(Server(self.clients, name, body["id"], image, timeout))
+            self.neutron.at_close(self.servers[-1].await_deletion)
             return self.servers[-1]
 
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
@@ -133,8 +133,9 @@ class Cloud:
                 key_name=management.key_name,
                 **hints,
             )
-        addresses = {name: management.address(port) for name, port in ports.items()}
         hosts = self._await_all(list(servers.values()))
+        # Only now, while the guests boot: until they were ACTIVE, Neutron was what held them up.
+        addresses = {name: management.address(port) for name, port in ports.items()}
         for name, server in servers.items():
             self._log_in(server, addresses[name], management.key)
             server.guest.host = hosts[name]
@@ -164,7 +165,7 @@ class Cloud:
             return [server.name for server in servers if server.name not in hosts]
 
         waiting.until(
-            "no server to be in BUILD", building, self.settings.build_timeout, operator.not_, 1
+            "no server to be in BUILD", building, self.settings.build_timeout, operator.not_
         )
         return hosts
 

@@ -15,6 +15,7 @@ class Management:
 
     def __init__(self, clients: Any, neutron: Neutron, settings: Settings) -> None:
         self.neutron, self.settings = neutron, settings
+        self._unrouted: list[str] = []
         self.network = self._fixed_network() if settings.ssh_network else self._own_network()
 
         self.key, self.key_name = ssh.Key(settings.key_type), neutron.name("key")
@@ -42,6 +43,10 @@ class Management:
         """Where to reach the guest that has this port."""
         if not self.settings.ssh_network:
             external = self.settings.external_network
+            while self._unrouted:
+                gateway = {"network_id": external}
+                router = self.neutron.create("router", "management", external_gateway_info=gateway)
+                self.neutron.add_router_interface(router["id"], subnet_id=self._unrouted.pop())
             made = self.neutron.create(
                 "floatingip", floating_network_id=external, port_id=port["id"]
             )
@@ -59,9 +64,7 @@ class Management:
         network = create("network", "management")["id"]
         cidr = str(self.settings.management)
         subnet = create("subnet", "management", network_id=network, cidr=cidr, ip_version=4)
-        gateway = {"network_id": self.settings.external_network}
-        router = create("router", "management", external_gateway_info=gateway)
-        self.neutron.add_router_interface(router["id"], subnet_id=subnet["id"])
+        self._unrouted.append(subnet["id"])
         return str(network)
 
     def _fixed_network(self) -> str:

@@ -45,7 +45,7 @@ class Neutron:
     def name(self, label: str) -> str:
         return str(data_utils.rand_name(f"unaddressed-{label}", prefix=self.prefix))
 
-    def create(self, kind: str, label: str = "", **fields: Any) -> Body:
+    def create(self, kind: str, label: str = "", /, **fields: Any) -> Body:
         return self._post(kind, label, fields, bulk=False)
 
     def create_in_bulk(self, kind: str, **fields: Any) -> Body:
@@ -86,17 +86,16 @@ class Neutron:
                 _uri(kind), {f"{kind}s": [body]} if bulk else {kind: body}
             )
         except UNSURE:
-            self.at_close(
-                lambda: [self._delete(kind, r) for r in self.find(kind, description=mark)]
-            )
+            self.at_close(lambda: self._delete(kind, *self.find(kind, description=mark)))
             raise
         made: Body = answer[f"{kind}s"][0] if bulk else answer[kind]
         if kind not in ("subnet", "security_group_rule"):  # these go with their parents
             self.at_close(lambda: self._delete(kind, made))
         return made
 
-    def _delete(self, kind: str, resource: Body) -> None:
-        self.client.delete_resource(f"{_uri(kind)}/{resource['id']}")
+    def _delete(self, kind: str, *resources: Body) -> None:
+        for resource in resources:
+            self.client.delete_resource(f"{_uri(kind)}/{resource['id']}")
 
 
 def _uri(kind: str) -> str:

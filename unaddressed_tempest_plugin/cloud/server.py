@@ -15,7 +15,7 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 
 
 class ServerError(AssertionError):
-    """The server went to ERROR."""
+    """The server went to ERROR, or an action on it failed."""
 
 
 @contextlib.contextmanager
@@ -43,7 +43,10 @@ class Server:
             if body["status"] == "ERROR" and "ERROR" not in statuses:
                 fault = body.get("fault", {}).get("message", "no fault given")
                 raise ServerError(f"server {self.name} ({self.id}) went to ERROR: {fault}")
-            return body["status"], body.get("OS-EXT-STS:task_state")
+            now = body["status"], body.get("OS-EXT-STS:task_state")
+            if now in (("ACTIVE", None), ("SHUTOFF", None)) and now[0] not in statuses:
+                raise ServerError(f"waited for {what}, but Nova gave up and left it {now[0]}")
+            return now
 
         what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
         waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1])

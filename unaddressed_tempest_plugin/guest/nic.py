@@ -1,5 +1,6 @@
 """A guest's NIC, found by its MAC: names change with attach, detach and reboot."""
 
+import copy
 import re
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -100,7 +101,14 @@ class Nic:
         entry = re.search(rf"^{re.escape(ip)} +\S+ +0x[26] +(\S+) .* {self.name}$", table, re.M)
         return entry[1] if entry else None
 
+    def serving(self, subport: Port) -> "Nic":
+        """The same NIC, as the end of a trunk's subport."""
+        twin = copy.copy(self)
+        twin.port = subport
+        return twin
+
     def take_all_frames(self) -> None:
+        """Or else virtio drops foreign MACs, and VLAN tags that the guest has not asked for."""
         self.guest.run(f"ip link set {self.name} promisc on")
 
     def counters(self) -> tuple[Counters, Counters]:
@@ -108,7 +116,8 @@ class Nic:
         # The shell's own `read`, since starting a program is slow under emulation.
         files = "rx_packets rx_bytes tx_packets tx_bytes"
         said = self.guest.run(
-            f"cd /sys/class/net/{self.name}/statistics; for f in {files}; do read n <$f; echo $n; done"
+            f"cd /sys/class/net/{self.name}/statistics\n"
+            f"for file in {files}; do read number <$file; echo $number; done"
         )
         numbers = [int(word) for word in said.split()]
         return Counters(*numbers[:2]), Counters(*numbers[2:])

@@ -30,30 +30,34 @@ class Shell:
         self.name, self.stream, self.on_close = name, stream, on_close
         self.open = True
 
-    def run(self, script: str, timeout: float = 60) -> bytes:
+    def run(self, script: str, timeout: float = 60, stdin: bytes = b"") -> bytes:
         """The output of a script, which stops at its first failing command."""
         if not self.open:
             raise GuestError(self.name, "its SSH connection is gone")
         mark = secrets.token_hex(8)
-        end = re.compile(rf"{mark} (\d+)\n$".encode())
-        line = f"(set -e; eval {shlex.quote(script)}) </dev/null 2>&1; echo {mark} $?\n"
-        output = bytearray()
+        line = f"(set -e; eval {shlex.quote(script)}) 2>&1; echo {mark} $?\n"
         try:
             self.stream.settimeout(timeout)
-            self.stream.sendall(line.encode())
-            while not (status := end.search(output, max(0, len(output) - 32))):
-                if not (chunk := self.stream.recv(65536)):
-                    raise EOFError(output.decode(errors="replace")[-300:] or "no output")
-                output += chunk
+            if stdin:  # sent only once the shell has read its line, or the shell would take it
+                self._exchange(f"echo {mark} 0; head -c {len(stdin)} | {line}".encode(), mark)
+            body, code = self._exchange(stdin or f"{{ {line} }} </dev/null\n".encode(), mark)
         except (OSError, EOFError) as error:
             self.close()
             problem = f"lost its SSH connection ({error!r}) while running: {script[:200]}"
             raise GuestError(self.name, problem) from None
-        body = bytes(output[: status.start()])
-        if code := int(status[1]):
+        if code:
             said = body.decode(errors="replace").strip()[-1000:]
             raise GuestError(self.name, f"exit code {code} ({said}) from: {script[:500]}")
         return body
+
+    def _exchange(self, data: bytes, mark: str) -> tuple[bytes, int]:
+        end, output = re.compile(rf"{mark} (\d+)\n$".encode()), bytearray()
+        self.stream.sendall(data)
+        while not (status := end.search(output, max(0, len(output) - 32))):
+            if not (chunk := self.stream.recv(65536)):
+                raise EOFError(output.decode(errors="replace")[-300:] or "no output")
+            output += chunk
+        return bytes(output[: status.start()]), int(status[1])
 
     def close(self) -> None:
         self.open = False

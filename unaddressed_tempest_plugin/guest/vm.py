@@ -62,8 +62,7 @@ class Guest:
         """The name of a new scratch file."""
         path = f"{self._folder}/{next(self._numbers)}"
         if content is not None:
-            escaped = "".join(chr(b) if bytes([b]).isalnum() else f"\\{b:03o}" for b in content)
-            self.run(f"printf '{escaped}' >{path}")
+            self.shell.run(f"cat >{path}", stdin=content)
         return path
 
     def spawn(self, command: str) -> "Job":

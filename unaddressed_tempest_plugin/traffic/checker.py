@@ -36,6 +36,7 @@ class Result:
     seen: Seen
     there: hops.Way
     back: hops.Way
+    bypassed: Nic | None = None
 
 
 @dataclass
@@ -54,7 +55,8 @@ class Checker:
             wrong = []
             for flow in flows:
                 for probe in _usable(flow, probes, check):
-                    result = self._insist(flow, probe, captures, deadline)
+                    # Once the check has failed, the other probes only add to the diagnosis.
+                    result = self._insist(flow, probe, captures, deadline, 1 if wrong else TRIES)
                     ok = result.seen.outcome is Outcome.DELIVERED
                     check.rows.append(
                         Row(str(flow), probe.name, probe.want(flow), result.seen.text, ok)
@@ -114,13 +116,14 @@ class Checker:
         if not check.ok:
             raise TrafficError(check.summary(time.monotonic() - began))
 
-    def _insist(self, flow: Flow, probe: Probe, captures: Captures, deadline: float) -> Result:
-        tries = 0
+    def _insist(
+        self, flow: Flow, probe: Probe, captures: Captures, deadline: float, tries: int
+    ) -> Result:
         while True:
             result = self._attempt(flow, probe, captures, self.patience)
             outcome = result.seen.outcome
-            tries += outcome is Outcome.WRONG or time.monotonic() > deadline
-            if outcome is Outcome.DELIVERED or tries == TRIES:
+            tries -= outcome is Outcome.WRONG or time.monotonic() > deadline
+            if outcome is Outcome.DELIVERED or not tries:
                 return result
 
     def _attempt(self, flow: Flow, probe: Probe, captures: Captures, patience: float) -> Result:
@@ -144,17 +147,18 @@ class Checker:
             problem = f"{probe.name} sent nothing on {flow.sender.name} in {STARTUP} s"
             raise GuestError(flow.sender.guest.name, problem)
         if seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):
-            seen = Seen(
-                Outcome.WRONG, f"it, but not through {nic.guest.name} on {nic.port.network}"
-            )
+            text = f"it, but not through {nic.guest.name} on {nic.port.network}"
+            return Result(flow, probe, Seen(Outcome.WRONG, text), there, back, nic)
         return Result(flow, probe, seen, there, back)
 
     def _diagnose(self, check: Check, result: Result) -> None:
         flow, probe = result.flow, result.probe
         ways = [result.there, result.back] if probe.answered else [result.there]
         check.diagnosis += f"\n  {probe.name}: " + "; back: ".join(map(str, ways))
-        if result.seen.text.startswith("it, but not through"):
-            _blame(check, hops.Blame("", "Some other path carries the traffic."))
+        if nic := result.bypassed:
+            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
+            text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
+            _blame(check, hops.Blame(nic.port.network, text))
             return
         blame = next(filter(None, (way.blame(self.describe) for way in ways)), None)
         if not blame or blame.place not in flow.chain[1::2]:
@@ -183,7 +187,7 @@ def _usable(flow: Flow, probes: Sequence[Probe], check: Check) -> Iterator[Probe
 
 
 def _blame(check: Check, blame: hops.Blame) -> None:
-    if blame.place and blame.place not in check.blamed:
+    if blame.place not in check.blamed:
         check.blamed.append(blame.place)
     if blame.text not in check.diagnosis:
         check.diagnosis += f"\n{blame.text}"

@@ -43,9 +43,9 @@ class Way:
             sent, received = self.counts[n : n + 2]
             # Offloads change the number of packets, but only loss takes bytes away.
             if received.packets < sent.packets and received.bytes < sent.bytes:
-                return on_network("Lost", *self.nics[n : n + 2], describe)
+                return on_network("Lost", self.nics[n], self.nics[n + 1], describe)
             if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
-                return on_network("Duplicated", *self.nics[n : n + 2], describe)
+                return on_network("Duplicated", self.nics[n], self.nics[n + 1], describe)
         for n in hops[1:]:
             if self.counts[n].bytes < self.counts[n - 1].bytes / 2:
                 guest = self.nics[n].guest.name

@@ -25,15 +25,17 @@ def probe(line: Line, rows: list[Row], timeout: float, describe: hops.Describe) 
         if all(any(answered[nic, end] for nic in own) for end in own.values()):
             break
 
+    swapped = all(got != (own[nic] is end) for (nic, end), got in answered.items())
     blames = []
     for (nic, end), got in answered.items():
         want = own[nic] is end
         flow = f"{nic.guest.name} on {nic.port.network} -> {end.guest.name}"
         rows.append(Row(flow, "arp", WORDS[want], WORDS[got], got == want))
         if got and not want:
+            word = "Swapped" if swapped else "Leak"
             text = f"{describe(nic.port)} is on {nic.port.network}, yet hears {end.port.network}."
-            blames.append(hops.Blame(nic.port.network, f"Leak: {nic.guest.name}'s port {text}"))
-        elif want and not got:
+            blames.append(hops.Blame(nic.port.network, f"{word}: {nic.guest.name}'s port {text}"))
+        elif want and not got and not swapped:
             there, back = meters[nic].ways()
             ends = (end, nic) if back.counts[0].packets else (nic, end)
             blame = hops.on_network("Lost", *ends, describe)

@@ -54,7 +54,7 @@ def can(guest: Guest, action: str) -> bool:
     return guest.tool(*COMMANDS[action]) is not None
 
 
-def start(guest: Guest, action: str, **values: object) -> Job:
+def start(guest: Guest, action: str, /, **values: object) -> Job:
     tool = guest.require(*COMMANDS[action])
     if tool == "python3":
         if "agent" not in guest.scripts:

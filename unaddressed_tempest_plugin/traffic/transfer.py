@@ -30,7 +30,7 @@ class Transfer(Probe):
         sender, receiver = flow.sender.guest, flow.receiver.guest
         sent, received, port = sender.file(), receiver.file(), next(PORTS)
         common = {"version": flow.version, "port": port}
-        jobs = [tools.start(receiver, *self.receiver_does, file=received, **common)]
+        jobs = [tools.start(receiver, f"{self.name}-listen", file=received, **common)]
         try:
             sender.run(f"head -c {self.size} /dev/urandom >{sent}")
             digest = _hash(sender, sent)
@@ -38,7 +38,7 @@ class Transfer(Probe):
             host = flow.to if flow.version == 4 else f"[{flow.to}]"
             jobs.append(
                 tools.start(
-                    sender, *self.sender_does, file=sent, address=flow.to, host=host, **common
+                    sender, f"{self.name}-send", file=sent, address=flow.to, host=host, **common
                 )
             )
             while True:

@@ -55,7 +55,7 @@ def extensions(declared: Collection[str], present: Collection[str]) -> Iterator[
     for alias, cure in EXTENSIONS.items():
         if is_declared(alias) and alias not in present:
             yield Finding(
-                WARNING,
+                ERROR if alias == "port-security" else WARNING,  # the NAT test needs that one
                 f"[network-feature-enabled] api_extensions declares {alias}, but Neutron lacks "
                 "it, so the tests that need it will fail",
                 f"{cure} in Neutron, or set api_extensions to a list without {alias}",

@@ -116,8 +116,8 @@ class BootTest(base.ServerTest):
     @checks("P5")
     @decorators.idempotent_id("9d9ba649-0445-4e53-a493-b3d458ddce17")
     def test_add_security_group_is_all_or_nothing(self) -> None:
+        group = self.neutron.create("security_group")  # first, so that it is deleted last
         ports = self._addressed_listed_first(self.cloud.network("net1"))
-        group = self.neutron.create("security_group")
         server = self.cloud.server("mixed", *ports)
         server.wait("ACTIVE")
 

@@ -22,6 +22,8 @@ class VlanTest(ScenarioTest):
         near, far = net.unaddressed_port(), net.unaddressed_port()
         self.cloud.boot(Vm("first", [near], capable=True), Vm("second", [far], capable=True))
         nics = Nic(self.cloud.guests[0], near), Nic(self.cloud.guests[1], far)
+        for nic in nics:
+            nic.take_all_frames()
         probes = [Frames(f"vlan {tag}", sent_tag=tag, seen_tag=tag) for tag in (TAG, 4094)]
 
         self.assertNoAddress(*nics)
@@ -44,17 +46,19 @@ class VlanTest(ScenarioTest):
         self.cloud.boot(Vm("first", [parent], capable=True), Vm("second", peers, capable=True))
         nic = Nic(self.cloud.guests[0], parent)
         on_native, on_tagged = (Nic(self.cloud.guests[1], port) for port in peers)
+        nic.take_all_frames()
+        sub = nic.serving(subport)
         inward = Frames("subport", seen_tag=TAG)
 
         self.assertNoAddress(nic, on_native, on_tagged)
         self.traffic.delivered("the parent", Flow.between(nic, on_native), [Frames("untagged")])
         outward = Frames("subport", sent_tag=TAG)
-        self.traffic.delivered("from the subport", [Flow((nic, on_tagged))], [outward])
-        self.traffic.delivered("to the subport", [Flow((on_tagged, nic))], [inward])
+        self.traffic.delivered("from the subport", [Flow((sub, on_tagged))], [outward])
+        self.traffic.delivered("to the subport", [Flow((on_tagged, sub))], [inward])
         self.assertNoAddress(nic, on_native, on_tagged)
         self.assertUnaddressed(subport)
 
         self.os_primary.trunks_client.delete_subports_from_trunk(trunk["id"], [member])
         self.traffic.silent(
-            "without the subport", [Flow((on_tagged, nic))], inward, eventually=True
+            "without the subport", [Flow((on_tagged, sub))], inward, eventually=True
         )

@@ -1,0 +1,5 @@
+import sys
+
+from unaddressed_tempest_plugin.cli.main import main
+
+sys.exit(main())
