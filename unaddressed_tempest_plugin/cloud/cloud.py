@@ -150,8 +150,7 @@ class Cloud:
         return str(self.neutron.create("security_group", "traffic")["id"])
 
     def _apart_from(self, other: Server) -> dict[str, Any]:
-        what, timeout = f"{other.name} to get a host", self.settings.build_timeout
-        waiting.until(what, other.show, timeout, lambda s: s["hostId"] or s["status"] == "ERROR")
+        other.wait("ACTIVE")  # having a host is not enough: the scheduler hears of it only now
         return {"scheduler_hints": {"different_host": [other.id]}}
 
     def _await_all(self, servers: list[Server]) -> dict[str, str]:

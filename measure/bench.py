@@ -1,0 +1,121 @@
+"""What the tests cost, as ratios of medians on one lab. The argument is the number of rounds."""
+
+import collections
+import contextlib
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from measure import harness
+from unaddressed_lab.lab import Lab
+from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin.cli.report import stream
+
+BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
+BOOT = r"202 POST \S+/servers "
+TARGETS = (
+    ("NAT: seconds", "floor: seconds", 1.2),
+    ("NAT: seconds", "basic ops: seconds", 1.0),
+    ("all: seconds", "basic ops: seconds", 12),
+    ("10000 pairs: seconds", "1000 pairs: seconds", 10),
+)
+MEMORY_TARGET = 200
+Figures = dict[str, float]
+
+
+def peak_memory(process: subprocess.Popen[bytes]) -> float:
+    """The most that any of Tempest's workers held, in MB, by the kernel's high-water mark."""
+    peak = 0
+    while process.poll() is None:
+        with contextlib.suppress(psutil.Error, OSError, IndexError):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                if "--load-list" in child.cmdline():
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
+        time.sleep(1)
+    return peak / 1024
+
+
+def tempest(lab: Lab, regex: str, *words: str) -> Figures:
+    """One test's own time, or else the whole run's. A run that fails has no time."""
+    log = harness.Log(lab)
+    with harness.running(lab, regex, *words) as process:
+        memory = peak_memory(process)
+    run = stream.read_last(lab.cache.workspace)
+    passed = [outcome for outcome in run.outcomes if outcome.status == "success"]
+    if process.returncode or not passed:
+        sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")
+    whole = (max(run.times) - min(run.times)).total_seconds()
+    return {
+        "seconds": whole if len(passed) > 1 else passed[0].seconds or whole,
+        "API calls": len(log.times(r"Request \(")),
+        "servers booted": len(log.times(BOOT)),
+        "MB a worker": memory,
+    }
+
+
+def nat(lab: Lab) -> Figures:
+    log = harness.Log(lab)
+    figures = tempest(lab, harness.NAT)
+    deletes = log.times(r"_run_cleanups\): ")
+    marks = {
+        "networks": log.times(BOOT)[0],
+        "boot, to SSH": log.times(harness.LOGGED_IN)[-1],
+        "set-up and traffic": deletes[0],
+        "deleting": deletes[-1],
+    }
+    last = deletes[-1] - figures["seconds"]
+    for phase, end in marks.items():
+        figures[f"seconds of {phase}"], last = end - last, end
+    return figures
+
+
+def floor(lab: Lab) -> Figures:
+    harness.members(lab, 1)
+    command = [*harness.COMMAND, "exec", "--", sys.executable, "-m", "measure.floor"]
+    return {"seconds": float(subprocess.check_output(command).split()[-1])}
+
+
+def pairs(lab: Lab, count: int) -> Figures:
+    tempest(lab, "test_router_for_a", *harness.variant(lab, unaddressed={"router_pairs": count}))
+    (result,) = harness.last_report(lab).results
+    return {"seconds": float(result.record.figures["time for the pairs"].split()[0])}
+
+
+SUBJECTS = {
+    "floor": floor,
+    "NAT": nat,
+    "basic ops": lambda lab: tempest(lab, BASIC),
+    "1000 pairs": lambda lab: pairs(lab, 1000),
+    "10000 pairs": lambda lab: pairs(lab, 10000),
+    "all": lambda lab: tempest(lab, harness.ALL),
+}
+
+
+def main(rounds: int = 3) -> int:
+    samples = collections.defaultdict(list)
+    with harness.lab_of(Shape()) as lab:
+        for n in range(1, rounds + 1):
+            for subject, measure in SUBJECTS.items():
+                for name, value in measure(lab).items():
+                    samples[f"{subject}: {name}"].append(value)
+                print(
+                    f"round {n}, {subject}: {samples[f'{subject}: seconds'][-1]:.1f} s", flush=True
+                )
+
+    medians = {name: statistics.median(values) for name, values in samples.items()}
+    for name, values in samples.items():
+        print(f"{name:40}{medians[name]:8.1f}   ({min(values):.1f} to {max(values):.1f})")
+    checks = [(f"{a} / {b}", medians[a] / medians[b], limit) for a, b, limit in TARGETS]
+    checks.append(("all: MB a worker", max(samples["all: MB a worker"]), MEMORY_TARGET))
+    for name, value, limit in checks:
+        print(f"{name:48}{value:7.2f}, at most {limit}: {'met' if value <= limit else 'MISSED'}")
+    return any(value > limit for _, value, limit in checks)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

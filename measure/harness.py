@@ -1,0 +1,137 @@
+"""A lab for the length of one measurement, and runs of Tempest on it."""
+
+import configparser
+import contextlib
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from unaddressed_lab import host
+from unaddressed_lab.lab import Lab
+from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cli.report import stream, verdict
+from unaddressed_tempest_plugin.tests import catalog
+
+ALL = r"^unaddressed_tempest_plugin\."
+NAT = r"NatTest\.test_ipv4"
+LOGGED_IN = r"Authentication \(publickey\) successful"
+COMMAND = [sys.executable, "-m", "unaddressed_lab"]
+
+# All that a test can make. A project's default group is Neutron's own doing.
+HOLDINGS = """
+SELECT 'network', id FROM neutron.networks UNION SELECT 'port', id FROM neutron.ports
+UNION SELECT 'router', id FROM neutron.routers UNION SELECT 'trunk', id FROM neutron.trunks
+UNION SELECT 'floating IP', id FROM neutron.floatingips
+UNION SELECT 'group', id FROM neutron.securitygroups WHERE name != 'default'
+UNION SELECT 'server', uuid FROM nova.instances WHERE deleted = 0
+UNION SELECT 'server', uuid FROM nova_cell0.instances WHERE deleted = 0
+UNION SELECT 'key pair', name FROM nova_api.key_pairs
+UNION SELECT 'image', id FROM glance.images WHERE deleted = 0
+"""
+MEMBERS = """
+import openstack
+keystone = openstack.connect().identity
+for name in {names!r}:
+    if not keystone.find_user(name):
+        project = keystone.create_project(name=name, domain_id="default")
+        user = keystone.create_user(name=name, password=name, domain_id="default")
+        keystone.assign_project_role_to_user(project, user, keystone.find_role("member"))
+"""
+
+
+@contextlib.contextmanager
+def lab_of(shape: Shape) -> Iterator[Lab]:
+    """The lab that is up, if it has this shape; or else one that lasts for the block."""
+    lab = Lab()
+    try:
+        host.require_root()
+        if lab.is_up() and lab.shape() == shape:
+            yield lab
+            return
+        lab.up(shape)
+        try:
+            yield lab
+        finally:
+            lab.sandbox.stop()
+    except host.LabError as error:
+        sys.exit(str(error))
+
+
+@contextlib.contextmanager
+def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Start Tempest, and wait for it at the end of the block. Its output is in the lab's logs."""
+    with (lab.cache.logs / "measure.log").open("ab") as log:
+        command = [*COMMAND, "run", "--", "--regex", regex, *words]
+        with subprocess.Popen(command, stdout=log, stderr=log) as process:
+            yield process
+
+
+def last_report(lab: Lab) -> verdict.Report:
+    claims = {entry.name: entry.claims for entry in catalog.entries()}
+    return verdict.judge(stream.read_last(lab.cache.workspace), claims)
+
+
+def run(lab: Lab, regex: str, *words: str) -> verdict.Report:
+    with running(lab, regex, *words):
+        pass
+    return last_report(lab)
+
+
+def holdings(lab: Lab) -> set[str]:
+    return set(lab.inside(f"mariadb -N <<END\n{HOLDINGS}\nEND").splitlines())
+
+
+def as_admin(lab: Lab, program: str) -> str:
+    """Run Python inside the lab, where it has openstacksdk."""
+    return lab.inside(f". /etc/lab.env; python - <<'END'\n{program}\nEND")
+
+
+def variant(lab: Lab, **sections: dict[str, Any]) -> list[str]:
+    """Tempest's arguments for the lab's tempest.conf with these changes. `auth` is replaced."""
+    conf = configparser.ConfigParser(interpolation=None, default_section="none")
+    conf.read(lab.cache.workspace / "etc/tempest.conf")
+    if "auth" in sections:
+        conf.remove_section("auth")
+    conf.read_dict(sections)
+    path = lab.cache.workspace / "etc/variant.conf"
+    with path.open("w") as file:
+        conf.write(file)
+    return ["--config-file", str(path)]
+
+
+def members(lab: Lab, count: int = 4) -> dict[str, Any]:
+    """An [auth] section with pre-provisioned member accounts, and no admin."""
+    names = [f"member{n}" for n in range(count)]
+    as_admin(lab, MEMBERS.format(names=names))
+    path = lab.cache.workspace / "etc/accounts.yaml"
+    keys = "username", "password", "project_name"
+    path.write_text(json.dumps([{**dict.fromkeys(keys, n), "roles": ["member"]} for n in names]))
+    return {"use_dynamic_credentials": False, "test_accounts_file": path}
+
+
+class Log:
+    """What Tempest has logged since this was made."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.path = lab.cache.workspace / "tempest.log"
+        self.path.touch()
+        self.start = self.path.stat().st_size
+
+    def times(self, pattern: str) -> list[float]:
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            stamps = re.findall(rf"^(\d\S+ \S+) .*{pattern}", file.read().decode(), re.M)
+        return [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+
+    def wait_for(self, pattern: str, count: int = 1) -> None:
+        what = f"{count} of {pattern} in {self.path}"
+        waiting.until(what, lambda: len(self.times(pattern)), 300, lambda n: n >= count, 0.2)
+
+
+def why(report: verdict.Report) -> str:
+    return "\n".join(f"{r.short_name}: {r.reason}" for r in report.having("failed"))

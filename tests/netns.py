@@ -1,0 +1,109 @@
+"""Three guests in network namespaces, for the real guest, appliance and probe code to run on.
+
+The namespace `cloud` holds the bridges net1, net2 and mgmt. The host's network is not touched.
+"""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+from unaddressed_tempest_plugin.guest.nic import Nic, Port
+from unaddressed_tempest_plugin.guest.shell import Shell
+from unaddressed_tempest_plugin.guest.vm import Guest
+from unaddressed_tempest_plugin.traffic.flow import Line
+
+MTU = 1400
+MANAGEMENT = {"first": "198.18.0.1", "middle": "198.18.0.2", "third": "198.18.0.3"}
+PLUGS = [("first", "net1"), ("middle", "net1"), ("middle", "net2"), ("third", "net2")]
+V4 = "192.0.2.2/24", None, None, "198.51.100.2/24"
+V6 = "2001:db8:1::2/64", None, None, "2001:db8:2::2/64"
+
+BASICS = ["cat", "head", "mktemp", "rm", "sh", "sha256sum", "tail", "wc", "grep", "mount", "ping"]
+TOOLSETS = {
+    "tiny": [*BASICS, "ip", "iptables", "ip6tables", "socat", "tcpdump", "busybox:arping"],
+    "python": [*BASICS, "ip", "nft", "python3"],
+    "cirros": [*BASICS, "tcpdump", "busybox:ip", "busybox:arp", "busybox:arping", "busybox:nc"],
+}
+
+
+class World(contextlib.ExitStack):
+    def __init__(self, folder, ends="tiny", middle="tiny", promised=True):
+        super().__init__()
+        self.folder, self.pids = folder, {}
+        self.cloud = Shell("cloud", self._namespace("cloud", os.environ["PATH"]))
+        self.switch("echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6")
+        self.switch("for f in /proc/sys/net/bridge/*-call-*; do [ ! -e $f ] || echo 0 >$f; done")
+        for net in "net1", "net2", "mgmt":
+            self.switch(f"ip link add name {net} up type bridge mcast_snooping 0")
+        self.guests = {}
+        for name, address in MANAGEMENT.items():
+            path = self._toolset(middle if name == "middle" else ends)
+            shell = Shell(name, self._namespace(name, path))
+            self.guests[name] = Guest(name, lambda shell=shell: shell, promised)
+            self._plug(name, "mgmt")
+            shell.run(
+                f"ip address add {address}/24 dev mgmt; ip link set mgmt up; ip link set lo up"
+            )
+        self.macs = [self._plug(*plug) for plug in PLUGS]
+
+    def switch(self, script):
+        return self.cloud.run(script)
+
+    def inside(self, guest, script):
+        """With all of the host's tools."""
+        subprocess.run(
+            ["nsenter", "-n", "-t", str(self.pids[guest]), "sh", "-ec", script], check=True
+        )
+
+    def filter(self, rule):
+        """An nftables rule on frames that cross the cloud. Its ports are named like first-net1."""
+        self.switch(
+            "nft add table bridge t\n"
+            "nft 'add chain bridge t c { type filter hook forward priority 0; }'\n"
+            f"nft 'add rule bridge t c {rule}'"
+        )
+
+    def line(self, addresses=V4):
+        return Line(
+            *(
+                Nic(self.guests[guest], Port(f"{guest}-{net}", mac, net, MTU, ip), addresses is V6)
+                for (guest, net), mac, ip in zip(PLUGS, self.macs, addresses, strict=True)
+            )
+        )
+
+    def _plug(self, guest, net):
+        mac = f"02:00:00:00:{len(guest + net):02x}:{sum((guest + net).encode()) % 256:02x}"
+        self.switch(
+            f"ip link add name {guest}-{net} master {net} up type veth"
+            f" peer name {net} address {mac} netns {self.pids[guest]}"
+        )
+        return mac
+
+    def _toolset(self, name):
+        folder = self.folder / name
+        if not folder.exists():
+            folder.mkdir()
+            for entry in TOOLSETS[name]:
+                real = sys.executable if entry == "python3" else shutil.which(entry.split(":")[0])
+                assert real, f"these tests need {entry}: tools/test installs it"
+                (folder / entry.split(":")[-1]).symlink_to(os.path.realpath(real))
+        return str(folder)
+
+    def _namespace(self, name, path):
+        """A shell whose end takes its namespaces, and all that runs in them, with it."""
+        ours, theirs = socket.socketpair()
+        script = "mount -t sysfs sysfs /sys; echo; PATH=$0 TMPDIR=$1 exec sh"
+        # The switch stays in our process namespace, since it names the guests by process id.
+        alone = [] if name == "cloud" else ["--pid", "--kill-child"]
+        command = ["unshare", "--net", "--mount", *alone, "sh", "-ec", script, path, self.folder]
+        process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
+        theirs.close()
+        self.callback(process.wait)
+        self.callback(process.kill)
+        self.callback(ours.close)
+        assert ours.recv(4096) == b"\n"
+        self.pids[name] = process.pid
+        return ours

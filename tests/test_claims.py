@@ -1,0 +1,63 @@
+"""Every claim has a test, and the docs' tables are fresh. Run this file to print them."""
+
+import re
+import textwrap
+from pathlib import Path
+
+from measure.faults import CATCHES
+from unaddressed_lab.faults import FAULTS
+from unaddressed_tempest_plugin import claims, config
+from unaddressed_tempest_plugin.tests import catalog
+
+DOCS = Path(__file__).parents[1] / "docs"
+ENTRIES = catalog.entries()
+
+
+def claim_table():
+    lines = []
+    for claim, text in claims.CLAIMS.items():
+        lines.append(f"{claim}: {text}{' (core)' * (claim in claims.CORE)}")
+        for entry in ENTRIES:
+            if claim in entry.claims:
+                lines.append(f"  | ``{entry.cls.__name__}.{entry.method.__name__}``")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def option_table():
+    lines = []
+    for option in config.OPTIONS:
+        default = ",".join(option.default) if isinstance(option.default, list) else option.default
+        lines.append(f"``{option.name}``" + (f" = ``{default}``" if default else ""))
+        lines += textwrap.wrap(option.help, 100, initial_indent="  ", subsequent_indent="  ")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def test_every_claim_has_a_test_and_every_test_a_claim():
+    assert {claim for entry in ENTRIES for claim in entry.claims} == set(claims.CLAIMS)
+    assert [entry.name for entry in ENTRIES if not entry.claims] == []
+    assert claims.NAT_TEST in [entry.name for entry in ENTRIES]
+
+
+def test_the_claim_table_is_fresh():
+    assert claim_table() in (DOCS / "claims.rst").read_text()
+
+
+def test_the_option_table_is_fresh():
+    assert option_table() in (DOCS / "options.rst").read_text()
+
+
+def test_each_defect_has_a_reproduction():
+    headings = re.findall(r"^(.+)\n-+$", (DOCS / "defects.rst").read_text(), re.M)
+    assert set(claims.DEFECTS) <= set(headings)
+
+
+def test_each_fault_has_one_test_meant_to_catch_it():
+    assert set(CATCHES) == set(FAULTS.sections())
+    for catch in CATCHES.values():
+        assert len([entry for entry in ENTRIES if re.search(catch.test, entry.name)]) == 1
+
+
+if __name__ == "__main__":
+    print(claim_table(), option_table(), sep="\n")

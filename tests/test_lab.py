@@ -1,0 +1,231 @@
+"""The lab's guards, cache and templates. The cloud itself is tested by running the plugin on it."""
+
+import configparser
+import itertools
+import json
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from unaddressed_lab import cli, faults, host, render, sandbox, tempest_run
+from unaddressed_lab.cache import Cache
+from unaddressed_lab.lab import Lab
+from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.claims import NAT_TEST
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNADDRESSED_LAB_CACHE", str(tmp_path / "a $cache"))
+    monkeypatch.setattr("signal.signal", lambda *args: None)
+    return tmp_path / "a $cache"
+
+
+@pytest.fixture
+def lab_says(capsys, monkeypatch):
+    def run(*words, user=0):
+        monkeypatch.setattr("os.geteuid", lambda: user)
+        code = cli.main(list(words))
+        return code, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_not_root(lab_says, folder):
+    code, text = lab_says("up", user=1000)
+    assert (code, "sudo" in text, folder.exists()) == (1, True, False)
+
+
+def test_down_and_fault_list_need_nothing(lab_says, folder):
+    assert lab_says("down", user=1000) == (0, "")
+    code, text = lab_says("fault", "list", user=1000)
+    assert code == 0 and len(text.splitlines()) >= 16
+    assert not folder.exists()
+
+
+@pytest.mark.parametrize(
+    "words, said",
+    [
+        (["status"], "The lab is down"),
+        (["logs"], "unaddressed-lab up"),
+        (["exec", "--", "true"], "unaddressed-lab up"),
+        (["fault", "clear"], "unaddressed-lab up"),
+        (["fault", "inject", "loss"], "unaddressed-lab up"),
+        (["fault", "inject", "gremlins"], "fault list"),
+        (["image", "-o", "/no/such/folder/x.qcow2"], "a folder that exists"),
+    ],
+)
+def test_refusal_has_the_cure(lab_says, words, said):
+    code, text = lab_says(*words)
+    assert code == 1 and said in text
+
+
+def test_missing_program(lab_says, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "apt-get install mmdebstrap qemu-utils util-linux" in lab_says("up")[1]
+
+
+def test_full_disk(tmp_path):
+    with pytest.raises(host.LabError, match="UNADDRESSED_LAB_CACHE"):
+        host.require_space(tmp_path, 2**40)
+
+
+def test_a_folder_with_the_users_files_is_left_alone(folder):
+    (folder / "state").mkdir(parents=True)
+    with pytest.raises(host.LabError, match="not the lab's"):
+        Cache().claim()
+    assert [path.name for path in folder.iterdir()] == ["state"]
+
+
+def test_one_builder_at_a_time():
+    with (
+        Cache().exclusively(),
+        pytest.raises(host.LabError, match="another"),
+        Cache().exclusively(),
+    ):
+        pass
+
+
+def test_cache_builds_again_only_when_stale_or_unfinished(tmp_path):
+    cache, source, builds = Cache(), tmp_path / "source", []
+    cache.claim()
+
+    def build(fail=False):
+        def make(folder, log):
+            builds.append(list(folder.iterdir()))
+            (folder / "file").touch()
+            if fail:
+                raise KeyboardInterrupt
+
+        cache.built("thing", [source], make)
+
+    source.write_text("one")
+    build()
+    build()
+    assert builds == [[]]
+    source.write_text("two")
+    with pytest.raises(KeyboardInterrupt):
+        build(fail=True)
+    build()
+    assert builds == [[], [], []]
+
+
+@pytest.mark.root
+def test_clearing_never_follows_a_mount(tmp_path):
+    (tmp_path / "ours/mounted").mkdir(parents=True)
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/file").touch()
+    remove = "import pathlib, unaddressed_lab.host as h; h.remove(pathlib.Path('ours'))"
+    script = 'mount --bind theirs ours/mounted && "$0" -c "$1"'
+    command = ["unshare", "--mount", "sh", "-c", script, sys.executable, remove]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "something is mounted on" in done.stderr
+    assert (tmp_path / "theirs/file").exists()
+
+
+def await_end(processes):
+    def alive():
+        return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+    waiting.until("them to end", alive, 20, lambda left: not left, 0.05)
+
+
+def family(pid, size):
+    def look():
+        return psutil.Process(pid).children(recursive=True)
+
+    return waiting.until("its children", look, 20, lambda found: len(found) >= size, 0.05)
+
+
+@pytest.mark.root
+def test_kill_9_during_a_build_leaves_no_process(tmp_path):
+    build = "import pathlib, unaddressed_lab.host as h; h.run(sys.argv[1:], pathlib.Path('log'))"
+    command = [sys.executable, "-c", f"import sys; {build}", "sh", "-c", "setsid sleep 99 & wait"]
+    with subprocess.Popen(command, cwd=tmp_path) as parent:
+        children = family(parent.pid, 3)
+        parent.kill()
+    await_end(children)
+
+
+@pytest.mark.root
+def test_stop_ends_everything_in_the_sandbox(tmp_path):
+    box = sandbox.Sandbox(tmp_path)
+    box.start([*sandbox.UNSHARE, "sh", "-c", "setsid sleep 99 & wait"], tmp_path / "log")
+    children = family(int(waiting.until("its id", box.lock.read_text, 20)), 2)
+    assert box.running()
+    box.stop()
+    assert not box.running()
+    await_end(children)
+
+
+def test_a_stale_process_id_is_never_signalled(tmp_path):
+    with subprocess.Popen(["sh", "-c", "cat; :"], stdin=subprocess.PIPE) as bystander:
+        (child,) = family(bystander.pid, 1)
+        (tmp_path / "sandbox.lock").write_text(str(bystander.pid))
+        sandbox.Sandbox(tmp_path).stop()
+        assert child.status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_dead_service_shows_its_last_lines(monkeypatch):
+    lab = Lab()
+    lab.cache.logs.mkdir(parents=True)
+    (lab.cache.state / "shape.json").write_text("{}")
+    (lab.cache.logs / "glance.log").write_bytes(b"starting\nno store \xff\n")
+    (lab.cache.logs / "supervisor.log").write_text(
+        "INFO spawned: 'glance' with pid 9\nWARN exited: glance (exit status 1; not expected)\n"
+    )
+    monkeypatch.setattr(lab.sandbox, "running", lambda: True)
+    with pytest.raises(host.LabError, match=r"(?s)glance died.*no store"):
+        lab.require_healthy()
+
+
+def test_the_users_cloud_and_proxy_stay_out(monkeypatch):
+    for name in "OS_CLOUD", "https_proxy", "TEMPEST_CONFIG":
+        monkeypatch.setenv(name, "theirs")
+    assert "theirs" not in Lab().environment().values()
+
+
+@pytest.mark.parametrize("backend, hosts", list(itertools.product(render.BACKENDS, (1, 2))))
+def test_every_shape_renders(tmp_path, backend, hosts):
+    renderer = render.Renderer(Shape(backend, hosts, guest="busybox", forwarder="tiny"))
+    started, services = set(), renderer.services()
+    for _ in services:
+        started |= {each.name for each in services if set(each.after) <= started}
+    assert started == {each.name for each in services}
+
+    renderer.write_cloud(tmp_path)
+    for script in (tmp_path / "services").iterdir():
+        subprocess.run(["bash", "-n", script], check=True)
+
+    (tmp_path / "cloud.json").write_text(json.dumps({"public": "id", "extensions": []}))
+    renderer.write_tempest_conf(tmp_path, tmp_path)
+    conf = configparser.ConfigParser()
+    conf.read(tmp_path / "etc/tempest.conf")
+    assert conf["compute"]["min_compute_nodes"] == str(hosts)
+    assert conf["compute-feature-enabled"].getboolean("live_migration") == (hosts == 2)
+    assert conf["unaddressed"]["forwarder_image_ref"] != conf["compute"]["image_ref"]
+
+
+def test_each_fault_is_whole():
+    services = {each.name for each in render.Renderer(Shape()).services()}
+    for name in faults.FAULTS.sections():
+        fault = faults.FAULTS[name]
+        if "path" in fault:
+            subprocess.run(["sh", "-nc", fault["path"]], check=True)
+        else:
+            assert len(fault["patch"].splitlines()) == 2 and fault["restart"] in services
+
+
+@pytest.mark.parametrize(
+    "everything, extra, wanted",
+    [
+        (False, [], ["--regex", NAT_TEST, "--concurrency", "2"]),
+        (True, ["--serial"], ["--regex", r"^unaddressed_tempest_plugin\.", "--serial"]),
+        (False, ["--regex=x"], ["--concurrency", "2", "--regex=x"]),
+    ],
+)
+def test_the_users_arguments_win(everything, extra, wanted):
+    assert tempest_run.arguments(everything, extra) == wanted
