@@ -92,7 +92,7 @@ SUBJECTS = {
     "basic ops": lambda lab: tempest(lab, BASIC),
     "1000 pairs": lambda lab: pairs(lab, 1000),
     "10000 pairs": lambda lab: pairs(lab, 10000),
-    "all": lambda lab: tempest(lab, harness.ALL),
+    "all": lambda lab: tempest(lab, harness.ALL, "--concurrency=2"),
 }
 
 

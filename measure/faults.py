@@ -83,9 +83,7 @@ def clean(lab: Lab, names: list[str]) -> bool:
 
 
 def main(names: list[str]) -> int:
-    if unknown := set(names) - set(CATCHES):
-        sys.exit(f"no fault {', '.join(unknown)}: `unaddressed-lab fault list` names them")
-    chosen = [name for name in CATCHES if name in names or not names]
+    chosen = harness.chosen(names, CATCHES)
     results = []
     for hosts, group in itertools.groupby(chosen, lambda name: CATCHES[name].hosts):
         names = list(group)

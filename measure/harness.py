@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -42,6 +42,13 @@ for name in {names!r}:
         user = keystone.create_user(name=name, password=name, domain_id="default")
         keystone.assign_project_role_to_user(project, user, keystone.find_role("member"))
 """
+
+
+def chosen(names: list[str], known: Collection[str]) -> list[str]:
+    """The ones that the user named, or else all."""
+    if unknown := set(names) - set(known):
+        sys.exit(f"there is no {', '.join(unknown)}: choose from {', '.join(known)}")
+    return [name for name in known if name in names or not names]
 
 
 @contextlib.contextmanager

@@ -1,6 +1,5 @@
-"""All of the plugin on each backend, with one host and two. Prints the claims by backend."""
+"""All of the plugin on each shape of lab, or those named, such as ovs-2. Prints the claims."""
 
-import itertools
 import sys
 
 from measure import harness
@@ -8,13 +7,15 @@ from unaddressed_lab import render
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import CLAIMS
 
+SHAPES = {f"{name}-{hosts}": Shape(name, hosts) for name in render.BACKENDS for hosts in (1, 2)}
 
-def main() -> int:
+
+def main(names: list[str]) -> int:
     reports = {}
-    for backend, hosts in itertools.product(render.BACKENDS, (1, 2)):
-        with harness.lab_of(Shape(backend, hosts)) as lab:
-            report = reports[f"{backend}, {hosts}"] = harness.run(lab, harness.ALL)
-        print(f"{backend}, {hosts}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
+    for name in harness.chosen(names, SHAPES):
+        with harness.lab_of(SHAPES[name]) as lab:
+            report = reports[name] = harness.run(lab, harness.ALL)
+        print(f"{name}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
         print(harness.why(report), flush=True)
 
     print("Claim  ", *(f"{name:14}" for name in reports))
@@ -24,4 +25,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

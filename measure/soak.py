@@ -14,7 +14,7 @@ from unaddressed_lab.shape import Shape
 def repeat(lab: Lab, title: str, regex: str, times: int) -> Iterator[bool]:
     for n in range(1, times + 1):
         before = harness.holdings(lab)
-        report = harness.run(lab, regex)
+        report = harness.run(lab, regex, "--concurrency=2")
         left = sorted(harness.holdings(lab) - before)
         print(f"{title} {n:2}: {report.seconds:4.0f} s, {report.tally}, left: {left or 'nothing'}")
         print(harness.why(report), end="", flush=True)
@@ -38,10 +38,9 @@ PARTS = {
 
 
 def main(names: list[str]) -> int:
-    if unknown := set(names) - set(PARTS):
-        sys.exit(f"no part {', '.join(unknown)}: choose from {', '.join(PARTS)}")
+    parts = harness.chosen(names, PARTS)
     with harness.lab_of(Shape()) as lab:
-        results = [good for name in names or PARTS for good in PARTS[name](lab)]
+        results = [good for name in parts for good in PARTS[name](lab)]
     print(f"{sum(results)} of {len(results)} as wanted")
     return not all(results)
 

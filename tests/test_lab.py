@@ -222,9 +222,9 @@ def test_each_fault_is_whole():
 @pytest.mark.parametrize(
     "everything, extra, wanted",
     [
-        (False, [], ["--regex", NAT_TEST, "--concurrency", "2"]),
+        (False, [], ["--regex", NAT_TEST, "--concurrency", "3"]),
         (True, ["--serial"], ["--regex", r"^unaddressed_tempest_plugin\.", "--serial"]),
-        (False, ["--regex=x"], ["--concurrency", "2", "--regex=x"]),
+        (False, ["--regex=x"], ["--concurrency", "3", "--regex=x"]),
     ],
 )
 def test_the_users_arguments_win(everything, extra, wanted):

@@ -34,7 +34,8 @@ def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
     given = {word.split("=")[0] for word in extra}
     tests = r"^unaddressed_tempest_plugin\." if everything else NAT_TEST
     ours = [] if given & set(SELECTORS) else ["--regex", tests]
-    ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "2"]
+    # One more worker than the lab needs cores, since each spends much of its time waiting.
+    ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "3"]
     return [*ours, *extra]
 
 

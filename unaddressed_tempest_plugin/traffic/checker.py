@@ -52,7 +52,7 @@ class Checker:
         """Each probe arrives, whole and as wanted, and each NIC on the way counted it."""
         with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
             deadline = time.monotonic() + self.timeout
-            wrong = []
+            wrong: list[Result] = []
             for flow in flows:
                 for probe in _usable(flow, probes, check):
                     # Once the check has failed, the other probes only add to the diagnosis.
