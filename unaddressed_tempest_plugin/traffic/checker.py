@@ -131,7 +131,8 @@ class Checker:
         for capture in captures.values():
             capture.packets.clear()
         with contextlib.closing(probe.attempt(flow, captures)) as attempt:
-            deadline, progress = time.monotonic() + STARTUP, None
+            began = time.monotonic()
+            deadline, progress = began + STARTUP, None
             while (seen := next(attempt)).outcome is not Outcome.DELIVERED:
                 # Retransmissions that are lost are no progress, so only the receiver's bytes count,
                 # and only by the kilobyte: a stray ARP must not keep a dead attempt alive.
@@ -141,7 +142,8 @@ class Checker:
                     deadline, progress = time.monotonic() + patience, now
                 elif time.monotonic() > deadline:
                     break
-                time.sleep(0.02)
+                # Look ever less often: each look takes time from a guest with one slow CPU.
+                time.sleep(min((time.monotonic() - began) / 10, 0.5))
         there, back = meter.ways()
         if not there.counts[0].packets and seen.outcome is Outcome.SILENT:
             problem = f"{probe.name} sent nothing on {flow.sender.name} in {STARTUP} s"
