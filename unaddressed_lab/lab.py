@@ -108,11 +108,12 @@ class Lab:
     def _start(self, shape: Shape) -> None:
         cache, state = self.cache, self.cache.state
         with ThreadPoolExecutor(1) as pool:
-            self.say("Root file system and guest images (minutes, if not yet built)")
+            self.say("Root file system (minutes, if not yet built)")
             images = {name: pool.submit(build.image, cache, name) for name in shape.images}
             root = build.system(cache)
             self.say("Databases")
             seed = build.databases(cache, root)
+            self.say("Guest images")
 
         self.say(f"Services, for {shape}")
         build.lay_out(state, root, shape)

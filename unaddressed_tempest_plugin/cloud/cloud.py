@@ -12,7 +12,7 @@ import netaddr
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import Network
-from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Neutron, persist
+from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Body, Neutron, persist
 from unaddressed_tempest_plugin.cloud.server import Server, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.guest import ssh
@@ -116,6 +116,16 @@ class Cloud:
             )
             raise
         return keep(answer["server"])
+
+    def attach(self, server: Server, port: Port) -> Body:
+        """To a server that may outlive the port. A member cannot delete a port that is in use."""
+
+        def release() -> None:
+            if port.id in server.ports():
+                server.detach(port)
+
+        self.neutron.at_close(release)
+        return server.attach(port)
 
     def boot(self, *vms: Vm) -> list[Server]:
         """Boot these together, each with a management port first, and log in to each."""

@@ -31,7 +31,8 @@ def persist(step: Callable[[], object], timeout: float) -> None:
             with contextlib.suppress(exceptions.NotFound):
                 step()
             return
-        except (*UNSURE, exceptions.Conflict) as error:
+        # Forbidden is what a member gets for a port that Nova has not yet let go of.
+        except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
             last = error
     raise last
 

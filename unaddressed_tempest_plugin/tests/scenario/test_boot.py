@@ -68,7 +68,7 @@ class BootTest(base.ServerTest):
         server, _ = self.shared(only_unaddressed)
         port = self.cloud.bare_network("net2").unaddressed_port()
         with self.assertRaisesRegex(exceptions.BadRequest, "security"):
-            server.attach(port)
+            self.cloud.attach(server, port)
         self.assertNotIn(port.id, server.ports())
 
     @checks("N3")

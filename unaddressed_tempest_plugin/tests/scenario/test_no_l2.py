@@ -3,16 +3,7 @@
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.tests import base, needs
-
-
-def addressed_server(cloud: Cloud) -> Server:
-    net = cloud.network("net1")
-    server = cloud.server("addressed", net.port())
-    server.wait("ACTIVE")
-    return server
 
 
 @needs.needs(needs.no_l2)
@@ -21,9 +12,9 @@ class NoL2Test(base.ServerTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("a2b5f880-620e-4fee-b051-388f32dfedf1")
     def test_addressed_port_boots_and_unaddressed_does_not(self) -> None:
-        self.shared(addressed_server)
-        port = self.cloud.network("net2").unaddressed_port()
-        server = self.cloud.server("unaddressed", port)
+        net = self.cloud.network("net1")
+        self.cloud.server("addressed", net.port()).wait("ACTIVE")
+        server = self.cloud.server("unaddressed", net.unaddressed_port())
         self.assertEqual("ERROR", server.wait("ACTIVE", "ERROR")["status"])
 
     @checks("B3")
@@ -31,12 +22,14 @@ class NoL2Test(base.ServerTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("429287ef-3aed-44b8-b813-660242aa9a5c")
     def test_addressed_port_attaches_and_unaddressed_does_not(self) -> None:
-        server = self.shared(addressed_server)
-        net = self.cloud.network("net2")
+        net = self.cloud.network("net1")
+        # Before the server, so that they go after it: a refused port keeps the server's id.
         addressed, unaddressed = net.port(), net.unaddressed_port()
+        server = self.cloud.server("addressed", net.port())
+        server.wait("ACTIVE")
         # Nova says 500 today; a 400 would be no worse.
         with self.assertRaisesRegex((exceptions.ServerFault, exceptions.BadRequest), "(?i)bind"):
             server.attach(unaddressed)
         server.attach(addressed)
-        self.assertEqual({addressed.id}, {addressed.id, unaddressed.id} & set(server.ports()))
-        server.detach(addressed)
+        self.awaitPort(addressed, status="ACTIVE", device_id=server.id)
+        self.awaitPort(unaddressed, status="DOWN")

@@ -65,7 +65,7 @@ class WireTest(ScenarioTest):
             ("the same ports, on the other servers", {first: other, second: one}),
         ):
             for server, port in ends.items():
-                attachment = server.attach(port)
+                attachment = self.cloud.attach(server, port)
                 self.assertEqual([], attachment["fixed_ips"])
                 self.assertEqual(port.mac, attachment["mac_addr"])
             self.assertExchange(title, ends)
