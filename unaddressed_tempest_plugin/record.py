@@ -35,7 +35,10 @@ class Check:
         return all(row.ok for row in self.rows)
 
     def summary(self, seconds: float) -> str:
-        cells = [(r.flow, r.probe, f"want {r.want}", f"got {r.got}") for r in self.rows]
+        cells = [
+            (r.flow, r.probe, f"want {r.want}", f"got {'that' if r.ok else r.got}")
+            for r in self.rows
+        ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         wrong = sum(not row.ok for row in self.rows)
         lines = [f"{self.title}: {wrong} of {len(self.rows)} probes wrong after {seconds:.0f} s"]

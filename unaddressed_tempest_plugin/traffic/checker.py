@@ -156,7 +156,8 @@ class Checker:
     def _diagnose(self, check: Check, result: Result) -> None:
         flow, probe = result.flow, result.probe
         ways = [result.there, result.back] if probe.answered else [result.there]
-        check.diagnosis += f"\n  {probe.name}: " + "; back: ".join(map(str, ways))
+        for label, way in zip((probe.name, "back"), ways, strict=False):
+            check.diagnosis += f"\n  {label + ':':5} {way}"
         if nic := result.bypassed:
             port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."

@@ -100,5 +100,7 @@ def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe) -> Bla
     ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
     text = f"{what} on {sender.port.network}, between {ends[0]} and {ends[1]}."
     if what == "Lost":
-        text += " Counters cannot tell the first's egress filter from the second's ingress filter."
+        text += (
+            "\nCounters cannot tell the sender's egress filter from the receiver's ingress filter."
+        )
     return Blame(sender.port.network, text)

@@ -39,7 +39,7 @@ def probe(line: Line, rows: list[Row], timeout: float, describe: hops.Describe) 
             there, back = meters[nic].ways()
             ends = (end, nic) if back.counts[0].packets else (nic, end)
             blame = hops.on_network("Lost", *ends, describe)
-            blames.append(hops.Blame(blame.place, f"  arp: {there}; back: {back}\n{blame.text}"))
+            blames.append(hops.Blame(blame.place, f"  arp:  {there}\n  back: {back}\n{blame.text}"))
     return blames
 
 

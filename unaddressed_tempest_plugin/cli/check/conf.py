@@ -24,7 +24,8 @@ def load(given: Path | None) -> Path:
         config.CONF.auth  # noqa: B018 (the first use reads every option)
     except cfg.ConfigFileParseError as error:  # it quotes the line, which may hold a password
         line = "".join(re.findall(r":(\d+),", str(error))[:1])
-        raise BadInput(f"{path}:{line}: write each line as [section] or option = value") from None
+        cure = "write each line as [section] or option = value, and save with no byte order mark"
+        raise BadInput(f"{path}:{line}: {cure}") from None
     except cfg.NoSuchOptError:  # and this one quotes what follows the $
         raise BadInput(f"{path}: a value has a $ that names no option. Write it as $$") from None
     except UnicodeError:

@@ -16,10 +16,11 @@ CONF = config.CONF
 
 def findings() -> Iterator[Finding]:
     settings = yield from _settings()
-    yield from judge.skips({entry.name: entry.skip_reason() for entry in catalog.entries()})
     try:
+        found = accounts.configured()  # first: the skips read the accounts file too
+        yield from judge.skips({entry.name: entry.skip_reason() for entry in catalog.entries()})
         projects = set()
-        for account in accounts.configured():
+        for account in found:
             api = Api(account)
             yield _login(api)
             if api.project.get("id") not in projects:
