@@ -26,9 +26,9 @@ class Test(test.BaseTestCase):
 
     @classmethod
     def skip_checks(cls) -> None:
-        super().skip_checks()
-        if reason := needs.unmet(cls):
+        if reason := needs.unmet(cls):  # before Tempest's own, whose reasons name no option
             raise cls.skipException(reason)
+        super().skip_checks()
         cls.settings = configured.settings()
 
     @classmethod
