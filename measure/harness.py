@@ -72,10 +72,13 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
 @contextlib.contextmanager
 def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
     """Start Tempest, and wait for it at the end of the block. Its output is in the lab's logs."""
+    earlier = set(lab.cache.workspace.glob(".stestr/*"))
     with (lab.cache.logs / "measure.log").open("ab") as log:
         command = [*COMMAND, "run", "--", "--regex", regex, *words]
         with subprocess.Popen(command, stdout=log, stderr=log) as process:
             yield process
+    if not set(lab.cache.workspace.glob(".stestr/*")) - earlier:  # or the last run would be judged
+        sys.exit(f"Tempest did not run. {lab.tail('measure')}")
 
 
 def last_report(lab: Lab) -> verdict.Report:
