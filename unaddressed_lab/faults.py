@@ -28,7 +28,7 @@ def inject(lab: Lab, name: str) -> None:
         lab.inside("supervisorctl -c /lab/supervisord.conf start saboteur")
     else:
         lab.inside(LIBRARY + shlex.join(["patch_all", *fault["patch"].splitlines()]))
-        lab.restart(fault["restart"])
+        _restart(lab, fault["restart"])
 
 
 def clear(lab: Lab) -> None:
@@ -36,5 +36,11 @@ def clear(lab: Lab) -> None:
     if name := current(lab):
         lab.inside(f"{LIBRARY}supervisorctl -c /lab/supervisord.conf stop saboteur; mend")
         if service := FAULTS[name].get("restart"):
-            lab.restart(service)
+            _restart(lab, service)
         (lab.cache.state / "fault").unlink()
+
+
+def _restart(lab: Lab, service: str) -> None:
+    lab.restart(service)
+    # If a new Neutron's first requests come all at once, its policy may refuse some of them.
+    lab.inside(LIBRARY + shlex.join(["neutron", "find_network('public')"]))
