@@ -27,6 +27,11 @@ def wrong(probe: str) -> str:
 
 
 CATCHES = {
+    "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "number of fixed IPs"),
+    "omit-connectivity": Catch("test_connectivity", "None not in"),
+    "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers"),
+    "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP"),
+    "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave"),
     "cloud-router": Catch(NAT, "not through middle on net1", "net1 net2"),
     "reply-shortcut": Catch(NAT, "not through middle on net2", "net1 net2"),
     "impostor": Catch(NAT, wrong("icmp"), "net1"),
@@ -36,20 +41,15 @@ CATCHES = {
     "drop-udp": Catch(NAT, wrong("udp"), "net1"),
     "drop-large": Catch(NAT, wrong("mtu"), "net2"),
     "corrupt": Catch(NAT, "Altered on net1", "net1"),
-    "drop-broadcast": Catch(NAT, wrong("arp"), "net2"),
+    "drop-broadcast": Catch(FRAMES, wrong("broadcast"), "net2"),
     "drop-non-ip": Catch(FRAMES, "Lost on net2", "net2"),
     "loss": Catch(NAT, "Lost on net2, between middle's .* and third's", "net2"),
     "duplicate": Catch(NAT, "Duplicated on net1", "net1"),
-    "drop-into-left": Catch(NAT, "Lost on net1, between first's .* and middle's", "net1"),
-    "drop-from-left": Catch(NAT, "Lost on net1, between middle's .* and first's", "net1"),
-    "drop-into-right": Catch(NAT, "Lost on net2, between third's .* and middle's", "net2"),
-    "drop-from-right": Catch(NAT, "Lost on net2, between middle's .* and third's", "net2"),
+    "drop-into-left": Catch(NAT, "Lost on net1", "net1"),
+    "drop-from-left": Catch(NAT, "Lost on net1", "net1"),
+    "drop-into-right": Catch(NAT, "Lost on net2", "net2"),
+    "drop-from-right": Catch(NAT, "Lost on net2", "net2"),
     "admin-down": Catch(NAT, r"Lost on net1, .*\(unaddressed, host host1, ovn\)", "net1 net2"),
-    "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "number of fixed IPs"),
-    "omit-connectivity": Catch("test_connectivity", "None not in"),
-    "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers"),
-    "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP"),
-    "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave"),
     "drop-tunnelled": Catch(r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", hosts=2),
 }
 
@@ -58,7 +58,7 @@ def caught(lab: Lab, name: str) -> bool:
     catch, before = CATCHES[name], harness.holdings(lab)
     faults.inject(lab, name)
     try:
-        report = harness.run(lab, catch.test)
+        report = harness.run(lab, f"{harness.ALL}.*{catch.test}")
     finally:
         faults.clear(lab)
 
@@ -77,7 +77,7 @@ def caught(lab: Lab, name: str) -> bool:
 def clean(lab: Lab, names: list[str]) -> bool:
     """The control: the same tests on the same lab, once the faults are gone."""
     tests = {CATCHES[name].test for name in names}
-    report = harness.run(lab, "|".join(tests))
+    report = harness.run(lab, f"{harness.ALL}.*({'|'.join(tests)})")
     print(f"{'no fault':20}{report.tally}\n{harness.why(report)}", flush=True)
     return len(report.having("passed")) == len(report.results) == len(tests)
 

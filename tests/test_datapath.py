@@ -264,6 +264,21 @@ def test_dropped_arp_is_placed(world, traffic):
     assert failure(traffic, traffic.isolated, nat.line).blamed == ["net2"]
 
 
+def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic, monkeypatch):
+    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.checker.STARTUP", 2)
+    # One request for each lookup: what is sent while it lasts never leaves the guest.
+    world.inside(
+        "first",
+        "cd /proc/sys/net/ipv4/neigh/net1; echo 1 >mcast_solicit; echo 2000 >retrans_time_ms",
+    )
+    bridge = Bridge(world.line())
+    bridge.flows[0].sender.route(bridge.flows[0].to)
+    bridge.start()
+    world.filter("oifname middle-net1 drop")
+    check = failure(traffic, traffic.delivered, "bridge", bridge.flows[:1], [PROBES["mtu"]])
+    assert check.blamed == ["net1"]
+
+
 def test_a_drop_inside_the_forwarder_is_not_the_clouds(world, traffic):
     nat = running_nat(world)
     world.inside("middle", "iptables -P FORWARD DROP")

@@ -126,7 +126,9 @@ class Checker:
             if outcome is Outcome.DELIVERED or not tries:
                 return result
 
-    def _attempt(self, flow: Flow, probe: Probe, captures: Captures, patience: float) -> Result:
+    def _attempt(
+        self, flow: Flow, probe: Probe, captures: Captures, patience: float, again: bool = True
+    ) -> Result:
         meter = hops.Meter(flow)
         for capture in captures.values():
             capture.packets.clear()
@@ -146,6 +148,8 @@ class Checker:
                 time.sleep(min((time.monotonic() - began) / 10, 0.5))
         there, back = meter.ways()
         if not there.counts[0].packets and seen.outcome is Outcome.SILENT:
+            if again:  # a packet that joins an ARP lookup just before it fails is dropped unsent
+                return self._attempt(flow, probe, captures, patience, again=False)
             problem = f"{probe.name} sent nothing on {flow.sender.name} in {STARTUP} s"
             raise GuestError(flow.sender.guest.name, problem)
         if seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):

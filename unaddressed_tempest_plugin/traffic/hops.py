@@ -8,6 +8,7 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
 
 Describe = Callable[[Port], str]
+EITHER_END = "Counters cannot tell the sender's egress filter from the receiver's ingress filter."
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Way:
             sent, received = self.counts[n : n + 2]
             # Offloads change the number of packets, but only loss takes bytes away.
             if received.packets < sent.packets and received.bytes < sent.bytes:
-                return on_network("Lost", self.nics[n], self.nics[n + 1], describe)
+                return on_network("Lost", self.nics[n], self.nics[n + 1], describe, EITHER_END)
             if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
                 return on_network("Duplicated", self.nics[n], self.nics[n + 1], describe)
         for n in hops[1:]:
@@ -96,11 +97,7 @@ def altered(flow: Flow, captures: Captures, describe: Describe) -> Blame | None:
     return None
 
 
-def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe) -> Blame:
+def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
     ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
     text = f"{what} on {sender.port.network}, between {ends[0]} and {ends[1]}."
-    if what == "Lost":
-        text += (
-            "\nCounters cannot tell the sender's egress filter from the receiver's ingress filter."
-        )
-    return Blame(sender.port.network, text)
+    return Blame(sender.port.network, f"{text}\n{note}".strip())

@@ -8,6 +8,7 @@ from unaddressed_tempest_plugin.record import Row
 from unaddressed_tempest_plugin.traffic import hops, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
+EITHER_WAY = "A switch may answer ARP itself, so the request or the answer may have been lost."
 WORDS = {True: "an answer", False: "silence"}
 
 
@@ -37,8 +38,10 @@ def probe(line: Line, rows: list[Row], timeout: float, describe: hops.Describe) 
             blames.append(hops.Blame(nic.port.network, f"{word}: {nic.guest.name}'s port {text}"))
         elif want and not got and not swapped:
             there, back = meters[nic].ways()
-            ends = (end, nic) if back.counts[0].packets else (nic, end)
-            blame = hops.on_network("Lost", *ends, describe)
+            if back.counts[0].packets:
+                blame = hops.on_network("Lost", end, nic, describe, hops.EITHER_END)
+            else:
+                blame = hops.on_network("Lost", nic, end, describe, EITHER_WAY)
             blames.append(hops.Blame(blame.place, f"  arp:  {there}\n  back: {back}\n{blame.text}"))
     return blames
 
