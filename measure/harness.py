@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from unaddressed_lab import host
+from unaddressed_lab import host, tempest_run
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cli.report import stream, verdict
 from unaddressed_tempest_plugin.tests import catalog
 
-ALL = r"^unaddressed_tempest_plugin\."
+ALL = tempest_run.ALL
 NAT = r"NatTest\.test_ipv4"
 LOGGED_IN = r"Authentication \(publickey\) successful"
 COMMAND = [sys.executable, "-m", "unaddressed_lab"]
@@ -72,12 +72,12 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
 @contextlib.contextmanager
 def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
     """Start Tempest, and wait for it at the end of the block. Its output is in the lab's logs."""
-    earlier = set(lab.cache.workspace.glob(".stestr/*"))
+    earlier = lab.cache.runs()
     with (lab.cache.logs / "measure.log").open("ab") as log:
         command = [*COMMAND, "run", "--", "--regex", regex, *words]
         with subprocess.Popen(command, stdout=log, stderr=log) as process:
             yield process
-    if not set(lab.cache.workspace.glob(".stestr/*")) - earlier:  # or the last run would be judged
+    if not lab.cache.runs() - earlier:  # or the last run would be judged
         sys.exit(f"Tempest did not run. {lab.tail('measure')}")
 
 

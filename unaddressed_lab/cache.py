@@ -21,6 +21,10 @@ class Cache:
         self.logs = self.state / "logs"
         self.workspace = self.state / "tempest"
 
+    def runs(self) -> set[Path]:
+        """The result files of Tempest's finished runs on this cloud."""
+        return set(self.workspace.glob(".stestr/[0-9]*"))
+
     def claim(self) -> None:
         """Make the folder ours. We delete things in it, so it must hold nothing of the user's."""
         tag = self.root / "CACHEDIR.TAG"

@@ -20,7 +20,7 @@ UNSHARE = ["unshare", "--net", "--pid", "--mount", "--uts", "--ipc", "--kill-chi
 
 
 def command(rootfs: Path, state: Path, *inside: str) -> list[str | Path]:
-    return [*UNSHARE, "sh", INSIDE / "enter.sh", rootfs, state, *inside]
+    return [*UNSHARE, "sh", INSIDE / "enter.sh", rootfs, state, PATH, *inside]
 
 
 class Sandbox:

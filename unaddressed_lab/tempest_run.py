@@ -9,6 +9,7 @@ from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import NAT_TEST
 
+ALL = r"^unaddressed_tempest_plugin\."
 SELECTORS = ("--regex", "-r", "--smoke", "-s", "--include-list", "--load-list")
 
 
@@ -32,7 +33,7 @@ def run(lab: Lab, shape: Shape | None, everything: bool, extra: Sequence[str]) -
 def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
     """Our choice of tests and workers, where the user made none."""
     given = {word.split("=")[0] for word in extra}
-    tests = r"^unaddressed_tempest_plugin\." if everything else NAT_TEST
+    tests = ALL if everything else NAT_TEST
     ours = [] if given & set(SELECTORS) else ["--regex", tests]
     # One more worker than the lab needs cores, since each spends much of its time waiting.
     ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "3"]
@@ -48,9 +49,9 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str]) -> int:
         return subprocess.call(command, cwd=workspace, env=env)
 
     config = str(workspace / "etc/tempest.conf")
-    earlier = set(workspace.glob(".stestr/[0-9]*"))
+    earlier = lab.cache.runs()
     code = python("tempest.cmd.main", "run", "--config-file", config, *arguments(everything, extra))
-    if set(workspace.glob(".stestr/[0-9]*")) - earlier:
+    if lab.cache.runs() - earlier:
         page = str(workspace / "report.html")
         python("unaddressed_tempest_plugin.cli", "report", "--html", page)
     try:

@@ -1,8 +1,8 @@
-# The sandbox's first process: enter.sh ROOTFS STATE COMMAND...
+# The sandbox's first process: enter.sh ROOTFS STATE PATH COMMAND...
 # It runs in new namespaces, so no mount or link made here shows on the host.
 set -eu
-root=$1 state=$2
-shift 2
+root=$1 state=$2 path=$3
+shift 3
 
 mount --bind "$root" "$root"
 cd "$root"
@@ -26,7 +26,7 @@ ln -s fd/1 dev/stdout
 ln -s fd/2 dev/stderr
 
 pivot_root . mnt
-export PATH=/opt/openstack/bin:/usr/sbin:/usr/bin
+export PATH="$path"
 hash -r
 cd /
 umount --lazy /mnt

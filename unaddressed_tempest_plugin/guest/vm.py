@@ -23,9 +23,9 @@ done
 echo '# forwarding'; cat /proc/sys/net/ipv4/ip_forward
 echo '# dmesg'; dmesg | tail -n 20
 """
-CURE = (
-    "build an image with `unaddressed-lab image -o FILE`, upload it, and name it in "
-    "[unaddressed] forwarder_image_ref, with forwarder_ssh_user = tiny"
+GET_AN_IMAGE = (
+    "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
+    "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
 )
 
 
@@ -53,10 +53,12 @@ class Guest:
         raise self.lacks(" or ".join(choices))
 
     def lacks(self, what: str) -> Exception:
+        problem = f"has no {what}: {GET_AN_IMAGE}"
         if self.promised:
-            problem = f"the image in [unaddressed] forwarder_image_ref has no {what}: {CURE}"
-            return GuestError(self.name, problem)
-        return unittest.SkipTest(f"the image in [compute] image_ref has no {what}: {CURE}")
+            return GuestError(
+                self.name, f"the image in [unaddressed] forwarder_image_ref {problem}"
+            )
+        return unittest.SkipTest(f"the image in [compute] image_ref {problem}")
 
     def file(self, content: bytes | None = None) -> str:
         """The name of a new scratch file."""

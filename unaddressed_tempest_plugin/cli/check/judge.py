@@ -9,6 +9,7 @@ from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.cli import words
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
 from unaddressed_tempest_plugin.cloud.settings import Settings
+from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
 from unaddressed_tempest_plugin.tests import configured
 
 Json = Mapping[str, Any]
@@ -21,10 +22,6 @@ EXTENSIONS = {
     "vlan-transparent": "set vlan_transparent = true",
     "segment": "add segments to service_plugins",
 }
-GET_AN_IMAGE = (
-    "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
-    "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
-)
 
 
 def skips(reasons: Mapping[str, str | None]) -> Iterator[Finding]:

@@ -1,0 +1,114 @@
+"""Broken set-ups in which a plain ping passes."""
+
+import netns
+import pytest
+from scenes import A1, A2, IP1, IP3, failure, running_nat
+
+from unaddressed_tempest_plugin.guest.shell import GuestError
+from unaddressed_tempest_plugin.traffic.checker import PING, TrafficError
+
+pytestmark = pytest.mark.root
+
+
+def plain_ping_passes(world):
+    world.inside("first", f"ping -q -c 1 -W 5 {A1} >/dev/null")
+    return True
+
+
+def through_management(world, guest, destination, via):
+    world.inside(guest, "for f in /proc/sys/net/ipv4/conf/*/rp_filter; do echo 0 >$f; done")
+    world.inside(guest, f"ip route replace {destination} via {netns.MANAGEMENT[via]} dev mgmt")
+
+
+def management_carries_it(world):
+    world.inside("third", f"ip address add {A1}/32 dev lo")
+    through_management(world, "first", A1, "third")
+
+
+def masquerade(world):
+    world.inside("middle", "iptables -t nat -I POSTROUTING -j MASQUERADE")
+    through_management(world, "middle", "203.0.113.1", "third")
+
+
+def dnat_alone(world):
+    world.inside("middle", "iptables -t nat -F POSTROUTING")
+    through_management(world, "middle", "203.0.113.1", "third")
+    through_management(world, "third", IP1, "middle")
+
+
+def middle_sends_through_management(world):
+    through_management(world, "third", IP1, "middle")
+    through_management(world, "middle", IP3, "third")
+
+
+def replies_over_management(world):
+    through_management(world, "middle", "203.0.113.1", "third")
+    through_management(world, "third", A2, "middle")
+
+
+def middle_answers_for_the_alias(world):
+    world.inside("middle", f"iptables -t nat -F; ip address add {A1}/32 dev lo")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        management_carries_it,
+        masquerade,
+        dnat_alone,
+        middle_sends_through_management,
+        replies_over_management,
+        middle_answers_for_the_alias,
+    ],
+)
+def test_false_pass_is_caught(world, traffic, monkeypatch, spoil):
+    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.checker.STARTUP", 1)
+    nat = running_nat(world)
+    spoil(world)
+    assert plain_ping_passes(world)
+    with pytest.raises((TrafficError, GuestError), match=r"<-- WRONG|sent nothing on net1"):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
+
+
+def test_replies_over_management_are_caught_by_the_counters(world, traffic):
+    nat = running_nat(world)
+    replies_over_management(world)
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
+    assert "not through third on net2" in check.rows[0].got
+
+
+def test_a_cloud_router_is_caught_by_the_counters_and_the_control(world, traffic):
+    nat = running_nat(world)
+    world.switch(
+        f"""
+        ip address add {A1}/24 dev net1; ip address add {A2}/24 dev net2
+        echo 1 >/proc/sys/net/ipv4/ip_forward
+        iptables -t nat -A PREROUTING -d {A1} -j DNAT --to-destination {IP3}
+        iptables -t nat -A POSTROUTING -o net2 -j SNAT --to-source {A2}
+        """
+    )
+    for flow in nat.flows:
+        flow.sender.unpin(flow.to)
+    assert plain_ping_passes(world)
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
+    assert "not through middle on net1" in check.rows[0].got
+    nat.stop()
+    failure(traffic, traffic.silent, "off", nat.flows[:1], reaches=1)
+
+
+@pytest.mark.parametrize("tools", ["tiny", "python"])
+def test_joined_networks_are_caught_by_the_leak_probe(make_world, traffic, tools):
+    world = make_world(tools, tools)
+    nat = running_nat(world)
+    world.switch("ip link set middle-net2 master net1; ip link set third-net2 master net1")
+    assert plain_ping_passes(world)
+    assert "Leak" in failure(traffic, traffic.isolated, nat.line).diagnosis
+
+
+@pytest.mark.parametrize("address", ["169.254.1.1/16", "fe80::1/64"])
+def test_an_address_on_a_data_nic_is_seen(world, address):
+    nat = running_nat(world)
+    world.inside("middle", "echo 0 >/proc/sys/net/ipv6/conf/net1/disable_ipv6")
+    world.inside("middle", f"ip address add {address} dev net1")
+    assert plain_ping_passes(world)
+    assert nat.line.left.addresses() == [address]
