@@ -62,7 +62,7 @@ def middle_answers_for_the_alias(world):
     ],
 )
 def test_false_pass_is_caught(world, traffic, monkeypatch, spoil):
-    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.checker.STARTUP", 1)
+    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.attempt.STARTUP", 1)
     nat = running_nat(world)
     spoil(world)
     assert plain_ping_passes(world)

@@ -51,7 +51,7 @@ def test_dropped_arp_is_placed(world, traffic):
 
 
 def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic, monkeypatch):
-    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.checker.STARTUP", 2)
+    monkeypatch.setattr("unaddressed_tempest_plugin.traffic.attempt.STARTUP", 2)
     # One request for each lookup: what is sent while it lasts never leaves the guest.
     world.inside(
         "first",

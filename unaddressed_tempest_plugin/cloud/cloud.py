@@ -2,18 +2,17 @@
 
 import contextlib
 import functools
-import operator
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import netaddr
 
-from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import Network
 from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Body, Neutron, persist
-from unaddressed_tempest_plugin.cloud.server import Server, microversion
+from unaddressed_tempest_plugin.cloud.server import Server, as_built, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.guest import ssh
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -49,6 +48,8 @@ class Cloud:
         with self.stack:
             for server in self.servers:
                 self.neutron.at_close(server.start_deleting)
+            for guest in self.guests:
+                self.stack.callback(guest.shell.close)
             self.servers = []
 
     def network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
@@ -143,12 +144,15 @@ class Cloud:
                 key_name=management.key_name,
                 **hints,
             )
-        hosts = self._await_all(list(servers.values()))
+        hosts = {server: server.wait("ACTIVE")["hostId"] for server in as_built(*servers.values())}
         # Only now, while the guests boot: until they were ACTIVE, Neutron was what held them up.
-        addresses = {name: management.address(port) for name, port in ports.items()}
-        for name, server in servers.items():
-            self._log_in(server, addresses[name], management.key)
-            server.guest.host = hosts[name]
+        with ThreadPoolExecutor() as pool:
+            logins = [
+                pool.submit(self._log_in, server, management.address(ports[name]), hosts[server])
+                for name, server in servers.items()
+            ]
+        for login in logins:
+            login.result()
         return list(servers.values())
 
     @functools.cached_property
@@ -163,24 +167,10 @@ class Cloud:
         other.wait("ACTIVE")  # having a host is not enough: the scheduler hears of it only now
         return {"scheduler_hints": {"different_host": [other.id]}}
 
-    def _await_all(self, servers: list[Server]) -> dict[str, str]:
-        """Each one's hostId. One in ERROR does not wait its turn behind one that is slow."""
-        hosts: dict[str, str] = {}
-
-        def building() -> list[str]:
-            for server in servers:
-                if server.name not in hosts and server.show()["status"] != "BUILD":
-                    hosts[server.name] = server.wait("ACTIVE")["hostId"]
-            return [server.name for server in servers if server.name not in hosts]
-
-        waiting.until(
-            "no server to be in BUILD", building, self.settings.build_timeout, operator.not_
-        )
-        return hosts
-
-    def _log_in(self, server: Server, address: str, key: ssh.Key) -> None:
+    def _log_in(self, server: Server, address: str, host: str) -> None:
+        key, timeout = self.management.key, self.settings.ssh_timeout
         connect = functools.partial(
-            ssh.connect, server.name, address, server.image.user, key, self.settings.ssh_timeout
+            ssh.connect, server.name, address, server.image.user, key, timeout
         )
         server.guest = Guest(server.name, connect, promised=server.image.named)
-        self.stack.callback(lambda: server.guest.shell.close())
+        server.guest.host = host

@@ -24,6 +24,25 @@ def microversion(version: str | None) -> Iterator[None]:
         yield
 
 
+def as_built(*servers: "Server") -> Iterator["Server"]:
+    """Each of these as it leaves BUILD, so that one in ERROR does not wait behind a slow one.
+
+    It asks for a list: to show a server Nova asks Neutron, which is what the build is waiting for.
+    """
+    pending, timeout = list(servers), servers[0].timeout
+    for _ in waiting.ticks(timeout, 0.5):
+        listed = servers[0].servers.list_servers(status="BUILD")["servers"]
+        building = {each["id"] for each in listed}
+        yield from (server for server in pending if server.id not in building)
+        if not (pending := [server for server in pending if server.id in building]):
+            return
+    slow = pending[0]
+    raise waiting.Timeout(
+        f"waited {timeout:g} s for server {slow.name} ({slow.id}) to leave BUILD; "
+        f"last saw the task {slow.show().get('OS-EXT-STS:task_state')!r}"
+    )
+
+
 class Server:
     guest: Guest  # once it has been logged in to
 
@@ -49,7 +68,8 @@ class Server:
             return now
 
         what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
-        waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1])
+        next(as_built(self))
+        waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
         if hasattr(self, "guest"):
             self.guest.host = body["hostId"]
         return body

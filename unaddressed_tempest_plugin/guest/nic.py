@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.guest.vm import Guest
 
 
@@ -113,13 +114,11 @@ class Nic:
 
     def counters(self) -> tuple[Counters, Counters]:
         """Received and sent."""
-        # The shell's own `read`, since starting a program is slow under emulation.
-        files = "rx_packets rx_bytes tx_packets tx_bytes"
-        said = self.guest.run(
-            f"cd /sys/class/net/{self.name}/statistics\n"
-            f"for file in {files}; do read number <$file; echo $number; done"
-        )
-        numbers = [int(word) for word in said.split()]
+        files = "rx_packets", "rx_bytes", "tx_packets", "tx_bytes"
+        said = self.guest.shell.peek(*(f"/sys/class/net/{self.name}/statistics/{f}" for f in files))
+        if not all(said):
+            raise GuestError(self.guest.name, f"its NIC {self.name} ({self.mac}) is gone")
+        numbers = [int(line) for line in said]
         return Counters(*numbers[:2]), Counters(*numbers[2:])
 
     def _has_ip_neigh(self, ip: str) -> bool:

@@ -32,10 +32,19 @@ class Shell:
 
     def run(self, script: str, timeout: float = 60, stdin: bytes = b"") -> bytes:
         """The output of a script, which stops at its first failing command."""
+        command = f"(set -e; eval {shlex.quote(script)}) 2>&1"
+        return self._call(command, script, timeout, stdin)
+
+    def peek(self, *paths: str) -> list[str]:
+        """Each file's first line, or "" while it has none. It is cheap: the shell does not fork."""
+        script = f'for f in {" ".join(paths)}; do read -r line <$f || line=; echo "$line"; done'
+        return self._call(f"{script} 2>/dev/null", script, 60).decode().splitlines()
+
+    def _call(self, command: str, script: str, timeout: float, stdin: bytes = b"") -> bytes:
         if not self.open:
             raise GuestError(self.name, "its SSH connection is gone")
         mark = secrets.token_hex(8)
-        line = f"(set -e; eval {shlex.quote(script)}) 2>&1; echo {mark} $?\n"
+        line = f"{command}; echo {mark} $?\n"
         try:
             self.stream.settimeout(timeout)
             if stdin:  # sent only once the shell has read its line, or the shell would take it

@@ -96,7 +96,7 @@ class Guest:
     def _open(self) -> None:
         self.shell = self._connect()
         self.run("true")  # swallows what the login prints
-        boot_id = self.run("cat /proc/sys/kernel/random/boot_id").strip()
+        (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
         if boot_id != self.boot_id:
             self.boot_id = boot_id
             self._undo: list[str] = []
@@ -112,9 +112,7 @@ class Job:
 
     def code(self) -> int | None:
         """Its exit code, or None while it runs."""
-        said = self.guest.run(
-            f"[ ! -s {self.file}.code ] || {{ read c <{self.file}.code; echo $c; }}"
-        )
+        (said,) = self.guest.shell.peek(f"{self.file}.code")
         return int(said) if said else None
 
     def output(self) -> str:
@@ -124,7 +122,7 @@ class Job:
         return GuestError(self.guest.name, f"`{self.command}` {what}: {self.output().strip()}")
 
     def stop(self) -> None:
-        if self.guest.shell.open:
+        if self.guest.shell.open and self.code() is None:
             self.guest.run(
                 f"read pid <{self.file}.pid; [ -s {self.file}.code ] || kill $pid 2>/dev/null || :"
             )

@@ -34,7 +34,7 @@ class Capture:
         """All that it has seen since the last take()."""
         if self.job.code() is not None:  # a dead capture must never pass for silence
             raise self.job.broken("died")
-        self._data += self.guest.shell.run(f"tail -c +{len(self._data) + 1} {self.file}")
+        self._data += self.guest.shell.run(f"exec tail -c +{len(self._data) + 1} {self.file}")
         order = ">" if self._data.startswith(b"\xa1") else "<"
         while (start := self._parsed + RECORD_HEADER) <= len(self._data):
             seconds, micro, size = struct.unpack_from(f"{order}III", self._data, self._parsed)

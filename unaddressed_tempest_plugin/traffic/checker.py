@@ -10,10 +10,11 @@ from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tempest_plugin.traffic import hops, leak, tools
+from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
 from unaddressed_tempest_plugin.traffic.capture import capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
-from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
+from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 PING = Ping("icmp", 30)
@@ -22,21 +23,11 @@ CONTROL = Ping("icmp", 3)
 
 TRIES = 3  # once a path is up. More would hide a path that loses packets.
 QUIET = 0.5  # seconds with no arrival that make silence, once the sender has sent
-STARTUP = 15  # seconds that a guest may take to send its first packet
+SILENT, TOO_EARLY = SILENCE.text, "silence, but too early"
 
 
 class TrafficError(AssertionError):
     pass
-
-
-@dataclass
-class Result:
-    flow: Flow
-    probe: Probe
-    seen: Seen
-    there: hops.Way
-    back: hops.Way
-    bypassed: Nic | None = None
 
 
 @dataclass
@@ -79,21 +70,18 @@ class Checker:
         Only silence after a success means anything. `eventually` allows the cloud time to act.
         """
         with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
-            for flow in flows:
-                for _ in waiting.ticks(self.timeout, 0):
-                    result = self._attempt(flow, probe, captures, QUIET)
-                    quiet = result.seen.outcome is Outcome.SILENT
-                    missed = [
-                        c for c in result.there.counts[1 : 1 + reaches] if c.packets < probe.packets
-                    ]
-                    if (quiet and not missed) or not (quiet or eventually):
-                        break
-                got = "silence, but too early" if quiet and missed else result.seen.text
-                check.rows.append(Row(str(flow), probe.name, "silence", got, got == "silence"))
-                if got != "silence":
+            for _ in waiting.ticks(self.timeout, 0):
+                results = attempt(flows, probe, captures, QUIET)
+                got = [_silence(result, reaches) for result in results]
+                heard = set(got) - {SILENT, TOO_EARLY}
+                if set(got) == {SILENT} or (heard and not eventually):
+                    break
+            for result, text in zip(results, got, strict=True):
+                check.rows.append(Row(str(result.flow), probe.name, SILENT, text, text == SILENT))
+                if text != SILENT:
                     check.diagnosis += f"\n  {result.there}"
-                    if quiet and (blame := result.there.blame(self.describe)):
-                        _blame(check, blame)
+                if text == TOO_EARLY and (blame := result.there.blame(self.describe)):
+                    _blame(check, blame)
 
     def isolated(self, line: Line) -> None:
         """Each endpoint answers ARP on its own network, and not on the other."""
@@ -120,42 +108,11 @@ class Checker:
         self, flow: Flow, probe: Probe, captures: Captures, deadline: float, tries: int
     ) -> Result:
         while True:
-            result = self._attempt(flow, probe, captures, self.patience)
+            (result,) = attempt([flow], probe, captures, self.patience)
             outcome = result.seen.outcome
             tries -= outcome is Outcome.WRONG or time.monotonic() > deadline
             if outcome is Outcome.DELIVERED or not tries:
                 return result
-
-    def _attempt(
-        self, flow: Flow, probe: Probe, captures: Captures, patience: float, again: bool = True
-    ) -> Result:
-        meter = hops.Meter(flow)
-        for capture in captures.values():
-            capture.packets.clear()
-        with contextlib.closing(probe.attempt(flow, captures)) as attempt:
-            began = time.monotonic()
-            deadline, progress = began + STARTUP, None
-            while (seen := next(attempt)).outcome is not Outcome.DELIVERED:
-                # Retransmissions that are lost are no progress, so only the receiver's bytes count,
-                # and only by the kilobyte: a stray ARP must not keep a dead attempt alive.
-                sending = meter.risen(flow.sender)[1].packets > 0
-                now = sending and (seen, meter.risen(flow.receiver)[0].bytes // 4096)
-                if now and now != progress:
-                    deadline, progress = time.monotonic() + patience, now
-                elif time.monotonic() > deadline:
-                    break
-                # Look ever less often: each look takes time from a guest with one slow CPU.
-                time.sleep(min((time.monotonic() - began) / 10, 0.5))
-        there, back = meter.ways()
-        if not there.counts[0].packets and seen.outcome is Outcome.SILENT:
-            if again:  # a packet that joins an ARP lookup just before it fails is dropped unsent
-                return self._attempt(flow, probe, captures, patience, again=False)
-            problem = f"{probe.name} sent nothing on {flow.sender.name} in {STARTUP} s"
-            raise GuestError(flow.sender.guest.name, problem)
-        if seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):
-            text = f"it, but not through {nic.guest.name} on {nic.port.network}"
-            return Result(flow, probe, Seen(Outcome.WRONG, text), there, back, nic)
-        return Result(flow, probe, seen, there, back)
 
     def _diagnose(self, check: Check, result: Result) -> None:
         flow, probe = result.flow, result.probe
@@ -171,7 +128,7 @@ class Checker:
         if not blame or blame.place not in flow.chain[1::2]:
             able = [nic for nic in flow.nics if tools.can(nic.guest, "capture-all")]
             with capturing(able, everything=True) as captures:
-                self._attempt(flow, probe, captures, self.patience)
+                attempt([flow], probe, captures, self.patience)
                 blame = hops.altered(flow, captures, self.describe) or blame
         guest = flow.receiver.guest.name
         unplaced = f"No network lost or altered it: it reached {guest}'s NIC as it was sent."
@@ -180,6 +137,11 @@ class Checker:
 
 def _ends(flow: Flow) -> tuple[Nic, Nic]:
     return flow.sender, flow.receiver
+
+
+def _silence(result: Result, reaches: int) -> str:
+    missed = any(c.packets < result.probe.packets for c in result.there.counts[1 : 1 + reaches])
+    return TOO_EARLY if missed and result.seen == SILENCE else result.seen.text
 
 
 def _usable(flow: Flow, probes: Sequence[Probe], check: Check) -> Iterator[Probe]:

@@ -32,7 +32,7 @@ class Transfer(Probe):
         common = {"version": flow.version, "port": port}
         jobs = [tools.start(receiver, f"{self.name}-listen", file=received, **common)]
         try:
-            sender.run(f"head -c {self.size} /dev/urandom >{sent}")
+            sender.run(f"exec head -c {self.size} /dev/urandom >{sent}")
             digest = _hash(sender, sent)
             self._await_listener(jobs[0], port)
             host = flow.to if flow.version == 4 else f"[{flow.to}]"
@@ -53,9 +53,9 @@ class Transfer(Probe):
                 elif code is None:
                     yield Seen(Outcome.PARTIAL, f"a start from {source}, and no end")
                 else:
-                    size = int(receiver.run(f"wc -c <{received}"))
-                    same = "same" if _hash(receiver, received) == digest else "another"
-                    text = f"{size} B from {source}, {same} hash"
+                    same = _hash(receiver, received) == digest
+                    size = self.size if same else int(receiver.run(f"wc -c <{received}"))
+                    text = f"{size} B from {source}, {'same' if same else 'another'} hash"
                     yield Seen(
                         Outcome.DELIVERED if text == self.want(flow) else Outcome.WRONG, text
                     )
@@ -77,4 +77,4 @@ class Transfer(Probe):
 
 
 def _hash(guest: Guest, file: str) -> str:
-    return guest.run(f"sha256sum {file}").split()[0]
+    return guest.run(f"exec sha256sum {file}").split()[0]
