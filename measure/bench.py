@@ -16,7 +16,6 @@ from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.cli.report import stream
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
-BOOT = r"202 POST \S+/servers "
 TARGETS = (
     ("NAT: seconds", "floor: seconds", 1.2),
     ("NAT: seconds", "basic ops: seconds", 1.0),
@@ -53,7 +52,7 @@ def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     return {
         "seconds": whole if len(passed) > 1 else passed[0].seconds or whole,
         "API calls": len(log.times(r"Request \(")),
-        "servers booted": len(log.times(BOOT)),
+        "servers booted": len(log.times(harness.BOOT)),
         "MB a worker": memory,
     }
 
@@ -63,7 +62,7 @@ def nat(lab: Lab) -> Figures:
     figures = tempest(lab, harness.NAT)
     deletes = log.times(r"_run_cleanups\): ")
     marks = {
-        "networks": log.times(BOOT)[0],
+        "networks": log.times(harness.BOOT)[0],
         "boot, to SSH": log.times(harness.LOGGED_IN)[-1],
         "set-up and traffic": deletes[0],
         "deleting": deletes[-1],

@@ -1,4 +1,4 @@
-"""Injects each fault, or those named, and sees whether a test turns red for the right reason."""
+"""Injects each fault, or those named, and sees whether tests turn red for the right reason."""
 
 import itertools
 import re
@@ -16,7 +16,7 @@ FRAMES = r"FramesTest\."
 
 @dataclass(frozen=True)
 class Catch:
-    test: str
+    test: str  # a pattern; each test that it finds must fail
     message: str  # a pattern
     hops: str = ""  # what the report's picture must mark, and nothing else
     hosts: int = 1
@@ -50,7 +50,8 @@ CATCHES = {
     "drop-into-right": Catch(NAT, "Lost on net2", "net2"),
     "drop-from-right": Catch(NAT, "Lost on net2", "net2"),
     "admin-down": Catch(NAT, r"Lost on net1, .*\(unaddressed, host host1, ovn\)", "net1 net2"),
-    "drop-tunnelled": Catch(r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", hosts=2),
+    "drop-tunnelled": Catch(r"CrossHostTest\.", "Lost on net1", "net1 net2", hosts=2),
+    "drop-after-move": Catch(r"MigrationTest\.", "Lost on net2", "net2", hosts=2),
 }
 
 
@@ -65,12 +66,13 @@ def caught(lab: Lab, name: str) -> bool:
     failed = report.having("failed")
     hops = sorted({hop for r in failed if r.main_check for hop in r.main_check.blamed})
     left = harness.holdings(lab) - before
-    good = bool(failed) and all(re.search(catch.message, result.reason) for result in failed)
+    good = bool(failed) and len(failed) == len(report.results)
+    good = good and all(re.search(catch.message, result.reason) for result in failed)
     good = good and hops == catch.hops.split() and not left
     outcome = "caught" if good else "NOT AS WANTED"
-    print(f"{name:20}{outcome:15}{report.seconds:4.0f} s  {' '.join(hops)}", flush=True)
+    print(f"{name:20}{outcome:15}{harness.outcome(report, left)}", *hops, flush=True)
     if not good:
-        print(f"wanted {catch}; left behind: {sorted(left)}\n{harness.why(report)}", flush=True)
+        print(f"wanted {catch}\n{harness.why(report)}", flush=True)
     return good
 
 
@@ -79,7 +81,7 @@ def clean(lab: Lab, names: list[str]) -> bool:
     tests = {CATCHES[name].test for name in names}
     report = harness.run(lab, f"{harness.ALL}.*({'|'.join(tests)})")
     print(f"{'no fault':20}{report.tally}\n{harness.why(report)}", flush=True)
-    return len(report.having("passed")) == len(report.results) == len(tests)
+    return len(report.having("passed")) == len(report.results) >= len(tests)
 
 
 def main(names: list[str]) -> int:

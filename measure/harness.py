@@ -19,6 +19,7 @@ from unaddressed_tempest_plugin.tests import catalog
 
 ALL = tempest_run.ALL
 NAT = r"NatTest\.test_ipv4"
+BOOT = r"202 POST \S+/servers "
 LOGGED_IN = r"Authentication \(publickey\) successful"
 COMMAND = [sys.executable, "-m", "unaddressed_lab"]
 
@@ -69,14 +70,19 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
         sys.exit(str(error))
 
 
-@contextlib.contextmanager
-def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Start Tempest, and wait for it at the end of the block. Its output is in the lab's logs."""
-    earlier = lab.cache.runs()
+def start(lab: Lab, regex: str, *words: str) -> subprocess.Popen[bytes]:
+    """Tempest, with its output in the lab's logs."""
     with (lab.cache.logs / "measure.log").open("ab") as log:
         command = [*COMMAND, "run", "--", "--regex", regex, *words]
-        with subprocess.Popen(command, stdout=log, stderr=log) as process:
-            yield process
+        return subprocess.Popen(command, stdout=log, stderr=log)
+
+
+@contextlib.contextmanager
+def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Start Tempest, and wait for it at the end of the block."""
+    earlier = lab.cache.runs()
+    with start(lab, regex, *words) as process:
+        yield process
     if not lab.cache.runs() - earlier:  # or the last run would be judged
         sys.exit(f"Tempest did not run. {lab.tail('measure')}")
 
@@ -141,6 +147,10 @@ class Log:
     def wait_for(self, pattern: str, count: int = 1) -> None:
         what = f"{count} of {pattern} in {self.path}"
         waiting.until(what, lambda: len(self.times(pattern)), 300, lambda n: n >= count, 0.2)
+
+
+def outcome(report: verdict.Report, left: Collection[str]) -> str:
+    return f"{report.seconds:4.0f} s, {report.tally}, left: {left or 'nothing'}"
 
 
 def why(report: verdict.Report) -> str:

@@ -5,7 +5,9 @@ The accounts are pre-provisioned, so no project is deleted that could take lefto
 
 import contextlib
 import re
+import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 
 import psutil
@@ -25,6 +27,17 @@ import openstack
 nova = openstack.connect().compute
 for service in nova.services(binary="nova-compute"):
     nova.{}_service(service)
+"""
+# What docs/cleanup.rst tells a user to delete, since `tempest cleanup` does not see it.
+UNSEEN = """
+import openstack
+cloud = openstack.connect()
+nova, user = cloud.compute, cloud.identity.find_user("member0")
+for server in nova.servers(all_projects=True, project_id=cloud.identity.find_project("member0").id):
+    nova.delete_server(server)
+    nova.wait_for_delete(server)
+for key in nova.keypairs(user_id=user.id):
+    nova.delete_keypair(key, user_id=user.id)
 """
 RESET_SSH = """nft 'add table ip cut; add chain ip cut out { type filter hook output priority 0; };
     add rule ip cut out tcp dport 22 reject with tcp reset'"""
@@ -50,7 +63,7 @@ def a_failed_check(lab: Lab, undo: contextlib.ExitStack) -> str:
 
 def quota_runs_out(lab: Lab, undo: contextlib.ExitStack) -> str:
     harness.members(lab, 1)
-    harness.as_admin(lab, QUOTA.format(9))  # enough for one server, and not for the next
+    harness.as_admin(lab, QUOTA.format(6))  # enough for one server, and not for the next
     undo.callback(harness.as_admin, lab, QUOTA.format(500))
     undo.enter_context(_nat(lab))
     return "Quota exceeded"
@@ -79,27 +92,24 @@ def ssh_drops(lab: Lab, undo: contextlib.ExitStack) -> str:
     return "not on the data path: .*SSH connection"
 
 
-def neutron_restarts(lab: Lab, undo: contextlib.ExitStack) -> str:
+def _restart_neutron(lab: Lab, undo: contextlib.ExitStack, after: str, count: int) -> str:
     log = harness.Log(lab)
     undo.enter_context(_nat(lab))
-    log.wait_for(r"POST \S+/v2.0/ports", 5)
+    log.wait_for(after, count)
     lab.restart("neutron-api")
-    return "Connection|Max retries"
+    return ""  # the test may get by, if no request was under way
 
 
-def killed_then_tempest_cleanup(lab: Lab, undo: contextlib.ExitStack) -> str:
-    def cleanup(*words: str) -> None:
-        tempest = [*harness.COMMAND[:2], "tempest.cmd.main", "cleanup", *words]
-        command = [*harness.COMMAND, "exec", "--", *tempest]
-        subprocess.run(command, cwd=lab.cache.workspace, check=True, capture_output=True)
+def neutron_restarts_early(lab: Lab, undo: contextlib.ExitStack) -> str:
+    return _restart_neutron(lab, undo, r"POST \S+/networks", 1)
 
-    log = harness.Log(lab)
-    with _nat(lab):
-        log.wait_for(LOGGED_IN, 3)
-        for child in psutil.Process().children():
-            child.kill()
-    cleanup("--prefix", "tempest")
-    return ""
+
+def neutron_restarts_in_a_boot(lab: Lab, undo: contextlib.ExitStack) -> str:
+    return _restart_neutron(lab, undo, harness.BOOT, 3)
+
+
+def neutron_restarts_in_cleanup(lab: Lab, undo: contextlib.ExitStack) -> str:
+    return _restart_neutron(lab, undo, r"DELETE \S+/floatingips", 1)
 
 
 MISHAPS = (
@@ -109,8 +119,9 @@ MISHAPS = (
     server_in_error,
     guest_never_answers,
     ssh_drops,
-    neutron_restarts,
-    killed_then_tempest_cleanup,
+    neutron_restarts_early,
+    neutron_restarts_in_a_boot,
+    neutron_restarts_in_cleanup,
 )
 
 
@@ -122,7 +133,32 @@ def each(lab: Lab) -> Iterator[bool]:
             pattern = mishap(lab, undo)
         report, left = harness.last_report(lab), sorted(harness.holdings(lab) - before)
         good = bool(re.search(pattern, harness.why(report))) and not left
-        print(f"{mishap.__name__:30}{report.seconds:4.0f} s  left: {left or 'nothing'}", flush=True)
+        print(f"{mishap.__name__:28}{harness.outcome(report, left)}", flush=True)
         if not good:
             print(f"NOT AS WANTED, which is {pattern!r}: {harness.why(report)}", flush=True)
         yield good
+
+
+def killed(lab: Lab) -> Iterator[bool]:
+    """Kill a run, and see that `tempest cleanup` misses only what the docs say that it does."""
+
+    def cleanup(*words: str) -> None:
+        tempest = [sys.executable, "-m", "tempest.cmd.main", "cleanup", *words]
+        command = [*harness.COMMAND, "exec", "--", *tempest]
+        subprocess.run(command, cwd=lab.cache.workspace, capture_output=True, check=True)
+
+    accounts = harness.variant(lab, auth=harness.members(lab, 1))
+    before, log = harness.holdings(lab), harness.Log(lab)
+    cleanup("--init-saved-state")
+    with harness.start(lab, NAT, *accounts) as process:
+        log.wait_for(LOGGED_IN, 3)
+        for member in psutil.Process(process.pid), *psutil.Process(process.pid).children(True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+    shutil.rmtree(lab.cache.workspace / "locks")  # or the account stays taken
+    cleanup()
+    missed = sorted({row.split("\t")[0] for row in harness.holdings(lab) - before})
+    harness.as_admin(lab, UNSEEN)
+    left = sorted(harness.holdings(lab) - before)
+    print(f"killed: `tempest cleanup` missed {missed}; without those, left: {left or 'nothing'}")
+    yield missed == ["key pair", "server"] and not left

@@ -1,4 +1,4 @@
-"""Looks for false alarms and leftovers. Arguments choose parts: nat, busy, all, mishaps."""
+"""Looks for false alarms and leftovers. Arguments choose parts: nat, busy, all, mishaps, killed."""
 
 import contextlib
 import subprocess
@@ -16,7 +16,7 @@ def repeat(lab: Lab, title: str, regex: str, times: int) -> Iterator[bool]:
         before = harness.holdings(lab)
         report = harness.run(lab, regex, "--concurrency=2")
         left = sorted(harness.holdings(lab) - before)
-        print(f"{title} {n:2}: {report.seconds:4.0f} s, {report.tally}, left: {left or 'nothing'}")
+        print(f"{title} {n:2}: {harness.outcome(report, left)}")
         print(harness.why(report), end="", flush=True)
         yield bool(report.having("passed")) and not report.having("failed") and not left
 
@@ -34,6 +34,7 @@ PARTS = {
     "busy": busy,
     "all": lambda lab: repeat(lab, "All, with 2 workers", harness.ALL, 3),
     "mishaps": mishaps.each,
+    "killed": mishaps.killed,
 }
 
 

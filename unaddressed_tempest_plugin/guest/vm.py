@@ -60,9 +60,13 @@ class Guest:
             )
         return unittest.SkipTest(f"the image in [compute] image_ref {problem}")
 
+    def path(self, name: str) -> str:
+        """Of the scratch file with this name."""
+        return f"{self._folder}/{name}"
+
     def file(self, content: bytes | None = None) -> str:
         """The name of a new scratch file."""
-        path = f"{self._folder}/{next(self._numbers)}"
+        path = self.path(str(next(self._numbers)))
         if content is not None:
             self.shell.run(f"cat >{path}", stdin=content)
         return path

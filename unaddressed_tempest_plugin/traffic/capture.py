@@ -19,12 +19,14 @@ class Capture:
             self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
         )
         self.packets: list[packets.Packet] = []
+        self._listening = False
         self._data = bytearray()
         self._parsed = FILE_HEADER
 
     def wait_until_listening(self) -> None:
         for _ in waiting.ticks(30, 0.05):
-            if "listening" in self.job.output():
+            self._listening = self._listening or "listening" in self.job.output()
+            if self._listening:
                 return
             if self.job.code() is not None:
                 break

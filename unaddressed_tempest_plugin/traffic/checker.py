@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
@@ -11,7 +11,7 @@ from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tempest_plugin.traffic import hops, leak, tools
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import capturing
+from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
@@ -36,12 +36,18 @@ class Checker:
     describe: hops.Describe
     timeout: float  # for a path to come up: a port may be ACTIVE before it is wired
     patience: float = 3  # seconds without progress that end an attempt
+    _captures: dict[Nic, Capture] = field(default_factory=dict)  # slow to start, so kept
+
+    def close(self) -> None:
+        while self._captures:
+            self._captures.popitem()[1].stop()
 
     def delivered(
         self, title: str, flows: Sequence[Flow], probes: Sequence[Probe] = IP_PROBES
     ) -> None:
         """Each probe arrives, whole and as wanted, and each NIC on the way counted it."""
-        with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
+        with self._check(title, flows[0]) as check:
+            captures = self._listen(flows[0])
             deadline = time.monotonic() + self.timeout
             wrong: list[Result] = []
             for flow in flows:
@@ -69,7 +75,8 @@ class Checker:
 
         Only silence after a success means anything. `eventually` allows the cloud time to act.
         """
-        with self._check(title, flows[0]) as check, capturing(_ends(flows[0])) as captures:
+        with self._check(title, flows[0]) as check:
+            captures = self._listen(flows[0])
             for _ in waiting.ticks(self.timeout, 0):
                 results = attempt(flows, probe, captures, QUIET)
                 got = [_silence(result, reaches) for result in results]
@@ -86,6 +93,7 @@ class Checker:
     def isolated(self, line: Line) -> None:
         """Each endpoint answers ARP on its own network, and not on the other."""
         with self._check("net1 and net2 do not leak", Flow(line)) as check:
+            self._start_captures(Flow(line))  # for the next check, while this one waits
             for blame in leak.probe(line, check.rows, self.timeout, self.describe):
                 _blame(check, blame)
 
@@ -103,6 +111,17 @@ class Checker:
             self.record.checks += [check] if check.rows else []
         if not check.ok:
             raise TrafficError(check.summary(time.monotonic() - began))
+
+    def _start_captures(self, flow: Flow) -> Captures:
+        for nic in {flow.sender, flow.receiver} - set(self._captures):
+            self._captures[nic] = Capture(nic)
+        return {nic: self._captures[nic] for nic in (flow.sender, flow.receiver)}
+
+    def _listen(self, flow: Flow) -> Captures:
+        captures = self._start_captures(flow)
+        for capture in captures.values():
+            capture.wait_until_listening()
+        return captures
 
     def _insist(
         self, flow: Flow, probe: Probe, captures: Captures, deadline: float, tries: int
@@ -133,10 +152,6 @@ class Checker:
         guest = flow.receiver.guest.name
         unplaced = f"No network lost or altered it: it reached {guest}'s NIC as it was sent."
         _blame(check, blame or hops.Blame(guest, unplaced))
-
-
-def _ends(flow: Flow) -> tuple[Nic, Nic]:
-    return flow.sender, flow.receiver
 
 
 def _silence(result: Result, reaches: int) -> str:

@@ -28,7 +28,7 @@ class Transfer(Probe):
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         sender, receiver = flow.sender.guest, flow.receiver.guest
-        sent, received, port = sender.file(), receiver.file(), next(PORTS)
+        sent, received, port = sender.path("sent"), receiver.path("received"), next(PORTS)
         common = {"version": flow.version, "port": port}
         jobs = [tools.start(receiver, f"{self.name}-listen", file=received, **common)]
         try:
@@ -60,10 +60,8 @@ class Transfer(Probe):
                         Outcome.DELIVERED if text == self.want(flow) else Outcome.WRONG, text
                     )
         finally:
-            for job, file in zip(jobs, (received, sent), strict=False):
+            for job in jobs:
                 job.stop()
-                if job.guest.shell.open:
-                    job.guest.run(f"rm -f {file}")
 
     def _await_listener(self, job: Job, port: int) -> None:
         for _ in waiting.ticks(30, 0.02):

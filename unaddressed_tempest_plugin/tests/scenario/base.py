@@ -24,6 +24,7 @@ class ScenarioTest(base.ServerTest):
     def setUp(self) -> None:
         super().setUp()
         self.traffic = Checker(self.record, evidence.describe, self.settings.traffic_timeout)
+        self.addCleanup(self.traffic.close)
 
     def assertNoAddress(self, *nics: Nic) -> None:
         """Of any family, in Neutron and in the guest."""

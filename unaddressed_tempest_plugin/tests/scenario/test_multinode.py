@@ -3,6 +3,7 @@
 from tempest import config
 from tempest.lib import decorators
 
+from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.tests import needs
@@ -91,7 +92,11 @@ class MigrationTest(ScenarioTest):
                 disk_over_commit=True,
             )
             self.assertMoved()
-            stream.await_replies(self.settings.traffic_timeout)
+            try:
+                stream.await_replies(self.settings.traffic_timeout)
+            except waiting.Timeout:
+                self.assertCarries("after the migration", self.nat)  # to say where it is lost
+                raise
             gap = stream.longest_gap()
 
         self.record.figures["longest gap"] = f"{gap:.2f} s"
