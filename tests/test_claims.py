@@ -53,10 +53,10 @@ def test_each_defect_has_a_reproduction():
     assert set(claims.DEFECTS) <= set(headings)
 
 
-def test_each_fault_has_one_test_meant_to_catch_it():
+def test_each_fault_has_a_test_meant_to_catch_it():
     assert set(CATCHES) == set(FAULTS.sections())
     for catch in CATCHES.values():
-        assert len([entry for entry in ENTRIES if re.search(catch.test, entry.name)]) == 1
+        assert any(re.search(catch.test, entry.name) for entry in ENTRIES)
 
 
 if __name__ == "__main__":

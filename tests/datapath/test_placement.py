@@ -77,6 +77,23 @@ def test_silence_before_the_forwarder_is_no_control(world, traffic):
     assert failure(traffic, traffic.silent, "off", nat.flows[:1], reaches=1).blamed == ["net1"]
 
 
+@pytest.mark.parametrize("heard", [0, 1])
+def test_silence_in_one_direction_does_not_hide_the_other(world, traffic, heard):
+    nat = running_nat(world)
+    quiet = nat.flows[1 - heard].sender
+    world.filter(f"iifname {quiet.port.id} icmp type echo-request drop")
+    check = failure(traffic, traffic.silent, "off", nat.flows)
+    assert [row.ok for row in check.rows] == [n != heard for n in (0, 1)]
+
+
+def test_a_capture_that_died_since_the_last_check_is_never_silence(world, traffic):
+    nat = running_nat(world)
+    traffic.delivered("NAT", nat.flows[:1], [PING])
+    world.inside("third", "ip link del net2")
+    with pytest.raises(GuestError, match=r"guest third.*(died|is gone)"):
+        traffic.silent("off", nat.flows[:1])
+
+
 @pytest.mark.parametrize("tool", ["ping", "tcpdump"])
 def test_a_broken_tool_is_never_silence(world, traffic, tool):
     nat = running_nat(world)
