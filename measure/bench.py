@@ -36,6 +36,8 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
                     status = Path(f"/proc/{child.pid}/status").read_text()
                     peak = max(peak, int(status.split("VmHWM:")[1].split()[0]))
         time.sleep(1)
+    if not peak:
+        sys.exit("found no worker of Tempest's: see `unaddressed-lab logs measure`")
     return peak / 1024
 
 

@@ -86,6 +86,7 @@ def clean(lab: Lab, names: list[str]) -> bool:
 
 def main(names: list[str]) -> int:
     chosen = harness.chosen(names, CATCHES)
+    harness.require_room(*(Shape(hosts=CATCHES[name].hosts) for name in chosen))
     results = []
     for hosts, group in itertools.groupby(chosen, lambda name: CATCHES[name].hosts):
         names = list(group)

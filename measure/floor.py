@@ -1,14 +1,17 @@
 """The NAT test's resources, made by bare API calls, logged in to and deleted. Prints the seconds.
 
-Run it with `unaddressed-lab exec`. It uses nothing of the plugin but its SSH key and login.
+Run it with `unaddressed-lab exec`. It goes in the plugin's order, the quickest that we know, but
+uses nothing of it except its SSH key and login.
 """
 
 import contextlib
+import operator
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tempest import clients, config
-from tempest.lib import auth, exceptions
+from tempest.lib import auth
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest import ssh
@@ -16,7 +19,8 @@ from unaddressed_tempest_plugin.guest import ssh
 CONF = config.CONF
 
 
-def floor(member: Any, stack: contextlib.ExitStack) -> None:
+def floor(member: Any, stack: contextlib.ExitStack, first: contextlib.ExitStack) -> None:
+    """What is on `first` is undone before anything on `stack`."""
     neutron, nova = member.networks_client, member.servers_client
 
     def make(kind: str, **fields: Any) -> Any:
@@ -26,14 +30,12 @@ def floor(member: Any, stack: contextlib.ExitStack) -> None:
             stack.callback(neutron.delete_resource, f"{uri}/{made['id']}")
         return made
 
-    def status(server: str) -> str:
-        with contextlib.suppress(exceptions.NotFound):
-            return str(nova.show_server(server)["server"]["status"])
-        return "gone"
+    def await_none(what: str, **filters: str) -> None:
+        waiting.until(what, lambda: nova.list_servers(**filters)["servers"], 300, operator.not_)
 
-    def await_all(servers: list[str], wanted: str) -> None:
-        for id in servers:
-            waiting.until(wanted, lambda id=id: status(id), 300, wanted.__eq__, 1)  # type: ignore[misc]
+    def log_in(address: str) -> None:
+        with contextlib.closing(ssh.connect("", address, user, key, 300)) as shell:
+            shell.run("true")
 
     traffic, data = make("security_group", name="traffic")["id"], []
     for cidr in "192.0.2.0/24", "198.51.100.0/24":
@@ -46,15 +48,13 @@ def floor(member: Any, stack: contextlib.ExitStack) -> None:
 
     public, net = CONF.network.public_network_id, make("network")["id"]
     subnet = {"subnet_id": make("subnet", network_id=net, cidr="198.18.0.0/28", ip_version=4)["id"]}
-    router = "/routers/" + make("router", external_gateway_info={"network_id": public})["id"]
-    neutron.update_resource(f"{router}/add_router_interface", subnet)
-    stack.callback(neutron.update_resource, f"{router}/remove_router_interface", subnet)
+    user = CONF.validation.image_ssh_user
     key, group = ssh.Key("ecdsa"), make("security_group", name="ssh")["id"]
     member.keypairs_client.create_keypair(name="floor", public_key=key.public)
     stack.callback(member.keypairs_client.delete_keypair, "floor")
     make("security_group_rule", security_group_id=group, direction="ingress", protocol="tcp")
 
-    servers, doors = [], []
+    doors = []
     for ports in data[:1], data[1::2], data[2:3]:
         doors.append(make("port", network_id=net, security_groups=[group]))
         answer = nova.create_server(
@@ -64,16 +64,16 @@ def floor(member: Any, stack: contextlib.ExitStack) -> None:
             key_name="floor",
             networks=[{"port": port["id"]} for port in (doors[-1], *ports)],
         )
-        servers.append(answer["server"]["id"])
-    ips = [make("floatingip", floating_network_id=public, port_id=door["id"]) for door in doors]
-    stack.callback(await_all, servers, "gone")
-    for server in servers:
-        stack.callback(nova.delete_server, server)
-    await_all(servers, "ACTIVE")
-    for ip in ips:
-        shell = ssh.connect("", ip["floating_ip_address"], CONF.validation.image_ssh_user, key, 300)
-        shell.run("true")
-        shell.close()
+        first.callback(nova.delete_server, answer["server"]["id"])
+    await_none("the servers to be built", status="BUILD")
+    stack.callback(await_none, "the servers to go")
+
+    router = "/routers/" + make("router", external_gateway_info={"network_id": public})["id"]
+    neutron.update_resource(f"{router}/add_router_interface", subnet)
+    stack.callback(neutron.update_resource, f"{router}/remove_router_interface", subnet)
+    ips = (make("floatingip", floating_network_id=public, port_id=door["id"]) for door in doors)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(log_in, (ip["floating_ip_address"] for ip in ips)))
 
 
 if __name__ == "__main__":
@@ -83,6 +83,6 @@ if __name__ == "__main__":
         auth.get_credentials(url, identity_version="v3", domain_name="Default", **account)
     )
     began = time.monotonic()
-    with contextlib.ExitStack() as cleanups:
-        floor(manager, cleanups)
+    with contextlib.ExitStack() as cleanups, contextlib.ExitStack() as deletions:
+        floor(manager, cleanups, deletions)
     print(time.monotonic() - began)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from unaddressed_lab import host, tempest_run
+from unaddressed_lab import faults, host, tempest_run
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
@@ -52,13 +52,21 @@ def chosen(names: list[str], known: Collection[str]) -> list[str]:
     return [name for name in known if name in names or not names]
 
 
+def require_room(*shapes: Shape) -> None:
+    """A lab that is up is used as it is, so it must be sound and the only one that is needed."""
+    lab = Lab()
+    if lab.is_up() and (set(shapes) != {lab.shape()} or faults.current(lab)):
+        sys.exit("the lab that is up will not do: stop it with `unaddressed-lab down`")
+
+
 @contextlib.contextmanager
 def lab_of(shape: Shape) -> Iterator[Lab]:
-    """The lab that is up, if it has this shape; or else one that lasts for the block."""
+    """The lab that is up, or else one that lasts for the block."""
     lab = Lab()
     try:
         host.require_root()
-        if lab.is_up() and lab.shape() == shape:
+        require_room(shape)
+        if lab.is_up():
             yield lab
             return
         lab.up(shape)
@@ -147,6 +155,13 @@ class Log:
     def wait_for(self, pattern: str, count: int = 1) -> None:
         what = f"{count} of {pattern} in {self.path}"
         waiting.until(what, lambda: len(self.times(pattern)), 300, lambda n: n >= count, 0.2)
+
+
+def passed(report: verdict.Report, regex: str) -> bool:
+    """A run of less than all has no verdict, so there every test must have passed."""
+    if regex == ALL:
+        return report.verdict == "pass" and not report.absent
+    return bool(report.results) and report.having("passed") == report.results
 
 
 def outcome(report: verdict.Report, left: Collection[str]) -> str:

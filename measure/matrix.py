@@ -11,8 +11,9 @@ SHAPES = {f"{name}-{hosts}": Shape(name, hosts) for name in render.BACKENDS for 
 
 
 def main(names: list[str]) -> int:
-    reports = {}
-    for name in harness.chosen(names, SHAPES):
+    reports, chosen = {}, harness.chosen(names, SHAPES)
+    harness.require_room(*(SHAPES[name] for name in chosen))
+    for name in chosen:
         with harness.lab_of(SHAPES[name]) as lab:
             report = reports[name] = harness.run(lab, harness.ALL)
         print(f"{name}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
@@ -21,7 +22,7 @@ def main(names: list[str]) -> int:
     print("Claim  ", *(f"{name:14}" for name in reports))
     for n, claim in enumerate(CLAIMS):
         print(f"{claim:7}", *(f"{report.claims[n].status:14}" for report in reports.values()))
-    return any(report.verdict != "pass" for report in reports.values())
+    return not all(harness.passed(report, harness.ALL) for report in reports.values())
 
 
 if __name__ == "__main__":

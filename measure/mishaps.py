@@ -63,7 +63,7 @@ def a_failed_check(lab: Lab, undo: contextlib.ExitStack) -> str:
 
 def quota_runs_out(lab: Lab, undo: contextlib.ExitStack) -> str:
     harness.members(lab, 1)
-    harness.as_admin(lab, QUOTA.format(6))  # enough for one server, and not for the next
+    harness.as_admin(lab, QUOTA.format(6))  # it runs out after the first server was made
     undo.callback(harness.as_admin, lab, QUOTA.format(500))
     undo.enter_context(_nat(lab))
     return "Quota exceeded"
@@ -132,7 +132,8 @@ def each(lab: Lab) -> Iterator[bool]:
         with contextlib.ExitStack() as undo:
             pattern = mishap(lab, undo)
         report, left = harness.last_report(lab), sorted(harness.holdings(lab) - before)
-        good = bool(re.search(pattern, harness.why(report))) and not left
+        ran = report.having("passed") or report.having("failed")
+        good = bool(ran and re.search(pattern, harness.why(report))) and not left
         print(f"{mishap.__name__:28}{harness.outcome(report, left)}", flush=True)
         if not good:
             print(f"NOT AS WANTED, which is {pattern!r}: {harness.why(report)}", flush=True)

@@ -18,7 +18,7 @@ def repeat(lab: Lab, title: str, regex: str, times: int) -> Iterator[bool]:
         left = sorted(harness.holdings(lab) - before)
         print(f"{title} {n:2}: {harness.outcome(report, left)}")
         print(harness.why(report), end="", flush=True)
-        yield bool(report.having("passed")) and not report.having("failed") and not left
+        yield harness.passed(report, regex) and not left
 
 
 def busy(lab: Lab) -> Iterator[bool]:

@@ -240,3 +240,12 @@ def test_command_needs_no_configuration_and_leaves_nothing():
     command = [Path(sys.executable).with_name("unaddressed-tempest"), "report", "run"]
     done = subprocess.run(command, env={}, capture_output=True, text=True)
     assert (done.returncode, done.stderr, os.listdir()) == (0, "", ["run"])
+
+
+@pytest.mark.parametrize(
+    ("claim", "status", "state"),
+    [("P4", "success", "not run"), ("P4", "fail", "failed"), ("B3", "success", "passed")],
+)
+def test_a_refusal_proves_only_a_claim_of_refusal(claim, status, state):
+    refusal = ran(f"{PORTS}.test_refusal[claim-{claim},id-1234,negative]", status)
+    assert report(GOOD + refusal)["claims"][claim]["status"] == state

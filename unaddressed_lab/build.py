@@ -22,10 +22,7 @@ def system(cache: Cache) -> Path:
 
 
 def image(cache: Cache, name: str) -> Path:
-    def make(folder: Path, log: Path) -> None:
-        host.require_space(folder, 2000)
-        guests.build(name, folder, log)
-
+    make = functools.partial(guests.build, name)
     return cache.built(f"guest-{name}", [guests.SOURCES], make) / "disk.qcow2"
 
 

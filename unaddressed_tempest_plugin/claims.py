@@ -36,6 +36,9 @@ CLAIMS = {
 # A run that leaves one of these out proves too little. They need no admin and no optional feature.
 CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
 
+# A test of a refusal can break any claim, but can prove only these.
+REFUSALS = ("P6", "B3")
+
 NAT_TEST = (
     "unaddressed_tempest_plugin.tests.scenario.test_nat.NatTest.test_ipv4_through_unaddressed_ports"
 )

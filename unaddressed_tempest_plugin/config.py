@@ -47,7 +47,7 @@ OPTIONS = [
         default=1000,
         min=1,
         help="How many distinct source and destination pairs the router test sends. "
-        "Each routed range must hold as many addresses.",
+        "Each routed range must hold two more addresses than that.",
     ),
     cfg.StrOpt(
         "connectivity",

@@ -1,11 +1,15 @@
 """Each fault is blamed on the network or the guest that has it."""
 
 import pytest
-from scenes import failure, running_nat
+from scenes import ALIASES, RANGES, failure, running_nat
 
+from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
+from unaddressed_tempest_plugin.appliances.router import Router
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+from unaddressed_tempest_plugin.traffic.pairs import Pairs
+from unaddressed_tempest_plugin.traffic.ping import Pinging
 
 pytestmark = pytest.mark.root
 
@@ -65,10 +69,19 @@ def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic
     assert check.blamed == ["net1"]
 
 
-def test_a_drop_inside_the_forwarder_is_not_the_clouds(world, traffic):
+@pytest.mark.parametrize("which", ["", "-m statistic --mode nth --every 10 --packet 0"])
+def test_a_drop_inside_the_forwarder_is_not_the_clouds(world, traffic, which):
     nat = running_nat(world)
-    world.inside("middle", "iptables -P FORWARD DROP")
+    world.inside("middle", f"iptables -A FORWARD -i net1 {which} -j DROP")
     assert failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING]).blamed == ["middle"]
+
+
+def test_nor_is_a_drop_inside_a_router(world, traffic):
+    router = Router(world.line(), ALIASES, RANGES)
+    router.start()
+    world.inside("middle", "iptables -P FORWARD DROP")
+    check = failure(traffic, traffic.delivered, "wide", router.flows[:1], [Pairs(*RANGES, 10)])
+    assert check.blamed == ["middle"]
 
 
 def test_silence_before_the_forwarder_is_no_control(world, traffic):
@@ -89,9 +102,26 @@ def test_silence_in_one_direction_does_not_hide_the_other(world, traffic, heard)
 def test_a_capture_that_died_since_the_last_check_is_never_silence(world, traffic):
     nat = running_nat(world)
     traffic.delivered("NAT", nat.flows[:1], [PING])
-    world.inside("third", "ip link del net2")
-    with pytest.raises(GuestError, match=r"guest third.*(died|is gone)"):
+    job = traffic._captures[nat.line.third.port.id].job
+    job.stop()
+    waiting.until("tcpdump to end", job.code, 10, lambda code: code is not None, 0.05)
+    with pytest.raises(GuestError, match=r"guest third.*died"):
         traffic.silent("off", nat.flows[:1])
+
+
+def test_a_nic_that_went_is_the_guests_problem(world, traffic):
+    nat = running_nat(world)
+    world.inside("middle", "ip link del net2")
+    with pytest.raises(GuestError, match=r"guest middle.*net2 .* is gone"):
+        traffic.silent("off", nat.flows[:1])
+
+
+def test_other_traffic_does_not_keep_a_dead_attempt_alive(world, traffic):
+    nat = running_nat(world)
+    world.filter("oifname middle-net2 drop")
+    noise = Pinging(nat.flows[0], count=3000, interval=0.01, size=1000)
+    failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
+    assert noise.job.code() is None
 
 
 @pytest.mark.parametrize("tool", ["ping", "tcpdump"])

@@ -11,12 +11,12 @@ import netaddr
 
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import Network
-from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Body, Neutron, persist
+from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Body, Neutron
 from unaddressed_tempest_plugin.cloud.server import Server, as_built, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.guest import ssh
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.guest.vm import Guest
+from unaddressed_tempest_plugin.guest.vm import CHANGE_THE_DEFAULT, GET_AN_IMAGE, Guest
 
 
 @dataclass
@@ -95,10 +95,11 @@ class Cloud:
         image, servers = image or self.settings.endpoint, self.clients.servers_client
         full_name, timeout = self.neutron.name(name), self.settings.build_timeout
 
-        def keep(body: dict[str, Any]) -> Server:
-            self.servers.append(Server(self.clients, name, body["id"], image, timeout))
-            self.neutron.at_close(self.servers[-1].await_deletion)
-            return self.servers[-1]
+        def delete_if_made() -> None:
+            for body in servers.list_servers(name=full_name)["servers"]:
+                stray = Server(self.clients, name, body["id"], image, timeout)
+                stray.start_deleting()
+                stray.await_deletion()
 
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
         try:
@@ -112,11 +113,12 @@ class Cloud:
                     **fields,
                 )
         except UNSURE:
-            persist(
-                lambda: list(map(keep, servers.list_servers(name=full_name)["servers"])), timeout
-            )
+            self.neutron.at_close(delete_if_made)
             raise
-        return keep(answer["server"])
+        server = Server(self.clients, name, answer["server"]["id"], image, timeout)
+        self.servers.append(server)
+        self.neutron.at_close(server.await_deletion)
+        return server
 
     def attach(self, server: Server, port: Port) -> Body:
         """To a server that may outlive the port. A member cannot delete a port that is in use."""
@@ -172,5 +174,6 @@ class Cloud:
         connect = functools.partial(
             ssh.connect, server.name, address, server.image.user, key, timeout
         )
-        server.guest = Guest(server.name, connect, promised=server.image.named)
+        cure = GET_AN_IMAGE if server.image is self.settings.forwarder else CHANGE_THE_DEFAULT
+        server.guest = Guest(server.name, connect, server.image.named, cure)
         server.guest.host = host

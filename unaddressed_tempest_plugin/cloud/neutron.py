@@ -24,19 +24,6 @@ UNSURE = (
 )
 
 
-def persist(step: Callable[[], object], timeout: float) -> None:
-    """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
-    for _ in waiting.ticks(timeout, 0.5):
-        try:
-            with contextlib.suppress(exceptions.NotFound):
-                step()
-            return
-        # Forbidden is what a member gets for a port that Nova has not yet let go of.
-        except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
-            last = error
-    raise last
-
-
 class Neutron:
     def __init__(
         self, client: Any, stack: contextlib.ExitStack, prefix: str, timeout: float
@@ -75,7 +62,20 @@ class Neutron:
         )
 
     def at_close(self, step: Callable[[], object]) -> None:
-        self.stack.callback(persist, step, self.timeout)
+        self.stack.callback(self._persist, step)
+
+    def _persist(self, step: Callable[[], object]) -> None:
+        """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
+        for _ in waiting.ticks(self.timeout, 0.5):
+            try:
+                with contextlib.suppress(exceptions.NotFound):
+                    step()
+                return
+            # Forbidden is what a member gets for a port that Nova has not yet let go of.
+            except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
+                last = error
+        self.timeout = 0  # the cloud has had its time: each other step gets one try
+        raise last
 
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:
         mark = f"{self.prefix}-unaddressed-{uuid.uuid4()}"

@@ -44,10 +44,10 @@ def await_removal(guest: Guest, port: Port, timeout: float) -> None:
 class Nic:
     """A data NIC. Making one brings it up with its port's address, if any, and no other."""
 
-    def __init__(self, guest: Guest, port: Port, ipv6: bool = False, timeout: float = 60) -> None:
+    def __init__(self, guest: Guest, port: Port, ipv6: bool = False) -> None:
         self.guest, self.port, self.mac = guest, port, port.mac
         what = f"a NIC with MAC {port.mac} in {guest.name}"
-        found = waiting.until(what, lambda: names(guest), timeout, lambda nics: port.mac in nics)
+        found = waiting.until(what, lambda: names(guest), 60, lambda nics: port.mac in nics)
         name = self.name = found[port.mac]
         if guest.tool("dhcpcd"):  # CirrOS runs it on every NIC, and it falls back to 169.254/16
             guest.run(f"dhcpcd -k {name} || :")

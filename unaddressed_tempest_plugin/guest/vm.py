@@ -27,13 +27,23 @@ GET_AN_IMAGE = (
     "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
     "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
 )
+CHANGE_THE_DEFAULT = "name one there that has, such as what `unaddressed-lab image -o FILE` builds"
 
 
 class Guest:
-    """`promised` means that its image was named for these tests, and so must have the tools."""
+    """`promised` means that its image was named for these tests, and so must have the tools.
 
-    def __init__(self, name: str, connect: Callable[[], Shell], promised: bool = True) -> None:
-        self.name, self._connect, self.promised = name, connect, promised
+    `cure` is what to do about a tool that it lacks.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        connect: Callable[[], Shell],
+        promised: bool = True,
+        cure: str = GET_AN_IMAGE,
+    ) -> None:
+        self.name, self._connect, self.promised, self.cure = name, connect, promised, cure
         self.host = ""  # Nova's hostId
         self.boot_id = ""
         self._numbers = itertools.count()
@@ -53,7 +63,7 @@ class Guest:
         raise self.lacks(" or ".join(choices))
 
     def lacks(self, what: str) -> Exception:
-        problem = f"has no {what}: {GET_AN_IMAGE}"
+        problem = f"has no {what}: {self.cure}"
         if self.promised:
             return GuestError(
                 self.name, f"the image in [unaddressed] forwarder_image_ref {problem}"

@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import hops
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Outcome, Probe, Seen
+from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
 
 STARTUP = 15  # seconds that a guest may take to send its first packet
 
@@ -46,20 +46,20 @@ def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: flo
     for capture in captures.values():
         capture.packets.clear()
     with contextlib.ExitStack() as stack:
-        watches = [
-            _Watch(flow, stack.enter_context(contextlib.closing(probe.attempt(flow, captures))))
-            for flow in flows
-        ]
+        watches = [_Watch(flow, probe, captures) for flow in flows]
+        for watch in watches:
+            stack.callback(watch.sightings.close)
         began, going = time.monotonic(), watches
         while going := [watch for watch in going if watch.goes_on(patience)]:
             # Look ever less often: each look takes time from a guest with one slow CPU.
             time.sleep(min(0.02 + (time.monotonic() - began) / 10, 0.5))
-    return [watch.result(probe) for watch in watches]
+    return [watch.result() for watch in watches]
 
 
 class _Watch:
-    def __init__(self, flow: Flow, sightings: Attempt) -> None:
-        self.flow, self.sightings, self.meter = flow, sightings, hops.Meter(flow)
+    def __init__(self, flow: Flow, probe: Probe, captures: Captures) -> None:
+        self.flow, self.probe, self.meter = flow, probe, hops.Meter(flow)
+        self.sightings = probe.attempt(flow, captures)
         self.deadline = time.monotonic() + STARTUP
         self.progress: tuple[Seen, int] | None = None
 
@@ -69,16 +69,17 @@ class _Watch:
         if self.seen.outcome is Outcome.DELIVERED:
             return False
         if self.progress or self.meter.risen(self.flow.sender)[1].packets:
-            # Retransmissions that are lost are no progress, so only the receiver's bytes count,
-            # and only by the kilobyte: a stray ARP must not keep a dead attempt alive.
-            now = self.seen, self.meter.risen(self.flow.receiver)[0].bytes // 4096
+            # Retransmissions that are lost are no progress, so only the receiver's bytes count.
+            # In steps, and up to a limit: other traffic must not keep a dead attempt alive.
+            received = self.meter.risen(self.flow.receiver)[0].bytes
+            now = self.seen, min(received, 2 * self.probe.size) // 4096
             if now != self.progress:
                 self.deadline, self.progress = time.monotonic() + patience, now
                 return True
         return not late
 
-    def result(self, probe: Probe) -> Result:
-        there, back = self.meter.ways()
+    def result(self) -> Result:
+        probe, (there, back) = self.probe, self.meter.ways()
         if self.seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):
             text = f"it, but not through {nic.guest.name} on {nic.port.network}"
             return Result(self.flow, probe, Seen(Outcome.WRONG, text), there, back, nic)

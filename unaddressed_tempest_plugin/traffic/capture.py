@@ -13,7 +13,7 @@ FILE_HEADER, RECORD_HEADER = 24, 16
 
 class Capture:
     def __init__(self, nic: Nic, everything: bool = False) -> None:
-        self.guest, self.file = nic.guest, nic.guest.file()
+        self.nic, self.guest, self.file = nic, nic.guest, nic.guest.file()
         action = "capture-all" if everything else "capture"
         self.job = tools.start(
             self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
@@ -33,7 +33,7 @@ class Capture:
         raise self.job.broken("did not start")
 
     def read(self) -> list[packets.Packet]:
-        """All that it has seen since the last take()."""
+        """All that it has seen since `packets` was last cleared."""
         if self.job.code() is not None:  # a dead capture must never pass for silence
             raise self.job.broken("died")
         self._data += self.guest.shell.run(f"exec tail -c +{len(self._data) + 1} {self.file}")
@@ -46,10 +46,6 @@ class Capture:
             frame = bytes(self._data[start : self._parsed])
             self.packets.append(packets.parse(seconds + micro / 1e6, frame))
         return self.packets
-
-    def take(self) -> list[packets.Packet]:
-        taken, self.packets = self.read(), []
-        return taken
 
     def stop(self) -> None:
         self.job.stop()

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tempest_plugin.traffic import hops, leak, tools
@@ -36,7 +35,7 @@ class Checker:
     describe: hops.Describe
     timeout: float  # for a path to come up: a port may be ACTIVE before it is wired
     patience: float = 3  # seconds without progress that end an attempt
-    _captures: dict[Nic, Capture] = field(default_factory=dict)  # slow to start, so kept
+    _captures: dict[str, Capture] = field(default_factory=dict)  # by port: slow to start, so kept
 
     def close(self) -> None:
         while self._captures:
@@ -73,7 +72,8 @@ class Checker:
     ) -> None:
         """Nothing arrives, although so many NICs after the sender's counted the whole probe.
 
-        Only silence after a success means anything. `eventually` allows the cloud time to act.
+        With no such NIC, silence means something only after a success. `eventually` allows the
+        cloud time to act.
         """
         with self._check(title, flows[0]) as check:
             captures = self._listen(flows[0])
@@ -87,7 +87,7 @@ class Checker:
                 check.rows.append(Row(str(result.flow), probe.name, SILENT, text, text == SILENT))
                 if text != SILENT:
                     check.diagnosis += f"\n  {result.there}"
-                if text == TOO_EARLY and (blame := result.there.blame(self.describe)):
+                if text == TOO_EARLY and (blame := result.there.blame(probe, self.describe)):
                     _blame(check, blame)
 
     def isolated(self, line: Line) -> None:
@@ -113,9 +113,14 @@ class Checker:
             raise TrafficError(check.summary(time.monotonic() - began))
 
     def _start_captures(self, flow: Flow) -> Captures:
-        for nic in {flow.sender, flow.receiver} - set(self._captures):
-            self._captures[nic] = Capture(nic)
-        return {nic: self._captures[nic] for nic in (flow.sender, flow.receiver)}
+        ends = flow.sender, flow.receiver
+        for nic in ends:
+            kept = self._captures.get(nic.port.id)
+            if not kept or kept.nic is not nic:  # a NIC that was brought up again needs a new one
+                self._captures[nic.port.id] = Capture(nic)
+                if kept:
+                    kept.stop()
+        return {nic: self._captures[nic.port.id] for nic in ends}
 
     def _listen(self, flow: Flow) -> Captures:
         captures = self._start_captures(flow)
@@ -143,7 +148,7 @@ class Checker:
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
             _blame(check, hops.Blame(nic.port.network, text))
             return
-        blame = next(filter(None, (way.blame(self.describe) for way in ways)), None)
+        blame = next(filter(None, (way.blame(probe, self.describe) for way in ways)), None)
         if not blame or blame.place not in flow.chain[1::2]:
             able = [nic for nic in flow.nics if tools.can(nic.guest, "capture-all")]
             with capturing(able, everything=True) as captures:

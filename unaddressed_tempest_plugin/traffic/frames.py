@@ -36,7 +36,6 @@ def inject(nic: Nic, frames: Sequence[bytes]) -> None:
 class Frames(Probe):
     name: str
     destination: str | None = None  # by default the receiver's MAC
-    source: str | None = None  # by default the sender's
     foreign: bool = False  # from a MAC that no port has
     full_size: bool = False
     sent_tag: int | None = None
@@ -51,7 +50,7 @@ class Frames(Probe):
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         nonce = secrets.token_bytes(16)
-        source = f"02:00:{nonce[:4].hex(':')}" if self.foreign else self.source or flow.sender.mac
+        source = f"02:00:{nonce[:4].hex(':')}" if self.foreign else flow.sender.mac
         ends = self.destination or flow.receiver.mac, source, packets.EXPERIMENTAL
         size = flow.mtu if self.full_size else 64
         payloads = [nonce + secrets.token_bytes(size - len(nonce)) for _ in range(self.packets)]

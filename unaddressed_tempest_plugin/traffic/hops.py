@@ -37,7 +37,7 @@ class Way:
         pairs = zip(self.nics, self.counts, strict=True)
         return next((nic for nic, c in pairs if c.packets < packets or c.bytes < size), None)
 
-    def blame(self, describe: Describe) -> Blame | None:
+    def blame(self, probe: Probe, describe: Describe) -> Blame | None:
         """Between a tx and the next rx it is the cloud's; between rx and tx, the guest's."""
         hops = range(0, len(self.nics), 2)
         for n in hops:
@@ -48,7 +48,8 @@ class Way:
             if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
                 return on_network("Duplicated", self.nics[n], self.nics[n + 1], describe)
         for n in hops[1:]:
-            if self.counts[n].bytes < self.counts[n - 1].bytes / 2:
+            received, sent = self.counts[n - 1 : n + 1]
+            if sent.bytes < received.bytes / 2 or sent.packets < probe.packets <= received.packets:
                 guest = self.nics[n].guest.name
                 return Blame(guest, f"Lost inside the guest {guest}, which did not send it on.")
         return None

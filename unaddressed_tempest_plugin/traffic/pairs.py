@@ -4,6 +4,7 @@ import secrets
 
 import netaddr
 
+from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.vm import Job
 from unaddressed_tempest_plugin.traffic import frames, packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
@@ -41,6 +42,13 @@ class Pairs(Probe):
         back: set[tuple[str, str]] = set()
         loop = None if tools.can(flow.sender.guest, "inject") else self._ping_each(flow, nonce)
         sent = len(self.pairs) if loop else 0
+        read = dict.fromkeys((flow.sender, flow.receiver), 0)
+
+        def news(nic: Nic) -> list[packets.Packet]:
+            fresh = captures[nic].read()[read[nic] :]
+            read[nic] += len(fresh)
+            return fresh
+
         try:
             while True:
                 if len(back) == sent < len(self.pairs):
@@ -48,10 +56,10 @@ class Pairs(Probe):
                     sent = min(sent + BURST, len(self.pairs))
                 if loop and loop.code() not in (None, 0, 1):
                     raise loop.broken("failed")
-                for p in captures[flow.receiver].take():
+                for p in news(flow.receiver):
                     if p.kind == "request" and p.payload.endswith(nonce):
                         there.add((p.source, p.destination))
-                for p in captures[flow.sender].take():
+                for p in news(flow.sender):
                     if p.kind == "reply" and p.payload.endswith(nonce):
                         back.add((p.destination, p.source))
                 text = f"{len(there & wanted)} pairs, {len(back & wanted)} answered"

@@ -12,6 +12,10 @@ from unaddressed_tempest_plugin.traffic.ping import Pinging
 INTERVAL = 0.05
 
 
+class Stalled(AssertionError):
+    pass
+
+
 class Stream:
     """It only reads files in the sender: it does nothing that could mend the path."""
 
@@ -22,11 +26,11 @@ class Stream:
         """Wait until so many pings sent from now on have been answered."""
         sent = max((p.number for p in self.ping.among(self.capture.read(), "request")), default=0)
 
-        def answered() -> int:
+        for _ in waiting.ticks(timeout, 0.5):
             replies = self.ping.among(self.capture.read(), "reply")
-            return len({p.number for p in replies if p.number > sent})
-
-        waiting.until(f"{count} new replies to the stream", answered, timeout, lambda n: n >= count)
+            if (answered := len({p.number for p in replies if p.number > sent})) >= count:
+                return
+        raise Stalled(f"waited {timeout:g} s for {count} new replies; last saw {answered}")
 
     def longest_gap(self) -> float:
         times = [p.time for p in self.ping.among(self.capture.read(), "reply")]

@@ -18,6 +18,9 @@ Json = Mapping[str, Any]
 EXTENSIONS = {
     "port-security": "add port_security to [ml2] extension_drivers",
     "allowed-address-pairs": "turn on [securitygroup] enable_security_group",
+    "binding": "set core_plugin = ml2",
+    "rbac-policies": "set core_plugin = ml2",
+    "router": "add router or ovn-router to service_plugins",
     "trunk": "add trunk to service_plugins",
     "vlan-transparent": "set vlan_transparent = true",
     "segment": "add segments to service_plugins",

@@ -84,7 +84,11 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
         yield judge.flavor(_option("flavor_ref", middle), guest.flavor, flavor, image, api.dynamic)
         flavors += [flavor] * servers if flavor else []
     if CONF.compute_feature_enabled.resize:
-        ref = CONF.unaddressed.forwarder_flavor_ref_alt or CONF.compute.flavor_ref_alt
+        try:
+            ref = configured.resize_flavor(settings)
+        except configured.ConfigError as error:
+            yield Finding(WARNING, error.problem, error.cure)
+            return flavors
         flavor = api.flavor(ref) if ref else None
         found = judge.flavor(_option("flavor_ref_alt", True), ref, flavor, image, api.dynamic)
         yield dataclasses.replace(found, level=WARNING) if found.level == ERROR else found

@@ -22,6 +22,7 @@ class Result:
     claims: list[str]
     reason: str = ""  # why it skipped or failed
     seconds: float | None = None
+    negative: bool = False  # it tests a refusal
     record: Record = field(default_factory=Record)
     evidence: dict[str, str] = field(default_factory=dict)  # a failure's attachments
 
@@ -72,6 +73,7 @@ def _result(outcome: Outcome, name: str, claimed: set[str]) -> Result:
     texts = dict(outcome.texts)
     result = Result(name, PASSED, [claim for claim in claims.CLAIMS if claim in claimed])
     result.seconds = outcome.seconds
+    result.negative = bool(re.search(r"[\[,]negative[,\]]", outcome.id))
     if record.ATTACHMENT in texts:
         result.record = _record(name, texts.pop(record.ATTACHMENT))
     if outcome.status in ("skip", "xfail"):

@@ -76,7 +76,11 @@ class Claim(Evidence):
 
     @property
     def status(self) -> str:
-        return next((s for s in (FAILED, PASSED, DEFECT) if self.having(s)), NOT_RUN)
+        if self.having(FAILED):
+            return FAILED
+        if any(self.id in claims.REFUSALS or not r.negative for r in self.having(PASSED)):
+            return PASSED
+        return DEFECT if self.having(DEFECT) else NOT_RUN
 
 
 @dataclass

@@ -7,12 +7,12 @@ from unaddressed_tempest_plugin.tests import base, needs
 
 
 class AllocationTest(base.Test):
-    @checks("N2", "P2")
+    @checks("N2")
     @decorators.idempotent_id("f3371563-cbc0-4112-9bde-75de62fb1cc6")
     def test_no_fixed_ip_on_a_network_with_a_subnet(self) -> None:
         self.assertUnaddressed(self.cloud.network("net1").plain_port(fixed_ips=[]))
 
-    @checks("N2", "P2")
+    @checks("N2")
     @decorators.idempotent_id("2a1a55e9-3175-41cc-af0c-4a238b407415")
     def test_no_fixed_ip_on_a_network_without_a_subnet(self) -> None:
         self.assertUnaddressed(self.cloud.bare_network("net1").plain_port(fixed_ips=[]))

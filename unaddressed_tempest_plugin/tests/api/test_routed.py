@@ -25,7 +25,7 @@ class RoutedNetworkTest(base.Test):
             project_id=self.os_primary.credentials.project_id,
         )
 
-    @checks("N2", "P2")
+    @checks("N2")
     @decorators.idempotent_id("a0198223-eaca-4594-9ca6-66446a5ccefd")
     def test_no_fixed_ip_is_none(self) -> None:
         self.assertUnaddressed(self.net.plain_port(fixed_ips=[]))

@@ -172,4 +172,6 @@ class BootRefusalTest(base.ServerTest):
     def test_secured_network_without_a_subnet_ends_in_error(self) -> None:
         """The network's port security decides, not the port's."""
         server = self.cloud.server("refused", self.cloud.bare_network("net1").unaddressed_port())
-        self.assertEqual("ERROR", server.wait("ACTIVE", "ERROR")["status"])
+        body = server.wait("ACTIVE", "ERROR")
+        self.assertEqual("ERROR", body["status"])
+        self.assertNotIn("No valid host", body["fault"]["message"], "a host must have tried")

@@ -3,13 +3,12 @@
 from tempest import config
 from tempest.lib import decorators
 
-from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic.stream import streaming
+from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
 
 CONF = config.CONF
 
@@ -76,11 +75,8 @@ class MigrationTest(ScenarioTest):
             self.assertEqual(host, body["binding:host_id"], f"the host of port {port.id}")
             self.assertNotIn(body["binding:vif_type"], ("unbound", "binding_failed"))
 
-    @checks("N1", "N7")
-    @needs.needs(needs.feature("live_migration"))
-    @decorators.attr(type="multinode")
-    @decorators.idempotent_id("0e728d0c-e938-47ee-8656-9cffa057e649")
-    def test_live_migration_under_a_steady_stream(self) -> None:
+    def migrate_under_a_stream(self) -> float:
+        """The longest gap in it."""
         block = CONF.compute_feature_enabled.block_migration_for_live_migration
         with streaming(self.nat.flows[0]) as stream:
             stream.await_replies(self.settings.traffic_timeout)
@@ -92,12 +88,19 @@ class MigrationTest(ScenarioTest):
                 disk_over_commit=True,
             )
             self.assertMoved()
-            try:
-                stream.await_replies(self.settings.traffic_timeout)
-            except waiting.Timeout:
-                self.assertCarries("after the migration", self.nat)  # to say where it is lost
-                raise
-            gap = stream.longest_gap()
+            stream.await_replies(self.settings.traffic_timeout)
+            return stream.longest_gap()
+
+    @checks("N1", "N7")
+    @needs.needs(needs.feature("live_migration"))
+    @decorators.attr(type="multinode")
+    @decorators.idempotent_id("0e728d0c-e938-47ee-8656-9cffa057e649")
+    def test_live_migration_under_a_steady_stream(self) -> None:
+        try:
+            gap = self.migrate_under_a_stream()
+        except Stalled:
+            self.assertCarries("after the migration", self.nat)  # to say where it is lost
+            raise
 
         self.record.figures["longest gap"] = f"{gap:.2f} s"
         limit = CONF.unaddressed.max_migration_gap
