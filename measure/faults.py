@@ -30,6 +30,7 @@ CATCHES = {
     "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "number of fixed IPs"),
     "omit-connectivity": Catch("test_connectivity", "None not in"),
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers"),
+    "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down"),
     "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP"),
     "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave"),
     "cloud-router": Catch(NAT, "not through middle on net1", "net1 net2"),

@@ -47,6 +47,7 @@ DEFECTS = {
     "bulk-create-loses-none": "A port made in bulk with no fixed IP gets ip_allocation=immediate",
     "bulk-create-on-routed-network": "That request gives 500 on a routed network",
     "add-security-group-half-applies": "addSecurityGroup is refused, yet changes one port",
+    "down-port-hears-other-hosts": "OVN delivers frames from another host to a port that is down",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

@@ -30,8 +30,8 @@ class VlanTest(ScenarioTest):
         self.traffic.delivered("tagged frames", Flow.between(*nics), probes)
         self.assertNoAddress(*nics)
 
-        self.neutron.update("port", far.id, admin_state_up=False)
-        self.traffic.silent("with a port down", [Flow(nics)], probes[0], eventually=True)
+        self.neutron.update("port", near.id, admin_state_up=False)
+        self.traffic.silent("from a port that is down", [Flow(nics)], probes[0], eventually=True)
 
     @checks("N4", "P3")
     @needs.needs(needs.extension("trunk"))

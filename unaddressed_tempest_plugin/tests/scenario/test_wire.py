@@ -1,6 +1,7 @@
 """Two VMs on a network that has no subnet. CirrOS can do all of this."""
 
 import json
+from collections.abc import Sequence
 
 from tempest.lib import decorators
 
@@ -11,7 +12,9 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.probe import Probe
 
 READ_CONFIG_DRIVE = """
 folder=$(mktemp -d)
@@ -22,14 +25,18 @@ umount $folder
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
+    """On two hosts, if the cloud has them."""
     net = cloud.wire("net1")
     near, far = net.unaddressed_port(), net.unaddressed_port()
-    first, second = cloud.boot(Vm("first", [near]), Vm("second", [far]))
+    away = None if needs.two_hosts() else "first"
+    first, second = cloud.boot(Vm("first", [near]), Vm("second", [far], apart_from=away))
     return {first: near, second: far}
 
 
 class WireTest(ScenarioTest):
-    def assertExchange(self, title: str, ends: dict[Server, Port]) -> list[Flow]:
+    def assertExchange(
+        self, title: str, ends: dict[Server, Port], probes: Sequence[Probe] = IP_PROBES
+    ) -> list[Flow]:
         """With addresses that the guests give themselves, and Neutron never hears of."""
         nics = [Nic(server.guest, port) for server, port in ends.items()]
         self.assertNoAddress(*nics)
@@ -37,20 +44,36 @@ class WireTest(ScenarioTest):
         for number, each in enumerate(nics, 1):
             each.add_address(f"{cidr[number]}/{cidr.prefixlen}")
         flows = Flow.between(*nics)
-        self.traffic.delivered(title, flows)
+        self.traffic.delivered(title, flows, probes)
         self.assertUnaddressed(*ends.values())
         return flows
+
+    def assertDownStops(self, flow: Flow) -> None:
+        """The control: set the sender's port down, for the rest of this test."""
+        port = flow.sender.port
+        self.addCleanup(self.neutron.update, "port", port.id, admin_state_up=True)
+        self.neutron.update("port", port.id, admin_state_up=False)
+        self.traffic.silent("from a port that is down", [flow], eventually=True)
 
     @checks("P1", "P2", "P3")
     @decorators.idempotent_id("cf323f34-ad29-4ce7-8954-b46e2078b66c")
     def test_two_unaddressed_ports_exchange_traffic(self) -> None:
-        ends = self.shared(two_vms)
-        flows = self.assertExchange("booted ports", ends)
+        there, _ = self.assertExchange("booted ports", self.shared(two_vms))
+        self.assertDownStops(there)
 
-        port = flows[0].receiver.port
-        self.addCleanup(self.neutron.update, "port", port.id, admin_state_up=True)
-        self.neutron.update("port", port.id, admin_state_up=False)
-        self.traffic.silent("with a port down", flows[:1], eventually=True)
+    @checks("P3")
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("ee2e3c7f-622e-41b7-b2c4-90fd625736b5")
+    def test_a_port_that_is_down_hears_nothing(self) -> None:
+        there, back = self.assertExchange("before", self.shared(two_vms), [PING])
+        self.assertDownStops(back)
+        try:
+            self.traffic.silent("to a port that is down", [there], eventually=True)
+        except TrafficError:
+            apart = there.sender.guest.host != there.receiver.guest.host
+            if apart and self.record.drivers in (["ovn"], []):  # a member cannot see the driver
+                self.known_defect("down-port-hears-other-hosts")
+            raise
 
     @checks("P4")
     @needs.needs(needs.feature("interface_attach"))
