@@ -49,6 +49,8 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str]) -> int:
         return subprocess.call(command, cwd=workspace, env=env)
 
     config = str(workspace / "etc/tempest.conf")
+    # Tempest writes it anew. The last run's may name the Tempest of another virtual environment.
+    (workspace / ".stestr.conf").unlink(missing_ok=True)
     earlier = lab.cache.runs()
     code = python("tempest.cmd.main", "run", "--config-file", config, *arguments(everything, extra))
     if lab.cache.runs() - earlier:
