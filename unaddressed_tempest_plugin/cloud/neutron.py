@@ -68,10 +68,14 @@ class Neutron:
         """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
         for _ in waiting.ticks(self.timeout, 0.5):
             try:
-                with contextlib.suppress(exceptions.NotFound):
-                    step()
+                step()
                 return
-            # Forbidden is what a member gets for a port that Nova has not yet let go of.
+            except exceptions.NotFound as error:
+                # Until it has loaded its policy, a restarted Neutron hides what is there. Of what
+                # is really gone it gives the kind, as in PortNotFound.
+                if "HTTPNotFound" not in str(error):
+                    return
+                last = error
             except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
                 last = error
         self.timeout = 0  # the cloud has had its time: each other step gets one try
@@ -96,7 +100,15 @@ class Neutron:
 
     def _delete(self, kind: str, *resources: Body) -> None:
         for resource in resources:
-            self.client.delete_resource(f"{_uri(kind)}/{resource['id']}")
+            uri = f"{_uri(kind)}/{resource['id']}"
+            try:
+                self.client.delete_resource(uri)
+            except exceptions.Forbidden:
+                if kind != "port":
+                    raise
+                # A member cannot delete a port that Nova has not let go of, and Nova tries once.
+                self.update(kind, resource["id"], device_owner="")
+                self.client.delete_resource(uri)
 
 
 def _uri(kind: str) -> str:
