@@ -51,6 +51,7 @@ class Pairs(Probe):
 
         try:
             while True:
+                known = len(there) + len(back)
                 if len(back) == sent < len(self.pairs):
                     self._inject(flow, self.pairs[sent : sent + BURST], nonce)
                     sent = min(sent + BURST, len(self.pairs))
@@ -65,7 +66,7 @@ class Pairs(Probe):
                 text = f"{len(there & wanted)} pairs, {len(back & wanted)} answered"
                 if there == back == wanted:
                     yield Seen(Outcome.DELIVERED, text)
-                else:
+                elif loop or len(there) + len(back) == known:  # while bursts flow, do not pause
                     yield (
                         Seen(Outcome.WRONG if back else Outcome.PARTIAL, text) if there else SILENCE
                     )
