@@ -105,6 +105,22 @@ def test_joined_networks_are_caught_by_the_leak_probe(make_world, traffic, tools
     assert "Leak" in failure(traffic, traffic.isolated, nat.line).diagnosis
 
 
+def test_a_leak_that_answers_while_the_block_runs_is_caught(world, traffic):
+    nat = running_nat(world)
+    arping, joined = world.folder / "tiny/arping", world.folder / "joined"
+    busybox = arping.resolve()
+    arping.unlink()
+    arping.write_text(
+        f'#!/bin/sh\ncase "$*" in *"net1 {IP3}" | *"net2 {IP1}")\n'
+        f'until [ -e {joined} ]; do :; done; esac\nexec {busybox} arping "$@"\n'
+    )
+    arping.chmod(0o755)
+    with pytest.raises(TrafficError, match="Leak"), traffic.listening_for_leaks(nat.line):
+        world.switch("ip link set middle-net2 master net1; ip link set third-net2 master net1")
+        joined.touch()
+    assert joined.exists()
+
+
 @pytest.mark.parametrize("address", ["169.254.1.1/16", "fe80::1/64"])
 def test_an_address_on_a_data_nic_is_seen(world, address):
     nat = running_nat(world)

@@ -22,6 +22,7 @@ CONTROL = Ping("icmp", 3)
 
 TRIES = 3  # once a path is up. More would hide a path that loses packets.
 QUIET = 0.5  # seconds with no arrival that make silence, once the sender has sent
+NO_LEAK = "net1 and net2 do not leak"
 SILENT, TOO_EARLY = SILENCE.text, "silence, but too early"
 
 
@@ -92,10 +93,25 @@ class Checker:
 
     def isolated(self, line: Line) -> None:
         """Each endpoint answers ARP on its own network, and not on the other."""
-        with self._check("net1 and net2 do not leak", Flow(line)) as check:
+        with self.listening_for_leaks(line):
+            pass
+
+    @contextlib.contextmanager
+    def listening_for_leaks(self, line: Line) -> Iterator[None]:
+        """As `isolated`, but the block runs in the second that it takes to hear no answer."""
+        with self._check(NO_LEAK, Flow(line)):
             self._start_captures(Flow(line))  # for the next check, while this one waits
-            for blame in leak.probe(line, check.rows, self.timeout, self.describe):
+            for _ in waiting.ticks(self.timeout, 0):
+                if (asked := leak.Round(line)).counts():
+                    break
+            right_so_far = asked.right_so_far()
+        if right_so_far:
+            yield
+        with self._check(NO_LEAK, Flow(line)) as check:
+            for blame in asked.judge(check.rows, self.describe):
                 _blame(check, blame)
+        if not right_so_far:
+            yield
 
     @contextlib.contextmanager
     def _check(self, title: str, flow: Flow) -> Iterator[Check]:

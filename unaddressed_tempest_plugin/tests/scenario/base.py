@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests import base, configured, evidence, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
-from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, Checker
+from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, NO_LEAK, Checker
 from unaddressed_tempest_plugin.traffic.flow import Line
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
@@ -49,8 +49,8 @@ class ScenarioTest(base.ServerTest):
         self.traffic.silent("with the middle VM off", appliance.flows, probe, reaches=1)
 
     def assertNats(self, nat: Nat) -> None:
-        self.traffic.isolated(nat.line)
-        self.assertCarries("NAT", nat)
+        with self.traffic.listening_for_leaks(nat.line):
+            self.assertCarries("NAT", nat)
         self.assertOnlyPath(nat)
 
     def assertBridges(self, line: Line) -> None:
@@ -68,7 +68,7 @@ class ScenarioTest(base.ServerTest):
         for nic in line:
             nic.take_all_frames()
         bridge = Bridge(line)
-        self.traffic.silent("net1 and net2 do not leak", bridge.flows, frames.TO_ALL, reaches=1)
+        self.traffic.silent(NO_LEAK, bridge.flows, frames.TO_ALL, reaches=1)
         bridge.start()
         self.assertNoAddress(line.first, line.third)
         self.assertCarries("non-IP frames", bridge, frames.EVERY_KIND)

@@ -36,8 +36,8 @@ class ForwardingTest(ScenarioTest):
         router = Router(trio.line(), trio.aliases, ranges)
         router.start()
 
-        self.traffic.isolated(router.line)
-        self.assertCarries("router", router)
+        with self.traffic.listening_for_leaks(router.line):
+            self.assertCarries("router", router)
         began = time.monotonic()
         pairs = Pairs(*ranges, CONF.unaddressed.router_pairs)
         self.traffic.delivered("router, wide range", router.flows[:1], [pairs])

@@ -30,8 +30,8 @@ class NatTest(ScenarioTest):
         line.third.pin(nat.first_alias, right.mac)
         nat.start()
 
-        self.traffic.isolated(line)
-        self.assertCarries("NAT", nat)
+        with self.traffic.listening_for_leaks(line):
+            self.assertCarries("NAT", nat)
 
         for flow in nat.flows:
             flow.sender.unpin(flow.to)
