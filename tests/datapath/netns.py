@@ -21,7 +21,8 @@ PLUGS = [("first", "net1"), ("middle", "net1"), ("middle", "net2"), ("third", "n
 V4 = "192.0.2.2/24", None, None, "198.51.100.2/24"
 V6 = "2001:db8:1::2/64", None, None, "2001:db8:2::2/64"
 
-BASICS = ["cat", "head", "mktemp", "rm", "sh", "sha256sum", "tail", "wc", "grep", "mount", "ping"]
+COREUTILS = ["cat", "dd", "head", "mktemp", "rm", "sha512sum", "tail", "wc"]
+BASICS = [*COREUTILS, "sh", "grep", "mount", "ping"]
 TOOLSETS = {
     "tiny": [*BASICS, "ip", "iptables", "ip6tables", "socat", "tcpdump", "busybox:arping"],
     "python": [*BASICS, "ip", "nft", "python3"],

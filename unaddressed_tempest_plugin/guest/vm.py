@@ -130,7 +130,7 @@ class Job:
         return int(said) if said else None
 
     def output(self) -> str:
-        return self.guest.run(f"cat {self.file}")
+        return self.guest.run(f"exec cat {self.file}")
 
     def broken(self, what: str) -> GuestError:
         return GuestError(self.guest.name, f"`{self.command}` {what}: {self.output().strip()}")

@@ -52,7 +52,8 @@ def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: flo
         began, going = time.monotonic(), watches
         while going := [watch for watch in going if watch.goes_on(patience)]:
             # Look ever less often: each look takes time from a guest with one slow CPU.
-            time.sleep(min(0.02 + (time.monotonic() - began) / 10, 0.5))
+            now, due = time.monotonic(), min(watch.deadline for watch in going)
+            time.sleep(max(0, min(0.01 + (now - began) / 10, 0.5, due - now)))
     return [watch.result() for watch in watches]
 
 
@@ -71,7 +72,7 @@ class _Watch:
         if self.progress or self.meter.risen(self.flow.sender)[1].packets:
             # Retransmissions that are lost are no progress, so only the receiver's bytes count.
             # In steps, and up to a limit: other traffic must not keep a dead attempt alive.
-            received = self.meter.risen(self.flow.receiver)[0].bytes
+            received = self.probe.size and self.meter.risen(self.flow.receiver)[0].bytes
             now = self.seen, min(received, 2 * self.probe.size) // 4096
             if now != self.progress:
                 self.deadline, self.progress = time.monotonic() + patience, now

@@ -53,7 +53,7 @@ class Ping(Probe):
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         headers = 28 if flow.version == 4 else 48
-        ping = Pinging(flow, self.packets, 0.005, flow.mtu - headers if self.full_size else 56)
+        ping = Pinging(flow, self.packets, 0.002, flow.mtu - headers if self.full_size else 56)
         try:
             while True:
                 if not (requests := ping.among(captures[flow.receiver].read(), "request")):

@@ -32,7 +32,7 @@ class Transfer(Probe):
         common = {"version": flow.version, "port": port}
         jobs = [tools.start(receiver, f"{self.name}-listen", file=received, **common)]
         try:
-            sender.run(f"exec head -c {self.size} /dev/urandom >{sent}")
+            sender.run(f"exec dd if=/dev/urandom of={sent} bs={self.size} count=1")
             digest = _hash(sender, sent)
             self._await_listener(jobs[0], port)
             host = flow.to if flow.version == 4 else f"[{flow.to}]"
@@ -75,4 +75,5 @@ class Transfer(Probe):
 
 
 def _hash(guest: Guest, file: str) -> str:
-    return guest.run(f"exec sha256sum {file}").split()[0]
+    """SHA-512 takes an emulated guest half as long as SHA-256."""
+    return guest.run(f"exec sha512sum {file}").split()[0]
