@@ -146,7 +146,7 @@ class Cloud:
                 key_name=management.key_name,
                 **hints,
             )
-        hosts = {server: server.wait("ACTIVE")["hostId"] for server in as_built(*servers.values())}
+        hosts = {each: each.settle("ACTIVE")["hostId"] for each in as_built(*servers.values())}
         # Only now, while the guests boot: until they were ACTIVE, Neutron was what held them up.
         with ThreadPoolExecutor() as pool:
             logins = [

@@ -29,6 +29,7 @@ class Neutron:
         self, client: Any, stack: contextlib.ExitStack, prefix: str, timeout: float
     ) -> None:
         self.client, self.stack, self.prefix, self.timeout = client, stack, prefix, timeout
+        self._gave_up = False  # once the cloud has had its time, each other step gets one try
 
     def name(self, label: str) -> str:
         return str(data_utils.rand_name(f"unaddressed-{label}", prefix=self.prefix))
@@ -66,7 +67,7 @@ class Neutron:
 
     def _persist(self, step: Callable[[], object]) -> None:
         """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
-        for _ in waiting.ticks(self.timeout, 0.5):
+        for _ in waiting.ticks(0 if self._gave_up else self.timeout, 0.5):
             try:
                 step()
                 return
@@ -78,7 +79,7 @@ class Neutron:
                 last = error
             except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
                 last = error
-        self.timeout = 0  # the cloud has had its time: each other step gets one try
+        self._gave_up = True
         raise last
 
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:

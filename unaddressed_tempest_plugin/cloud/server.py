@@ -55,6 +55,10 @@ class Server:
 
     def wait(self, *statuses: str) -> Body:
         """Until it has one of these statuses and nothing in progress. ERROR fails at once."""
+        return next(as_built(self)).settle(*statuses)
+
+    def settle(self, *statuses: str) -> Body:
+        """As `wait`, for a server that has left BUILD."""
         body: Body = {}
 
         def state() -> tuple[str, str | None]:
@@ -68,7 +72,6 @@ class Server:
             return now
 
         what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
-        next(as_built(self))
         waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
         if hasattr(self, "guest"):
             self.guest.host = body["hostId"]
