@@ -81,7 +81,7 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
 def start(lab: Lab, regex: str, *words: str) -> subprocess.Popen[bytes]:
     """Tempest, with its output in the lab's logs."""
     with (lab.cache.logs / "measure.log").open("ab") as log:
-        command = [*COMMAND, "run", "--", "--regex", regex, *words]
+        command = ["setpriv", "--pdeathsig=TERM", *COMMAND, "run", "--", "--regex", regex, *words]
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
