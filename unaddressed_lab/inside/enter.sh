@@ -4,6 +4,9 @@ set -eu
 root=$1 state=$2 path=$3
 shift 3
 
+# Where Linux shares the CPU out by session, each guest would get as much as all services together.
+{ echo -10 >/proc/self/autogroup; } 2>/dev/null || :
+
 mount --bind "$root" "$root"
 cd "$root"
 mount --bind "$state" lab
