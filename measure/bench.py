@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from measure import harness
+from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.cli.report import stream
@@ -98,6 +99,10 @@ SUBJECTS = {
 
 
 def main(rounds: int = 3) -> int:
+    try:
+        host.require_programs({"ping": "iputils-ping"})  # for basic ops
+    except host.LabError as error:
+        sys.exit(str(error))
     samples = collections.defaultdict(list)
     with harness.lab_of(Shape()) as lab:
         for n in range(1, rounds + 1):
