@@ -64,7 +64,7 @@ class Nic:
                 echo 1 >addr_gen_mode; echo 0 >accept_ra; echo 0 >accept_dad
                 echo {int(not ipv6)} >disable_ipv6
             fi
-            ip link set {name} mtu {port.mtu} promisc off up
+            exec ip link set {name} mtu {port.mtu} promisc off up
             """,
             undo=f"[ ! -e /sys/class/net/{name} ] || ip link set {name} down",
         )
@@ -73,32 +73,32 @@ class Nic:
             self.add_address(port.address)
 
     def add_address(self, address: str) -> None:
-        self.guest.run(f"ip address add {address} dev {self.name}")
+        self.guest.run(f"exec ip address add {address} dev {self.name}")
         self.ip = address.split("/")[0]
 
     def addresses(self) -> list[str]:
-        return re.findall(r"inet6? (\S+)", self.guest.run(f"ip address show dev {self.name}"))
+        return re.findall(r"inet6? (\S+)", self.guest.run(f"exec ip address show dev {self.name}"))
 
     def route(self, destination: str, via: str | None = None) -> None:
         gateway = f"via {via} dev {self.name} onlink" if via else f"dev {self.name}"
-        self.guest.run(f"ip route add {destination} {gateway}")
+        self.guest.run(f"exec ip route add {destination} {gateway}")
 
     def pin(self, ip: str, mac: str) -> None:
         """Add a static ARP or neighbour entry."""
         if self._has_ip_neigh(ip):
-            self.guest.run(f"ip neigh replace {ip} lladdr {mac} dev {self.name} nud permanent")
+            self.guest.run(f"exec ip neigh replace {ip} lladdr {mac} dev {self.name} nud permanent")
         else:
             self.guest.run(f"arp -i {self.name} -s {ip} {mac}")
 
     def unpin(self, ip: str) -> None:
         if self._has_ip_neigh(ip):
-            self.guest.run(f"ip neigh del {ip} dev {self.name}")
+            self.guest.run(f"exec ip neigh del {ip} dev {self.name}")
         else:
             self.guest.run(f"arp -i {self.name} -d {ip}")
 
     def neighbour(self, ip: str) -> str | None:
         """The MAC that the guest has for an IPv4 address."""
-        table = self.guest.run("cat /proc/net/arp")
+        table = self.guest.run("exec cat /proc/net/arp")
         entry = re.search(rf"^{re.escape(ip)} +\S+ +0x[26] +(\S+) .* {self.name}$", table, re.M)
         return entry[1] if entry else None
 

@@ -35,10 +35,15 @@ class Shell:
         command = f"(set -e; eval {shlex.quote(script)}) 2>&1"
         return self._call(command, script, timeout, stdin)
 
+    def builtins(self, script: str) -> str:
+        """A cheaper `run`, for the shell's own commands: it does not fork, and ignores errors."""
+        return self._call(f"{{ {script}; }} 2>/dev/null || :", script, 60).decode()
+
     def peek(self, *paths: str) -> list[str]:
-        """Each file's first line, or "" while it has none. It is cheap: the shell does not fork."""
-        script = f'for f in {" ".join(paths)}; do read -r line <$f || line=; echo "$line"; done'
-        return self._call(f"{script} 2>/dev/null", script, 60).decode().splitlines()
+        """Each file's first line, or "" while it has none. One echo makes one SSH packet."""
+        each = 'read -r line <$f || line=; all="$all$line|"'
+        said = self.builtins(f'all=; for f in {" ".join(paths)}; do {each}; done; echo "$all"')
+        return said.split("|")[:-1]
 
     def _call(self, command: str, script: str, timeout: float, stdin: bytes = b"") -> bytes:
         if not self.open:

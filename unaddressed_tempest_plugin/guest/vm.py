@@ -109,12 +109,12 @@ class Guest:
 
     def _open(self) -> None:
         self.shell = self._connect()
-        self.run("true")  # swallows what the login prints
+        self.shell.builtins(":")  # swallows what the login prints
         (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
         if boot_id != self.boot_id:
             self.boot_id = boot_id
             self._undo: list[str] = []
-            self._folder = shlex.quote(self.run("mktemp -d").strip())
+            self._folder = shlex.quote(self.run("exec mktemp -d").strip())
             self.scripts: dict[str, str] = {}  # files put in the guest since it booted
 
 
@@ -123,11 +123,19 @@ class Job:
     guest: Guest
     command: str
     file: str
+    _code: int | None = None
+
+    @property
+    def ended(self) -> str:
+        """A condition for the guest's shell."""
+        return f"[ -s {self.file}.code ]"
 
     def code(self) -> int | None:
         """Its exit code, or None while it runs."""
-        (said,) = self.guest.shell.peek(f"{self.file}.code")
-        return int(said) if said else None
+        if self._code is None:
+            (said,) = self.guest.shell.peek(f"{self.file}.code")
+            self._code = int(said) if said else None
+        return self._code
 
     def output(self) -> str:
         return self.guest.run(f"exec cat {self.file}")
@@ -136,7 +144,5 @@ class Job:
         return GuestError(self.guest.name, f"`{self.command}` {what}: {self.output().strip()}")
 
     def stop(self) -> None:
-        if self.guest.shell.open and self.code() is None:
-            self.guest.run(
-                f"read pid <{self.file}.pid; [ -s {self.file}.code ] || kill $pid 2>/dev/null || :"
-            )
+        if self.guest.shell.open and self._code is None:
+            self.guest.shell.builtins(f"read pid <{self.file}.pid && ! {self.ended} && kill $pid")

@@ -34,9 +34,11 @@ class Capture:
 
     def read(self) -> list[packets.Packet]:
         """All that it has seen since `packets` was last cleared."""
-        if self.job.code() is not None:  # a dead capture must never pass for silence
+        tail = f"exec tail -c +{len(self._data) + 1} {self.file}"
+        fresh = self.guest.shell.run(f"if ! {self.job.ended}; then echo; {tail}; fi")
+        if not fresh:  # a dead capture must never pass for silence
             raise self.job.broken("died")
-        self._data += self.guest.shell.run(f"exec tail -c +{len(self._data) + 1} {self.file}")
+        self._data += fresh[1:]
         order = ">" if self._data.startswith(b"\xa1") else "<"
         while (start := self._parsed + RECORD_HEADER) <= len(self._data):
             seconds, micro, size = struct.unpack_from(f"{order}III", self._data, self._parsed)
@@ -50,7 +52,7 @@ class Capture:
     def stop(self) -> None:
         self.job.stop()
         if self.guest.shell.open:
-            self.guest.run(f"rm -f {self.file}")
+            self.guest.run(f"exec rm -f {self.file}")
 
 
 @contextlib.contextmanager

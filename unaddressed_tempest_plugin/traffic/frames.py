@@ -4,7 +4,6 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
@@ -23,13 +22,9 @@ MULTICAST = "03:00:00:00:88:b5"  # locally administered
 
 def inject(nic: Nic, frames: Sequence[bytes]) -> None:
     """Send frames that all have one length."""
-    file = nic.guest.file(b"".join(frames))
-    job = tools.start(nic.guest, "inject", nic=nic.name, size=len(frames[0]), file=file)
-    for _ in waiting.ticks(30, 0.02):
-        if (code := job.code()) is not None:
-            break
-    if code != 0:
-        raise job.broken("failed")
+    guest, file = nic.guest, nic.guest.path("frames")
+    send = tools.command(guest, "inject", nic=nic.name, size=len(frames[0]), file=file)
+    guest.shell.run(f"cat >{file}; exec {send}", 30, stdin=b"".join(frames))
 
 
 @dataclass

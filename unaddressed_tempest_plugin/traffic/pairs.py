@@ -57,12 +57,14 @@ class Pairs(Probe):
                     sent = min(sent + BURST, len(self.pairs))
                 if loop and loop.code() not in (None, 0, 1):
                     raise loop.broken("failed")
-                for p in news(flow.receiver):
-                    if p.kind == "request" and p.payload.endswith(nonce):
-                        there.add((p.source, p.destination))
                 for p in news(flow.sender):
                     if p.kind == "reply" and p.payload.endswith(nonce):
                         back.add((p.destination, p.source))
+                if len(back) == sent < len(self.pairs):
+                    continue  # the receiver's capture can wait
+                for p in news(flow.receiver):
+                    if p.kind == "request" and p.payload.endswith(nonce):
+                        there.add((p.source, p.destination))
                 text = f"{len(there & wanted)} pairs, {len(back & wanted)} answered"
                 if there == back == wanted:
                     yield Seen(Outcome.DELIVERED, text)

@@ -55,9 +55,13 @@ def can(guest: Guest, action: str) -> bool:
 
 
 def start(guest: Guest, action: str, /, **values: object) -> Job:
+    return guest.spawn(command(guest, action, **values))
+
+
+def command(guest: Guest, action: str, /, **values: object) -> str:
     tool = guest.require(*COMMANDS[action])
     if tool == "python3":
         if "agent" not in guest.scripts:
             guest.scripts["agent"] = guest.file(Path(__file__).with_name("agent.py").read_bytes())
         values["agent"] = f"python3 -I -S {guest.scripts['agent']}"
-    return guest.spawn(COMMANDS[action][tool].format(**values))
+    return COMMANDS[action][tool].format(**values)
