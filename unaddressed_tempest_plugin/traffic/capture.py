@@ -8,7 +8,7 @@ from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import packets, tools
 
-FILE_HEADER, RECORD_HEADER = 24, 16
+FILE_HEADER, RECORD_HEADER, BLOCK = 24, 16, 4096
 
 
 class Capture:
@@ -34,11 +34,13 @@ class Capture:
 
     def read(self) -> list[packets.Packet]:
         """All that it has seen since `packets` was last cleared."""
-        tail = f"exec tail -c +{len(self._data) + 1} {self.file}"
-        fresh = self.guest.shell.run(f"if ! {self.job.ended}; then echo; {tail}; fi")
+        # dd seeks, where BusyBox's tail would read the whole file again.
+        blocks, known = divmod(len(self._data), BLOCK)
+        rest = f"exec dd if={self.file} bs={BLOCK} skip={blocks} 2>/dev/null"
+        fresh = self.guest.shell.run(f"if ! {self.job.ended}; then echo; {rest}; fi")
         if not fresh:  # a dead capture must never pass for silence
             raise self.job.broken("died")
-        self._data += fresh[1:]
+        self._data += fresh[1 + known :]
         order = ">" if self._data.startswith(b"\xa1") else "<"
         while (start := self._parsed + RECORD_HEADER) <= len(self._data):
             seconds, micro, size = struct.unpack_from(f"{order}III", self._data, self._parsed)
