@@ -13,18 +13,28 @@ import MySQLdb.cursors
 
 # From the database, since asking the API this often would slow the cloud down.
 PORTS = """
-SELECT p.id, p.mac_address AS mac, p.device_id, p.network_id, b.host, a.ip_address AS ip, s.cidr
+SELECT p.id, p.mac_address AS mac, p.device_id, p.network_id, p.status, b.host,
+    a.ip_address AS ip, s.cidr
 FROM ports p
 JOIN networks n ON n.id = p.network_id
 JOIN standardattributes born ON born.id = n.standard_attr_id
 JOIN ml2_port_bindings b ON b.port_id = p.id AND b.status = 'ACTIVE'
 LEFT JOIN ipallocations a ON a.port_id = p.id
 LEFT JOIN subnets s ON s.network_id = n.id
-WHERE p.status = 'ACTIVE' AND p.device_owner LIKE 'compute:%'
+WHERE b.host != '' AND p.device_owner LIKE 'compute:%'
 ORDER BY born.id
 """
 ROLES = "FIRST", "LEFT", "RIGHT", "THIRD"
 Port = dict[str, Any]
+
+
+def plugged(ports: list[Port], hosts: dict[str, set[str]]) -> Iterator[Port]:
+    """Those that are ACTIVE or have changed host: a live migration can leave a good port DOWN."""
+    for port in ports:
+        seen = hosts.setdefault(port["id"], set())
+        seen.add(port["host"])
+        if port["status"] == "ACTIVE" or len(seen) > 1:
+            yield port
 
 
 def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
@@ -46,9 +56,10 @@ def main() -> None:
     database = MySQLdb.connect(unix_socket="/run/mysqld.sock", db="neutron", autocommit=True)
     cursor = database.cursor(MySQLdb.cursors.DictCursor)
     done: list[tuple[Port, ...]] = []
+    hosts: dict[str, set[str]] = {}
     while True:
         cursor.execute(PORTS)
-        now = list(lines(list(cursor.fetchall())))
+        now = list(lines(list(plugged(list(cursor.fetchall()), hosts))))
         for line in now:
             if line not in done:
                 env = dict(os.environ)
