@@ -1,7 +1,7 @@
 """What the specs promise, and how a test says which promises it checks."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 from tempest.lib import decorators
 
@@ -36,12 +36,21 @@ CLAIMS = {
 # A run that leaves one of these out proves too little. They need no admin and no optional feature.
 CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
 
-# A test of a refusal can break any claim, but can prove only these.
+# Claims that something is refused.
 REFUSALS = ("P6", "B3")
+
+# A failure at one step of a test disproves only those of its claims that are about that step.
+ABOUT_ALLOCATION = ("N2", "P2")
+ABOUT_BOOTING = ("N3", "P1", "P2")
+ABOUT_TRAFFIC = ("N1", "N4", "N5", "N6", "N7", "P3", "P4", "P5")
 
 NAT_TEST = (
     "unaddressed_tempest_plugin.tests.scenario.test_nat.NatTest.test_ipv4_through_unaddressed_ports"
 )
+
+# Patterns for `tempest run --regex`. The smoke tests are the fewest that prove every core claim.
+ALL_TESTS = r"^unaddressed_tempest_plugin\."
+SMOKE_TESTS = ALL_TESTS + r".*\[.*\bsmoke\b"
 
 DEFECTS = {
     "bulk-create-loses-none": "A port made in bulk with no fixed IP gets ip_allocation=immediate",
@@ -57,8 +66,17 @@ DEFECT_SKIP = "known defect "
 ATTRIBUTE = "claim-"
 
 
-def checks(*claims: str) -> Callable[[F], F]:
-    """Mark a test with the claims that it checks."""
-    if unknown := set(claims) - set(CLAIMS):
+def checks(*claims: str, touches: Sequence[str] = ()) -> Callable[[F], F]:
+    """Mark a test with its claims.
+
+    claims: those that a pass of this test proves.
+    touches: those that its failure can disprove, though its pass is too little to prove them.
+    """
+    if unknown := {*claims, *touches} - set(CLAIMS):
         raise ValueError(f"no such claim: {sorted(unknown)}")
-    return decorators.attr(type=[ATTRIBUTE + claim for claim in claims])
+
+    def mark(test: Any) -> Any:
+        test.proves = claims
+        return decorators.attr(type=[ATTRIBUTE + claim for claim in (*claims, *touches)])(test)
+
+    return mark

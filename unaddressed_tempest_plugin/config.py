@@ -69,6 +69,28 @@ OPTIONS = [
         "and skips only if it fails in exactly the known way.",
     ),
     cfg.FloatOpt(
+        "max_packet_loss",
+        default=0.1,
+        min=0,
+        max=100,
+        help="The loss allowed in each direction, in percent of 1,000 pings. The default allows "
+        "one stray loss.",
+    ),
+    cfg.StrOpt(
+        "artifacts_dir",
+        help="A folder for the packet captures of a failed check, one for each NIC.",
+    ),
+    cfg.BoolOpt(
+        "keep_on_failure",
+        default=False,
+        help="Leave a failed test's VMs as they are. Its message says how to log in to them, "
+        "and how to remove them.",
+    ),
+    cfg.StrOpt(
+        "cloud_description",
+        help="Words about the cloud for the report, such as the patches that it runs.",
+    ),
+    cfg.FloatOpt(
         "max_migration_gap",
         default=10.0,
         min=0,

@@ -3,8 +3,27 @@
 import dataclasses
 import json
 from dataclasses import dataclass, field
+from typing import Any
 
 ATTACHMENT = "unaddressed-record"
+
+
+@dataclass
+class Attempt:
+    """One try of a probe. A field that the probe does not observe stays empty."""
+
+    outcome: str  # delivered, silent, partial or wrong
+    text: str
+    ok: bool  # perfect: as wanted, and with no loss at all
+    seconds: float = 0
+    sent: int = 0  # packets; bytes for UDP and TCP
+    received: int = 0
+    replies: int = 0
+    duplicates: int = 0
+    sources: list[str] = field(default_factory=list)
+    ttls: list[int] = field(default_factory=list)
+    sent_hash: str = ""
+    received_hash: str = ""
 
 
 @dataclass
@@ -16,6 +35,7 @@ class Row:
     want: str
     got: str
     ok: bool
+    attempts: list[Attempt] = field(default_factory=list)  # all of them, in order
 
 
 @dataclass
@@ -29,6 +49,10 @@ class Check:
     omitted: list[str] = field(default_factory=list)  # probes that a guest has no tool for
     blamed: list[str] = field(default_factory=list)  # the members of chain where it went wrong
     diagnosis: str = ""
+    problem: str = ""  # what went wrong, in one line
+    listeners: list[str] = field(
+        default_factory=list
+    )  # guests beside the path that must hear nothing
 
     @property
     def ok(self) -> bool:
@@ -55,15 +79,23 @@ class Record:
     checks: list[Check] = field(default_factory=list)
     drivers: list[str] = field(default_factory=list)  # bound_drivers, where an admin saw them
     figures: dict[str, str] = field(default_factory=dict)  # "longest gap": "0.4 s"
+    facts: dict[str, str] = field(default_factory=dict)  # of the cloud; "region": "RegionOne"
+    absent_defects: list[str] = field(default_factory=list)  # listed, looked for, and not seen
 
     def dumps(self) -> str:
         return json.dumps({"version": 1, **dataclasses.asdict(self)})
 
     @classmethod
     def loads(cls, text: str) -> "Record":
+        """Keys are only ever added, so what an earlier release wrote takes the defaults."""
         data = json.loads(text)
         checks = [
-            Check(**{**check, "rows": [Row(**row) for row in check["rows"]]})
+            Check(**{**check, "rows": [_row(row) for row in check["rows"]]})
             for check in data["checks"]
         ]
-        return cls(checks, data["drivers"], data["figures"])
+        added = {key: data[key] for key in ("facts", "absent_defects") if key in data}
+        return cls(checks, data["drivers"], data["figures"], **added)
+
+
+def _row(row: dict[str, Any]) -> Row:
+    return Row(**{**row, "attempts": [Attempt(**each) for each in row.get("attempts", ())]})

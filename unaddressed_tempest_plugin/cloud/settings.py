@@ -1,8 +1,12 @@
 """What the rest of the plugin needs to know of tempest.conf, as plain values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 import netaddr
+
+from unaddressed_tempest_plugin.guest.ssh import JumpHost
 
 
 @dataclass(frozen=True)
@@ -28,3 +32,13 @@ class Settings:
     build_timeout: float
     ssh_timeout: float
     traffic_timeout: float
+    max_loss: float = 0.1  # percent
+    artifacts: Path | None = None  # the folder for a failed check's captures
+    keep_on_failure: bool = False
+    availability_zone: str | None = None
+    existing_networks: dict[str, str] = field(default_factory=dict)  # net1, net2: a name or an id
+    jump_host: JumpHost | None = None
+    external_subnet: str | None = None  # an id, where floating IPs must come from
+    port_fields: dict[str, Any] = field(default_factory=dict)  # binding:vnic_type, binding:profile
+    ssh_security_group: bool = True  # whether management ports get a group that admits SSH
+    different_host_filter: bool = True  # whether Nova has it; if not, use anti-affinity

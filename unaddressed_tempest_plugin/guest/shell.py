@@ -16,6 +16,16 @@ class GuestError(Exception):
         self.guest = guest
 
 
+class ManagementError(GuestError):
+    """A guest cannot be reached. That says nothing about the guest, or about the data path."""
+
+    def __init__(self, guest: str, problem: str) -> None:
+        Exception.__init__(
+            self, f"Problem on the management path to {guest}, not on the data path: {problem}"
+        )
+        self.guest = guest
+
+
 class Stream(Protocol):
     """The input and output of `sh`: an SSH channel, or a socket."""
 

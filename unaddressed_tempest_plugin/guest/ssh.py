@@ -1,11 +1,23 @@
 """Keys and SSH connections: the only user of paramiko."""
 
 import socket
+from dataclasses import dataclass
+from pathlib import Path
 
 import paramiko
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
+
+
+@dataclass(frozen=True)
+class JumpHost:
+    """An SSH server through which the guests are reached."""
+
+    host: str
+    user: str
+    port: int = 22
+    key_file: Path | None = None  # by default the user's SSH agent and usual key files
 
 
 class Key:

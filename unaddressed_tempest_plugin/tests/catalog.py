@@ -25,6 +25,11 @@ class Entry:
         attributes = getattr(self.method, "__testtools_attrs", ())
         return [claim for claim in claims.CLAIMS if claims.ATTRIBUTE + claim in attributes]
 
+    @property
+    def proves(self) -> list[str]:
+        """Those of its claims that a pass proves. It only touches the others."""
+        return list(getattr(self.method, "proves", ()))
+
     def skip_reason(self) -> str | None:
         """Why tempest.conf makes it skip. What a guest lacks shows only once it has booted."""
         return needs.unmet(self.cls, self.method)

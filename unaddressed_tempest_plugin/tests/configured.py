@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection
+from pathlib import Path
 
 import netaddr
 from tempest import config
@@ -64,6 +65,9 @@ def settings() -> Settings:
         build_timeout=CONF.compute.build_timeout,
         ssh_timeout=validation.ssh_timeout,
         traffic_timeout=validation.ping_timeout,
+        max_loss=ours.max_packet_loss,
+        artifacts=Path(ours.artifacts_dir).expanduser() if ours.artifacts_dir else None,
+        keep_on_failure=ours.keep_on_failure,
     )
 
 

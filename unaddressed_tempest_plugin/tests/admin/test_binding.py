@@ -58,13 +58,13 @@ class BindingTest(base.ServerTest):
             self.assertTrue(all(name and isinstance(name, str) for name in names), drivers)
             self.record.drivers = names
 
-    @checks("B1", "B2")
+    @checks(touches=["B1", "B2"])
     @decorators.idempotent_id("de2d3c3b-89b6-4ee6-b841-4fe31596bf79")
     def test_hidden_from_a_member(self) -> None:
         for view in self.views(self.os_primary, self.shared(bound_port)):
             self.assertNotIn(DETAILS, view)
 
-    @checks("B1", "B2")
+    @checks(touches=["B1", "B2"])
     @decorators.idempotent_id("2d2ae329-8b22-474a-8c9a-301f44260f8d")
     def test_empty_before_binding_and_after_unbinding(self) -> None:
         port = bindable_port(self.cloud)

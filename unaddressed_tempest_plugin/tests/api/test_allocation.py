@@ -17,12 +17,12 @@ class AllocationTest(base.Test):
     def test_no_fixed_ip_on_a_network_without_a_subnet(self) -> None:
         self.assertUnaddressed(self.cloud.bare_network("net1").plain_port(fixed_ips=[]))
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.idempotent_id("3fea3c4e-922a-4a38-9289-c2b20bad8f3e")
     def test_fixed_ips_omitted_without_a_subnet_is_immediate(self) -> None:
         self.assertAllocation(self.cloud.bare_network("net1").plain_port(), "immediate", 0)
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.idempotent_id("5ec73510-e1ab-446c-ac0e-f1a8f5fecdeb")
     def test_taking_the_address_away_stays_immediate(self) -> None:
         port = self.cloud.network("net1").plain_port()
@@ -30,7 +30,7 @@ class AllocationTest(base.Test):
         self.neutron.update("port", port.id, fixed_ips=[])
         self.assertAllocation(port, "immediate", 0)
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.idempotent_id("37bba52a-48cc-4f70-9d5f-53563784beaa")
     def test_giving_an_address_stays_none(self) -> None:
         net = self.cloud.network("net1")
@@ -38,13 +38,13 @@ class AllocationTest(base.Test):
         self.neutron.update("port", port.id, fixed_ips=[{"ip_address": net.spare_address()}])
         self.assertAllocation(port, "none", 1)
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @needs.needs(needs.ipv6, needs.ipv6_modes)
     @decorators.idempotent_id("6a560343-e641-41c3-ab8d-2d6818d3ad65")
     def test_slaac_gives_an_address_anyway(self) -> None:
         self.assertAllocation(self.cloud.ipv6_network("slaac").plain_port(fixed_ips=[]), "none", 1)
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @needs.needs(needs.ipv6, needs.ipv6_modes)
     @decorators.idempotent_id("21747215-4517-4b8a-bf7c-320b25ed04e3")
     def test_stateless_dhcpv6_gives_an_address_anyway(self) -> None:
@@ -57,7 +57,7 @@ class AllocationTest(base.Test):
     def test_stateful_dhcpv6_gives_no_address(self) -> None:
         self.assertUnaddressed(self.cloud.ipv6_network("dhcpv6-stateful").plain_port(fixed_ips=[]))
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.idempotent_id("b3457d4b-f16c-41f1-bd0b-5a884cbcd7c9")
     def test_filter(self) -> None:
         net = self.cloud.network("net1")
@@ -79,7 +79,7 @@ class AllocationTest(base.Test):
 
 
 class RefusalTest(base.Test):
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.attr(type="negative")
     @decorators.idempotent_id("9d1065c0-3b0d-489f-b56b-d7bf9b852f88")
     def test_the_field_cannot_be_written(self) -> None:
@@ -102,7 +102,7 @@ class RefusalTest(base.Test):
             management.address(port)
         management.address(management.port())  # an addressed port beside it can have one
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @needs.needs(needs.extension("router"))
     @decorators.attr(type="negative")
     @decorators.idempotent_id("f8891388-4078-477d-802f-5e24ab2b9c43")

@@ -15,14 +15,14 @@ class ProtectionTest(base.Test):
         groups = [self.neutron.show("security_group", id)["name"] for id in body["security_groups"]]
         return body["port_security_enabled"], groups
 
-    @checks("P5")
+    @checks(touches=["P5"])
     @decorators.idempotent_id("66d839bf-4e09-4206-b108-a1ac5e8579e4")
     def test_protected_by_default(self) -> None:
         """The spec took protection away by itself; that was reverted."""
         port = self.cloud.network("net1").plain_port(fixed_ips=[])
         self.assertEqual((True, ["default"]), self.protection(port))
 
-    @checks("P5", "P6")
+    @checks(touches=["P5", "P6"])
     @decorators.idempotent_id("fe8b0d50-5f5e-47bc-a58d-398f09b7d3c6")
     def test_the_owner_can_remove_it(self) -> None:
         net = self.cloud.network("net1")
@@ -51,7 +51,7 @@ class SharedNetworkTest(base.Test):
             self.neutron.create("port", network_id=self.net.id, fixed_ips=[], **fields)
         )
 
-    @checks("P6")
+    @checks(touches=["P6"])
     @decorators.idempotent_id("72df5608-2d71-43d1-ae24-ba5ec3b63c7a")
     def test_an_unaddressed_port_is_allowed(self) -> None:
         self.assertUnaddressed(self.port())
@@ -65,7 +65,7 @@ class SharedNetworkTest(base.Test):
         with self.assertRaisesRegex(exceptions.Forbidden, "port_security_enabled"):
             self.neutron.update("port", port.id, port_security_enabled=False, security_groups=[])
 
-    @checks("P6")
+    @checks(touches=["P6"])
     @needs.needs(needs.extension("allowed-address-pairs"))
     @decorators.attr(type="negative")
     @decorators.idempotent_id("d6fac91f-6254-48f5-b254-42bb618ec124")

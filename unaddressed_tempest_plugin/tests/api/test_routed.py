@@ -30,7 +30,7 @@ class RoutedNetworkTest(base.Test):
     def test_no_fixed_ip_is_none(self) -> None:
         self.assertUnaddressed(self.net.plain_port(fixed_ips=[]))
 
-    @checks("N2")
+    @checks(touches=["N2"])
     @decorators.idempotent_id("0d3462ff-a5da-402b-8f38-63fa3a823a59")
     def test_fixed_ips_omitted_is_deferred(self) -> None:
         self.assertAllocation(self.net.plain_port(), "deferred", 0)

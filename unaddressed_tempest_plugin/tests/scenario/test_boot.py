@@ -38,7 +38,7 @@ class BootTest(base.ServerTest):
         self.assertEqual(wanted, {net: {a["addr"] for a in got} for net, got in addresses.items()})
         self.assertUnaddressed(*(port for port in ports if not port.address))
 
-    @checks("N3", "N8", "P2")
+    @checks("N3", "P2", touches=["N8"])
     @decorators.idempotent_id("8b36a34b-dc16-4f04-b0f0-711fd7589c1f")
     def test_only_an_unaddressed_port(self) -> None:
         self.assertBootedWith(*self.shared(only_unaddressed))
@@ -60,7 +60,7 @@ class BootTest(base.ServerTest):
         with contextlib.closing(compute.create_websocket(console["remote_console"]["url"])) as link:
             self.assertRegex(bytes(link.receive_frame() or b""), rb"^RFB \d+\.\d+")
 
-    @checks("P4")
+    @checks(touches=["P4"])
     @needs.needs(needs.feature("interface_attach"))
     @decorators.attr(type="negative")
     @decorators.idempotent_id("79e5e6eb-d201-42fb-ac58-4507a1622c5a")
@@ -89,7 +89,7 @@ class BootTest(base.ServerTest):
         server.await_deletion()
         self.assertReleased(port)
 
-    @checks("N2", "N3")
+    @checks(touches=["N2", "N3"])
     @needs.needs(needs.ipv6, needs.ipv6_modes)
     @decorators.idempotent_id("4d38a7cd-753d-4e3d-86c7-858cb1f1bd58")
     def test_none_ports_that_came_by_an_address(self) -> None:
@@ -113,7 +113,7 @@ class BootTest(base.ServerTest):
             self.known_defect("bulk-create-loses-none")
         self.assertBootedWith(server, port)
 
-    @checks("P5")
+    @checks(touches=["P5"])
     @decorators.idempotent_id("9d9ba649-0445-4e53-a493-b3d458ddce17")
     def test_add_security_group_is_all_or_nothing(self) -> None:
         group = self.neutron.create("security_group")  # first, so that it is deleted last
@@ -145,19 +145,19 @@ class BootRefusalTest(base.ServerTest):
         with self.assertRaisesRegex(exceptions.BadRequest, words):
             self.cloud.server("refused", nic)
 
-    @checks("P1")
+    @checks(touches=["P1"])
     @decorators.attr(type="negative")
     @decorators.idempotent_id("45a4d579-065a-491a-aa47-44f89bc375c8")
     def test_by_the_id_of_a_network_without_a_subnet(self) -> None:
         self.assertRefused("requires a subnet", {"uuid": self.cloud.wire("net1").id})
 
-    @checks("N3")
+    @checks(touches=["N3"])
     @decorators.attr(type="negative")
     @decorators.idempotent_id("e12e494f-ec3a-4ccf-bcf5-79bb79dc9ca6")
     def test_port_that_is_empty_for_lack_of_a_subnet(self) -> None:
         self.assertRefused("requires a FixedIP", self.cloud.wire("net1").plain_port())
 
-    @checks("N3")
+    @checks(touches=["N3"])
     @decorators.attr(type="negative")
     @decorators.idempotent_id("3bf7e338-554f-4be9-8215-37bc72361ad7")
     def test_port_whose_address_was_taken_away(self) -> None:
@@ -165,7 +165,7 @@ class BootRefusalTest(base.ServerTest):
         self.neutron.update("port", port.id, fixed_ips=[])
         self.assertRefused("requires a FixedIP", port)
 
-    @checks("P1")
+    @checks(touches=["P1"])
     @needs.needs(needs.l2)
     @decorators.attr(type="negative")
     @decorators.idempotent_id("51adbf0a-080f-4e4c-ba63-47d9c2d9569b")

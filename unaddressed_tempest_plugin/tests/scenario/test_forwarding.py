@@ -45,7 +45,7 @@ class ForwardingTest(ScenarioTest):
         self.assertNoAddress(router.line.left, router.line.right)
         self.assertOnlyPath(router)
 
-    @checks("P3", "P5")
+    @checks("P5", touches=["P3"])
     @decorators.idempotent_id("5bd3a488-9c29-49e9-b8c5-6fedc3872222")
     def test_transparent_bridge(self) -> None:
         self.assertBridges(self.shared(wide_endpoints).line())

@@ -35,7 +35,7 @@ class CrossHostTest(ScenarioTest):
         self.assertApart(trio)
         self.assertNats(trio.nat())
 
-    @checks("N7", "P3")
+    @checks("N7", touches=["P3"])
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("4459ae44-a0d3-4954-9c6d-d8bb251db65c")
     def test_bridge(self) -> None:
@@ -91,7 +91,7 @@ class MigrationTest(ScenarioTest):
             stream.await_replies(self.settings.traffic_timeout)
             return stream.longest_gap()
 
-    @checks("N1", "N7")
+    @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("live_migration"))
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("0e728d0c-e938-47ee-8656-9cffa057e649")
@@ -107,7 +107,7 @@ class MigrationTest(ScenarioTest):
         self.assertLessEqual(gap, limit, "the longest gap, against [unaddressed] max_migration_gap")
         self.assertStillForwards(self.trio, self.nat)
 
-    @checks("N1", "N7")
+    @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("cold_migration"))
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("0e1c9ac2-3a07-43ab-8609-b999dbe35638")

@@ -14,6 +14,7 @@ from unaddressed_tempest_plugin.traffic.flow import Line
 
 class NatTest(ScenarioTest):
     @checks("N1", "N2", "N3")
+    @decorators.attr(type="smoke")
     @decorators.idempotent_id("e4377775-ef17-4f2c-bf61-a2f7171ec91f")
     def test_ipv4_through_unaddressed_ports(self) -> None:
         net1, net2 = self.cloud.network("net1"), self.cloud.network("net2")

@@ -56,12 +56,13 @@ class WireTest(ScenarioTest):
         self.traffic.silent("from a port that is down", [flow], eventually=True)
 
     @checks("P1", "P2", "P3")
+    @decorators.attr(type="smoke")
     @decorators.idempotent_id("cf323f34-ad29-4ce7-8954-b46e2078b66c")
     def test_two_unaddressed_ports_exchange_traffic(self) -> None:
         there, _ = self.assertExchange("booted ports", self.shared(two_vms))
         self.assertDownStops(there)
 
-    @checks("P3")
+    @checks(touches=["P3"])
     @decorators.attr(type="negative")
     @decorators.idempotent_id("ee2e3c7f-622e-41b7-b2c4-90fd625736b5")
     def test_a_port_that_is_down_hears_nothing(self) -> None:
