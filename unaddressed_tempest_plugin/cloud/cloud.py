@@ -21,12 +21,21 @@ from unaddressed_tempest_plugin.guest.vm import CHANGE_THE_DEFAULT, GET_AN_IMAGE
 
 @dataclass
 class Vm:
-    """A guest to boot."""
+    """A guest to boot.
+
+    ports: its data ports, or entries of Nova's `networks`. It also gets a management port.
+    capable: boot it from the forwarder's image, which has more tools than Tempest's default.
+    apart_from: the name of an earlier Vm, whose compute host this one must not share.
+    host: the compute host to boot it on. The Cloud's account must be an admin.
+    management_first: whether the management port is its first NIC, or its last.
+    """
 
     name: str
     ports: Sequence[Port | dict[str, str]]
-    capable: bool = False  # from the forwarder's image, rather than Tempest's default
-    apart_from: str | None = None  # on another host than this one, which comes earlier
+    capable: bool = False
+    apart_from: str | None = None
+    host: str | None = None
+    management_first: bool = True
 
 
 class Cloud:
@@ -88,6 +97,13 @@ class Cloud:
         )
         return str(rule["id"])
 
+    def closed_group(self, label: str = "closed") -> str:
+        """The id of a new security group that admits nothing, whatever the cloud's template says.
+
+        It lets everything out. `allow` opens it.
+        """
+        return self.neutron.closed_group(label)
+
     def server(
         self, name: str, *nics: Port | dict[str, str], image: Image | None = None, **fields: Any
     ) -> Server:
@@ -102,8 +118,9 @@ class Cloud:
                 stray.await_deletion()
 
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
+        tagged = any("tag" in nic for nic in networks)
         try:
-            with microversion("2.42" if any("tag" in nic for nic in networks) else None):
+            with microversion("2.74" if "host" in fields else "2.42" if tagged else None):
                 answer = servers.create_server(
                     name=full_name,
                     imageRef=image.id,
@@ -138,10 +155,13 @@ class Cloud:
         for vm in vms:
             ports[vm.name] = management.port()
             hints = self._apart_from(servers[vm.apart_from]) if vm.apart_from else {}
+            if vm.host:
+                hints["host"] = vm.host
+            nics = list(vm.ports)
+            nics.insert(0 if vm.management_first else len(nics), {"port": ports[vm.name]["id"]})
             servers[vm.name] = self.server(
                 vm.name,
-                {"port": ports[vm.name]["id"]},
-                *vm.ports,
+                *nics,
                 image=self.settings.forwarder if vm.capable else self.settings.endpoint,
                 key_name=management.key_name,
                 **hints,

@@ -13,6 +13,7 @@ from unaddressed_tempest_plugin import waiting
 
 Body = dict[str, Any]
 UNNAMED = ("floatingip", "security_group_rule")
+RULE_LIMITS = ("protocol", "remote_ip_prefix", "remote_group_id", "remote_address_group_id")
 
 # After one of these, the request may or may not have taken effect.
 UNSURE = (
@@ -49,6 +50,25 @@ class Neutron:
 
     def update(self, kind: str, id: str, **fields: Any) -> Body:
         return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
+
+    def closed_group(self, label: str) -> str:
+        """The id of a new security group that admits nothing, and lets everything out.
+
+        A cloud's template of default rules may give a new group any rules, or none.
+        """
+        group = self.create("security_group", label)
+        missing = {"IPv4", "IPv6"}
+        for rule in group["security_group_rules"]:
+            if rule["direction"] == "ingress":
+                self.delete("security_group_rule", rule)
+            elif not any(rule.get(limit) for limit in RULE_LIMITS):
+                missing.discard(rule["ethertype"])
+        for ethertype in sorted(missing):
+            outward = {"direction": "egress", "ethertype": ethertype}
+            # Neutron takes a rule for 0.0.0.0/0 to be the same rule, and answers 409.
+            with contextlib.suppress(exceptions.Conflict):
+                self.create("security_group_rule", security_group_id=group["id"], **outward)
+        return str(group["id"])
 
     def add_router_interface(self, router: str, **target: str) -> None:
         uri = f"/routers/{router}/%s_router_interface"
@@ -92,14 +112,14 @@ class Neutron:
                 _uri(kind), {f"{kind}s": [body]} if bulk else {kind: body}
             )
         except UNSURE:
-            self.at_close(lambda: self._delete(kind, *self.find(kind, description=mark)))
+            self.at_close(lambda: self.delete(kind, *self.find(kind, description=mark)))
             raise
         made: Body = answer[f"{kind}s"][0] if bulk else answer[kind]
         if kind not in ("subnet", "security_group_rule"):  # these go with their parents
-            self.at_close(lambda: self._delete(kind, made))
+            self.at_close(lambda: self.delete(kind, made))
         return made
 
-    def _delete(self, kind: str, *resources: Body) -> None:
+    def delete(self, kind: str, *resources: Body) -> None:
         for resource in resources:
             uri = f"{_uri(kind)}/{resource['id']}"
             try:

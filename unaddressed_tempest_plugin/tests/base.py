@@ -1,5 +1,6 @@
 """What every test has: a cloud to fill, and evidence when it fails."""
 
+import contextlib
 import unittest
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
@@ -49,11 +50,12 @@ class Test(test.BaseTestCase):
         if reason := needs.unmet(getattr(self, self._testMethodName)):
             self.skipTest(reason)
         self.record, self.failed = record.Record(), False
-        self.cloud = Cloud(self.os_primary, self.settings)
+        self._clouds: list[Cloud] = []
+        self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
         self.addOnException(self._on_exception)
         self.addCleanup(self._hand_over)
-        self.addCleanup(self.cloud.close)
+        self.addCleanup(self._close_clouds)
 
     def shared(self, build: Callable[[Cloud], T]) -> T:
         """What build(cloud) makes, made once for the class, and again after any failure."""
@@ -98,6 +100,22 @@ class Test(test.BaseTestCase):
         self.fail(
             f"{claims.DEFECTS[name]}. To allow it, list {name} in [unaddressed] known_defects"
         )
+
+    def defect_absent(self, name: str) -> None:
+        """Call this on seeing the right behaviour, where that defect would have shown."""
+        if name in CONF.unaddressed.known_defects:
+            self.record.absent_defects.append(name)
+
+    def cloud_of(self, clients: Any) -> Cloud:
+        """A Cloud for another account, such as self.os_admin. It is emptied after self.cloud."""
+        cloud = Cloud(clients, self.settings)
+        self._clouds.append(cloud)
+        return cloud
+
+    def _close_clouds(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for cloud in reversed(self._clouds):
+                stack.callback(cloud.close)
 
     @classmethod
     def _start_sharing(cls) -> None:

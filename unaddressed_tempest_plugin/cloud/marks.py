@@ -1,0 +1,112 @@
+"""How a resource is marked as ours, by which run, and whether that run is still going.
+
+A run here is one process: a Tempest worker, or `unaddressed-tempest run`. A mark is one word,
+`unaddressed-run-MACHINE-PID-START-TIME`. It ends the description of a Neutron resource and the name
+of a key pair or server group. A server has it in its metadata, and an image as a tag:
+
+    image = upload(tags=[marks.new()])
+    with marks.Heartbeat(lambda mark: update(image, tags=[mark])):
+        ...
+"""
+
+import functools
+import hashlib
+import os
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from oslo_log import log
+
+LOG = log.getLogger(__name__)
+
+KEY = "unaddressed-run"  # starts a mark, and is its key in a server's metadata
+HEARTBEAT = 120  # seconds between the fresh marks of a run that is going
+SILENCE = 15 * 60  # seconds with no fresh mark, after which a run on another machine has ended
+RUN = r"[0-9a-f]{12}-[1-9][0-9]{0,6}-[0-9]{1,20}"
+
+
+@dataclass(frozen=True)
+class Mark:
+    run: str  # MACHINE-PID-START
+    time: int  # when it was written, in seconds since 1970
+
+
+def new() -> str:
+    """A mark of this process, as of now."""
+    return f"{KEY}-{this_run()}-{int(time.time())}"
+
+
+def read(text: str | None) -> Mark | None:
+    """The mark that ends this text, if one does."""
+    found = re.search(rf"(?:^|-){KEY}-({RUN})-([0-9]{{10}})\Z", text or "")
+    return Mark(found[1], int(found[2])) if found else None
+
+
+def this_run() -> str:
+    return f"{_machine()}-{os.getpid()}-{_start_time(os.getpid()) or 0}"
+
+
+def is_local(run: str) -> bool:
+    """Whether the run's process, if it is still there, can be seen from this one."""
+    return run.startswith(_machine())
+
+
+def is_going(marks: Collection[Mark]) -> bool:
+    """Whether the run that wrote these marks may still need its resources."""
+    newest = max(marks, key=lambda mark: mark.time)
+    if not is_local(newest.run):
+        return time.time() - newest.time < SILENCE
+    _, pid, started = newest.run.split("-")
+    try:
+        os.kill(int(pid), 0)  # sends nothing
+    except ProcessLookupError:
+        return False
+    except PermissionError:  # another user's, which /proc may hide
+        return _start_time(int(pid)) in (started, None)
+    return _start_time(int(pid)) == started
+
+
+class Heartbeat:
+    """While open, calls `write` now and then with a fresh mark, for other machines to see."""
+
+    def __init__(self, write: Callable[[str], object], interval: float = HEARTBEAT) -> None:
+        self._write, self._interval, self._closed = write, interval, threading.Event()
+
+    def __enter__(self) -> "Heartbeat":
+        threading.Thread(target=self._beat, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(self._interval):
+            try:
+                self._write(new())
+            except Exception as error:  # the next beat may get through
+                LOG.warning("Could not mark this run as still going: %s", error)
+
+
+@functools.cache
+def _machine() -> str:
+    """The same for all processes that share process ids: one boot, and one container."""
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        return hashlib.sha256(f"{boot}{os.readlink('/proc/self/ns/pid')}".encode()).hexdigest()[:12]
+    except OSError:  # with no /proc, every other run counts as another machine's
+        return secrets.token_hex(6)
+
+
+def _start_time(pid: int) -> str | None:
+    """It tells a process from a later one with the same id. None if the process has ended."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    except OSError:
+        return None
+    state, started = fields[0], fields[19]
+    return None if state == "Z" else started
