@@ -1,13 +1,15 @@
 """The options of [unaddressed] in tempest.conf."""
 
-from oslo_config import cfg
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from oslo_config import cfg, types
 
 from unaddressed_tempest_plugin.claims import DEFECTS
 
 GROUP = cfg.OptGroup("unaddressed", title="Tests of ports that have no IP address")
 
-# Ranges and defect names are checked when our tests start, not by their option's type: Tempest
-# reads every option as it loads, so there a typing error would stop other plugins' tests too.
 OPTIONS = [
     cfg.StrOpt(
         "forwarder_image_ref",
@@ -27,6 +29,40 @@ OPTIONS = [
     cfg.StrOpt(
         "forwarder_ssh_user",
         help="User of that image, with passwordless sudo. Defaults to [validation] image_ssh_user.",
+    ),
+    cfg.StrOpt(
+        "availability_zone",
+        help="The zone in which every VM boots. Defaults to [compute] compute_volume_common_az, "
+        "and then to Nova's choice.",
+    ),
+    cfg.StrOpt(
+        "net1_network",
+        help="Name or id of an existing network to use as net1, such as a provider VLAN. It is "
+        "never changed or deleted, so the tests that need networks of their own skip. "
+        "Set net2_network too.",
+    ),
+    cfg.StrOpt("net2_network", help="Name or id of another existing network, to use as net2."),
+    cfg.StrOpt(
+        "ssh_jump_host",
+        help="An SSH server through which the guests are reached, as [user@]host[:port]. "
+        "The defaults are the local user's name, and port 22.",
+    ),
+    cfg.StrOpt(
+        "ssh_jump_key_file",
+        help="The private key for that server. Defaults to the SSH agent and the usual key files.",
+    ),
+    cfg.IntOpt(
+        "max_hosts",
+        default=10,
+        min=1,
+        help="The most compute hosts on which the every-host test puts the forwarder.",
+    ),
+    cfg.BoolOpt(
+        "failing_builds",
+        default=True,
+        help="Run the tests that make a server's build fail on purpose. After such a failure, "
+        "Nova's BuildFailureWeigher avoids up to three hosts until they next build a server. "
+        "Set it to false on a production cloud.",
     ),
     cfg.StrOpt("net1_cidr", default="192.0.2.0/24", help="IPv4 range of net1; /28 or larger."),
     cfg.StrOpt("net2_cidr", default="198.51.100.0/24", help="IPv4 range of net2; /28 or larger."),
@@ -97,3 +133,54 @@ OPTIONS = [
         help="The longest silence, in seconds, allowed while the forwarder is live-migrated.",
     ),
 ]
+
+
+@dataclass(frozen=True)
+class BadValue:
+    """Takes the place of a value that cannot be read. configured.settings() refuses it."""
+
+    problem: str
+    cure: str
+
+
+class _Tolerant(types.ConfigType):
+    """An option's type that gives a BadValue where the plain type would raise an error.
+
+    Tempest reads every option as it loads, so an error there would stop other plugins' tests too.
+    """
+
+    def __init__(self, option: cfg.Opt) -> None:
+        self.plain: Any = option.type
+        self.default = option.default
+        super().__init__(self.plain.type_name)
+
+    def __call__(self, value: Any) -> Any:
+        if not isinstance(value, str):  # a default, or a BadValue
+            return value
+        text = value.strip()
+        if isinstance(self.plain, types.List):  # here, empty means the empty list
+            return text.lower().replace(",", " ").split()
+        if text in ("", "<None>"):  # a sample file shows an unset option as <None>
+            return self.default
+        try:
+            result = self.plain(text.lower() if getattr(self.plain, "choices", None) else text)
+            if not isinstance(result, float) or math.isfinite(result):
+                return result
+        except ValueError:
+            pass
+        return BadValue(f"is {text!r}", f"write {self._wanted()}")
+
+    def _wanted(self) -> str:
+        if isinstance(self.plain, types.Boolean):
+            return "true or false"
+        if isinstance(self.plain, types.Number):
+            top = "up" if self.plain.max is None else f"to {self.plain.max}"
+            return f"only a number, from {self.plain.min} {top}, like {self.default}"
+        return f"one of {', '.join(self.plain.choices)}"
+
+    def _formatter(self, value: Any) -> str:
+        return str(self.plain.format_defaults(value)[0])
+
+
+for _option in OPTIONS:
+    _option.type = _Tolerant(_option)

@@ -16,6 +16,15 @@ class UnaddressedPlugin(plugins.TempestPlugin):
     def register_opts(self, conf: cfg.ConfigOpts) -> None:
         conf.register_group(config.GROUP)
         conf.register_opts(config.OPTIONS, config.GROUP)
+        for option in config.OPTIONS:
+            try:
+                conf[config.GROUP.name][option.dest]
+            except (cfg.Error, RecursionError):  # from a $name, which is replaced before any type
+                bad = config.BadValue(
+                    "has a $ that names no other option",
+                    "write $$ for a dollar sign, and ~ for the home folder",
+                )
+                conf.set_override(option.dest, bad, config.GROUP.name)
 
     def get_opt_lists(self) -> list[tuple[str, list[cfg.Opt]]]:
         return [(config.GROUP.name, config.OPTIONS)]

@@ -1,15 +1,22 @@
 """Reads tempest.conf, and refuses what cannot work before anything is created."""
 
+import getpass
 import itertools
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import netaddr
 from tempest import config
 from tempest.lib import exceptions
+from tempest.lib.common.api_version_request import APIVersionRequest
 
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+from unaddressed_tempest_plugin.config import OPTIONS, BadValue
+from unaddressed_tempest_plugin.guest.ssh import JumpHost
 
 CONF = config.CONF
 
@@ -21,6 +28,21 @@ RANGES = {
     "routed1": "routed1_cidr",
     "routed2": "routed2_cidr",
 }
+# "This network", loopback, link-local, multicast and reserved: no router forwards these.
+_UNROUTABLE = (
+    "0.0.0.0/8",
+    "127.0.0.0/8",
+    "169.254.0.0/16",
+    "224.0.0.0/3",
+    "::/8",
+    "fe80::/10",
+    "ff00::/8",
+)
+_JUMP_HOST = re.compile(
+    r"(ssh://)?((?P<user>[^\s:,]+)@)?"
+    r"((?P<name>\w[\w.-]*)|\[(?P<ipv6>[0-9a-fA-F:.]+)\])"
+    r"(:(?P<port>[0-9]{1,5}))?"
+)
 
 
 class ConfigError(exceptions.InvalidConfiguration):
@@ -36,7 +58,9 @@ class ConfigError(exceptions.InvalidConfiguration):
 
 def settings() -> Settings:
     ours, validation = CONF.unaddressed, CONF.validation
-    if unknown := set(ours.known_defects) - {"", *claims.DEFECTS}:
+    if error := next(bad_values(), None):
+        raise error
+    if unknown := set(ours.known_defects) - set(claims.DEFECTS):
         raise ConfigError(
             f"[unaddressed] known_defects has {', '.join(sorted(unknown))}",
             f"choose from {', '.join(claims.DEFECTS)}",
@@ -46,6 +70,7 @@ def settings() -> Settings:
     )
     management = _range("[network] project_network_cidr", CONF.network.project_network_cidr, 4, 16)
     management = next(management.subnet(28))
+    filters = CONF.compute_feature_enabled.scheduler_enabled_filters
     return Settings(
         prefix=CONF.resource_name_prefix,
         endpoint=endpoint,
@@ -66,9 +91,40 @@ def settings() -> Settings:
         ssh_timeout=validation.ssh_timeout,
         traffic_timeout=validation.ping_timeout,
         max_loss=ours.max_packet_loss,
-        artifacts=Path(ours.artifacts_dir).expanduser() if ours.artifacts_dir else None,
+        artifacts=_artifacts(),
         keep_on_failure=ours.keep_on_failure,
+        availability_zone=ours.availability_zone or CONF.compute.compute_volume_common_az or None,
+        existing_networks=_existing_networks(),
+        jump_host=_jump_host(),
+        external_subnet=CONF.network.subnet_id or None,
+        port_fields=_port_fields(),
+        ssh_security_group=validation.security_group,
+        different_host_filter="all" in filters or "DifferentHostFilter" in filters,
     )
+
+
+def bad_values() -> Iterator[ConfigError]:
+    """An error for each option that the tests use, and whose value is not of its type."""
+    for option in OPTIONS:
+        value = getattr(CONF.unaddressed, option.dest)
+        if isinstance(value, BadValue):
+            yield ConfigError(f"[unaddressed] {option.name} {value.problem}", value.cure)
+    for section, name in (
+        ("compute", "build_timeout"),
+        ("validation", "ssh_timeout"),
+        ("validation", "ping_timeout"),
+    ):
+        if (getattr(getattr(CONF, section), name) or 0) <= 0:
+            yield ConfigError(f"[{section}] {name} gives no time", "write a number of seconds")
+    if CONF.validation.ip_version_for_ssh not in (4, 6):
+        yield ConfigError("[validation] ip_version_for_ssh is no IP version", "write 4 or 6")
+    try:
+        APIVersionRequest(CONF.compute.max_microversion or None)
+    except exceptions.InvalidAPIVersionString:
+        yield ConfigError(
+            f"[compute] max_microversion is {CONF.compute.max_microversion!r}",
+            "write it like 2.96 or latest, or remove the line",
+        )
 
 
 def require_bootable(settings: Settings) -> None:
@@ -77,6 +133,11 @@ def require_bootable(settings: Settings) -> None:
 
 
 def require_reachable(settings: Settings) -> None:
+    if settings.ssh_network == "":
+        raise ConfigError(
+            "[validation] network_for_ssh is empty, and connect_method is fixed",
+            "name the network on which the guests are reached",
+        )
     if not (settings.ssh_network or settings.external_network):
         raise ConfigError(
             "[network] public_network_id is not set",
@@ -105,6 +166,76 @@ def require_ip_allocation(extensions: Collection[str]) -> None:
         )
 
 
+def _artifacts() -> Path | None:
+    if not CONF.unaddressed.artifacts_dir:
+        return None
+    folder = _path(CONF.unaddressed.artifacts_dir)
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    if not (os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)):
+        raise ConfigError(
+            f"[unaddressed] artifacts_dir is {folder}, but {existing} is not a writable folder",
+            "name a folder that this user can write or create",
+        )
+    return folder
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()
+
+
+def _existing_networks() -> dict[str, str]:
+    net1, net2 = CONF.unaddressed.net1_network, CONF.unaddressed.net2_network
+    if not (net1 or net2):
+        return {}
+    if not (net1 and net2):
+        given, missing = ("net1", "net2") if net1 else ("net2", "net1")
+        raise ConfigError(
+            f"[unaddressed] {given}_network is set, but {missing}_network is not",
+            "set both, or neither",
+        )
+    if net1 == net2:
+        raise ConfigError(
+            "[unaddressed] net2_network is the same as net1_network", "name two different networks"
+        )
+    return {"net1": net1, "net2": net2}
+
+
+def _jump_host() -> JumpHost | None:
+    text, key = CONF.unaddressed.ssh_jump_host, CONF.unaddressed.ssh_jump_key_file
+    if not text:
+        if key:
+            raise ConfigError(
+                "[unaddressed] ssh_jump_key_file is set, but ssh_jump_host is not",
+                "set ssh_jump_host, or remove the key",
+            )
+        return None
+    parts = _JUMP_HOST.fullmatch(text)
+    if not parts or not 0 < int(parts["port"] or 22) < 65536:
+        raise ConfigError(  # without the value, in which someone may have put a password
+            "[unaddressed] ssh_jump_host is not one [user@]host[:port]",
+            "write it like me@jump.example.org:22 or me@[2001:db8::1], with no password",
+        )
+    if key and not (os.path.isfile(_path(key)) and os.access(_path(key), os.R_OK)):
+        raise ConfigError(  # without the value, which may be the key itself
+            "[unaddressed] ssh_jump_key_file is not a file that this user can read",
+            "give the full path of the private key",
+        )
+    return JumpHost(
+        host=parts["name"] or parts["ipv6"],
+        user=parts["user"] or getpass.getuser(),
+        port=int(parts["port"] or 22),
+        key_file=_path(key) if key else None,
+    )
+
+
+def _port_fields() -> dict[str, Any]:
+    fields = {
+        "binding:vnic_type": CONF.network.port_vnic_type,
+        "binding:profile": CONF.network.port_profile,
+    }
+    return {name: value for name, value in fields.items() if value}
+
+
 def _ranges(management: netaddr.IPNetwork) -> dict[str, netaddr.IPNetwork]:
     ranges, by_option = {}, {"[network] project_network_cidr": management}
     for name, option in RANGES.items():
@@ -127,4 +258,10 @@ def _range(option: str, text: str, version: int, size: int) -> netaddr.IPNetwork
         ) from None
     if network.size < size:
         raise ConfigError(f"{option} ({text}) is too small", f"give it {size} addresses or more")
+    for special in map(netaddr.IPNetwork, _UNROUTABLE):
+        if network in special or special in network:
+            raise ConfigError(
+                f"{option} ({text}) overlaps {special}, whose addresses cannot be forwarded",
+                f"use an ordinary unicast range, like {example}",
+            )
     return network

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 from tempest import config
 from tempest.common import credentials_factory
+from tempest.lib import exceptions
+from tempest.lib.common.api_version_request import APIVersionRequest
 
 CONF = config.CONF
 Need = Callable[[], str | None]
@@ -52,11 +54,12 @@ def extension(alias: str) -> Need:
 
 
 def microversion(version: str) -> Need:
-    def number(text: str | None) -> tuple[int, ...]:
-        return (99,) if text == "latest" else tuple(map(int, (text or "2.1").split(".")))
-
     def need() -> str | None:
-        if number(CONF.compute.max_microversion) >= number(version):
+        try:
+            highest = APIVersionRequest(CONF.compute.max_microversion or "2.1")
+        except exceptions.InvalidAPIVersionString:
+            return None  # a skip would hide it: configured.settings() fails the test
+        if highest >= APIVersionRequest(version):
             return None
         return f"[compute] max_microversion is below {version}"
 
@@ -65,9 +68,9 @@ def microversion(version: str) -> Need:
 
 def l2() -> str | None:
     declared = CONF.unaddressed.connectivity
-    if declared in (None, "l2"):
-        return None
-    return f"[unaddressed] connectivity is {declared}, and this needs l2"
+    if declared in ("l3", "legacy"):
+        return f"[unaddressed] connectivity is {declared}, and this needs l2"
+    return None
 
 
 def no_l2() -> str | None:
@@ -75,12 +78,32 @@ def no_l2() -> str | None:
 
 
 def two_hosts() -> str | None:
-    return None if CONF.compute.min_compute_nodes >= 2 else "[compute] min_compute_nodes is below 2"
+    hosts = CONF.compute.min_compute_nodes or 1
+    return None if hosts >= 2 else "[compute] min_compute_nodes is below 2"
+
+
+def own_networks() -> str | None:
+    if CONF.unaddressed.net1_network and CONF.unaddressed.net2_network:
+        return "[unaddressed] net1_network is set, and this needs networks of its own"
+    return None
+
+
+def ssh() -> str | None:
+    if not CONF.validation.run_validation:
+        return "[validation] run_validation is false"
+    if CONF.validation.connect_method != "fixed" and not CONF.network_feature_enabled.floating_ips:
+        return (
+            "[network-feature-enabled] floating_ips is false, "
+            "and [validation] connect_method is not fixed"
+        )
+    return None
 
 
 def floating_ips() -> str | None:
     if CONF.validation.connect_method == "fixed":
         return "[validation] connect_method is fixed, and this needs floating IPs"
+    if not CONF.network_feature_enabled.floating_ips:
+        return "[network-feature-enabled] floating_ips is false"
     return None if CONF.network.public_network_id else "[network] public_network_id is not set"
 
 
@@ -92,7 +115,8 @@ def admin() -> str | None:
 
 nova = enabled("service_available", "nova")
 neutron = enabled("service_available", "neutron")
-ssh = enabled("validation", "run_validation")
+failing_builds = enabled("unaddressed", "failing_builds")
+port_admin_state = enabled("network-feature-enabled", "port_admin_state_change")
 port_security = extension("port-security")
 ipv6 = enabled("network-feature-enabled", "ipv6")
 ipv6_modes = enabled("network-feature-enabled", "ipv6_subnet_attributes")

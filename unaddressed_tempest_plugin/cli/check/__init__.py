@@ -8,7 +8,12 @@ from unaddressed_tempest_plugin.cli.check import conf, survey
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, Finding
 
 
-def run(config_file: Path | None) -> int:
+def run(config_file: Path | None, workers: int | None = None) -> int:
+    """Print the findings, and return the exit code.
+
+    workers: how many test classes will run at once. By default one for each processor, as with
+    a plain `tempest run`.
+    """
     print(f"Checking {conf.load(config_file)}")
     seen: list[Finding] = []
     for finding in survey.findings():
