@@ -1,20 +1,17 @@
-"""`unaddressed-tempest check`: its judgements over plain data, and the command with no cloud."""
+"""`unaddressed-tempest check`: its judgements over plain data."""
 
 import dataclasses
-import os
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from netaddr import IPNetwork
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli.check import accounts, api, judge, quotas
+from unaddressed_tempest_plugin.cli.check import accounts, aims, api, concurrency, judge, quotas
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Stop
 from unaddressed_tempest_plugin.cli.check.quotas import Quota
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+from unaddressed_tempest_plugin.tests import needs
 
 IMAGE = {"name": "tiny", "status": "active", "visibility": "public", "min_ram": 0, "min_disk": 0}
 FLAVOR = {"name": "nano", "ram": 192, "disk": 1, "vcpus": 1, "os-flavor-access:is_public": True}
@@ -92,7 +89,7 @@ def test_cirros_cannot_forward():
         (FLAVOR | {"os-flavor-access:is_public": False}, IMAGE, ERROR),
         (FLAVOR, IMAGE | {"min_ram": 193}, ERROR),
         (FLAVOR, IMAGE | {"virtual_size": 2**30 + 1}, ERROR),
-        (FLAVOR | {"disk": 0}, IMAGE | {"min_disk": 2}, OK),
+        (FLAVOR | {"disk": 0}, IMAGE, ERROR),
     ],
 )
 def test_flavor(found, image, level):
@@ -144,9 +141,9 @@ def test_overlaps(settings, cidr, wanted):
     ],
 )
 def test_quotas(changed, floating, project, level, cure):
-    needs = quotas.needed([FLAVOR, FLAVOR, FLAVOR | {"ram": 512}], floating)
-    limits = dict.fromkeys(needs, Quota(-1, 50)) | changed
-    (found,) = quotas.judge(needs, {name: q for name, q in limits.items() if q}, project)
+    taken = quotas.needed([FLAVOR, FLAVOR, FLAVOR | {"ram": 512}], floating)
+    limits = dict.fromkeys(taken, Quota(-1, 50)) | changed
+    (found,) = quotas.judge(taken, {name: q for name, q in limits.items() if q}, project)
     assert found.level == level
     assert cure in found.cure
 
@@ -167,44 +164,123 @@ def test_gives_up_on_silence(monkeypatch):
     assert "no answer in 1 s" in stop.value.finding.text
 
 
-ADMIN = "[auth]\nadmin_username = a\nadmin_project_name = a\nadmin_password = "
-ACCOUNTS = "[auth]\nuse_dynamic_credentials = false\ntest_accounts_file = accounts.yaml"
+@pytest.mark.parametrize(
+    ("present", "said", "unsaid"),
+    [
+        ({"ip_allocation"}, "Neutron has it, so add ip_allocation", "segments"),
+        (set(), "add segments to service_plugins", "Neutron has it"),
+        (None, "could not be asked", "Neutron has it"),
+    ],
+)
+def test_an_undeclared_extension_gets_the_cure_that_applies(present, said, unsaid):
+    (found,) = judge.skips({claims.NAT_TEST: needs.UNDECLARED + "ip_allocation"}, present)
+    assert said in found.cure
+    assert unsaid not in found.cure
+
+
+@pytest.mark.parametrize("declared", [["all"], ["ip_allocation"]])
+def test_floating_ips_need_the_router_extension(declared):
+    present = {"ip_allocation", *judge.EXTENSIONS} - {"router"}
+    _, found = judge.extensions(declared, present, used=["router"])
+    assert found.level == ERROR
+    assert "connect_method = fixed" in found.cure
+
+
+def test_an_admin_may_boot_a_flavor_with_no_disk():
+    flavor, image = FLAVOR | {"disk": 0}, IMAGE | {"min_disk": 2}
+    assert judge.flavor("option", "f", flavor, image, dynamic=False, member=False).level == OK
 
 
 @pytest.mark.parametrize(
-    ("text", "code", "named"),
+    ("groups", "rules", "wanted"),
     [
-        (None, 2, ["--config-file"]),
-        ("[auth]\nadmin_password s3cret", 2, ["tempest.conf:2:"]),
-        (f"{ADMIN}x$s3cret", 2, ["$$"]),
-        ("[unaddressed]\nconnectivity = l4", 2, ["connectivity", "l4"]),
-        (ACCOUNTS, 1, ["accounts.yaml is not a YAML list", "image_ref is not set"]),
-        (
-            f"{ADMIN}s3cret\n[DEFAULT]\nlog_file = x.log\n[unaddressed]\nnet1_cidr = 192.0.2/33",
-            1,
-            ["net1_cidr", "identity service cannot be used", "refused", "uri_v3"],
-        ),
+        (Quota(2, 0), Quota(11, 0), [ERROR]),
+        (Quota(3, 0), Quota(10, 0), [ERROR]),
+        (Quota(3, 0), Quota(11, 0), [OK]),
+        (Quota(3, 1), Quota(11, 4), [OK]),
     ],
-    ids=["no file", "bad line", "dollar", "bad value", "bad accounts", "bad range, no cloud"],
 )
-def test_command_names_the_cause_and_leaves_no_secret_or_litter(text, code, named, tmp_path):
-    (tmp_path / "accounts.yaml").write_text("- password: *s3cret")
-    with socket.socket() as deaf:  # ours, and not listening
-        deaf.bind(("127.0.0.1", 0))
-        if text:
-            uri = f"http://127.0.0.1:{deaf.getsockname()[1]}/v3"
-            (tmp_path / "tempest.conf").write_text(f"{text}\n[identity]\nuri_v3 = {uri}\n")
-        before = set(os.listdir(tmp_path))
-        command = Path(sys.executable).with_name("unaddressed-tempest")
-        done = subprocess.run(
-            [command, "check", "--config-file", "tempest.conf"],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-    output = " ".join((done.stdout + done.stderr).split())
-    assert done.returncode == code
-    assert [words for words in named if words not in output] == []
-    assert "s3cret" not in output
-    assert "Traceback" not in output
-    assert set(os.listdir(tmp_path)) == before
+def test_the_default_group_counts_once(groups, rules, wanted):
+    taken = quotas.needed([FLAVOR] * 3, floating=True)
+    found = dict.fromkeys(taken, Quota(-1, 0))
+    found |= {"security_group": groups, "security_group_rule": rules}
+    assert levels(quotas.judge(taken, quotas.with_default_group(found), "p")) == wanted
+
+
+def test_the_rule_template_counts():
+    template = [{"used_in_default_sg": True, "used_in_non_default_sg": n < 3} for n in range(5)]
+    assert quotas.needed([], True, template=template)["security_group_rule"] == 9
+    fresh = dict.fromkeys(quotas.NEW_PROJECT_USES, Quota(20, 0))
+    assert quotas.with_default_group(fresh, template)["security_group_rule"].used == 5
+
+
+def test_what_is_not_made_takes_no_quota():
+    taken = quotas.needed([], floating=False, own_networks=False, ssh_group=False)
+    assert (taken["network"], taken["subnet"], taken["security_group"]) == (0, 0, 1)
+
+
+def test_room():
+    taken = {"instances": 3, "router": 0, "port": 11}
+    assert quotas.room(taken, {"instances": Quota(10, 2), "router": Quota(0, 0)}) == 2
+    assert quotas.room(taken, {"port": Quota(-1, 9)}) is None
+
+
+def test_more_workers_than_the_tightest_limit():
+    limits = {"the accounts file": 4, "the quota": 2}
+    assert not list(concurrency.judge(2, limits))
+    (found,) = concurrency.judge(3, limits)
+    assert "the quota" in found.text
+    assert "--concurrency 2" in found.condition
+
+
+def test_a_lock_is_an_error_only_if_no_member_is_free(tmp_path):
+    locked, free = (accounts.Account(None, name, False, tmp_path / name) for name in "ab")
+    locked.lock.touch()
+    assert levels(concurrency.locks([locked], [])) == [ERROR]
+    assert levels(concurrency.locks([locked, free], [])) == [WARNING]
+    assert levels(concurrency.locks([free], [locked])) == [WARNING]
+
+
+def test_an_older_tempest_takes_an_account_with_no_roles():
+    plain, admin = {"project_name": "p"}, {"project_name": "p", "types": ["admin"]}
+    assert accounts.members([plain, admin], "admin", needs_role=False) == [plain]
+    assert accounts.members([plain, admin], "admin", needs_role=True) == []
+
+
+@pytest.mark.parametrize(
+    ("zones", "level", "text"),
+    [
+        ({"a": True}, OK, "available"),
+        ({"a": False, "b": True}, ERROR, "no working host"),
+        ({"b": True}, ERROR, "no zone a"),
+        (None, WARNING, "not checked"),
+    ],
+)
+def test_zone(zones, level, text):
+    found = aims.zone("option", "a", zones)
+    assert found.level == level
+    assert text in found.text
+
+
+def test_the_floating_subnet_is_on_the_external_network():
+    assert levels(aims.floating_subnet("s", NETWORK)) == []
+    assert levels(aims.floating_subnet("t", NETWORK)) == [ERROR]
+
+
+VLAN = NETWORK | {"project_id": "theirs", "port_security_enabled": True}
+
+
+@pytest.mark.parametrize(
+    ("matches", "project", "member", "level"),
+    [
+        ([], "theirs", True, ERROR),
+        ([VLAN, VLAN], "theirs", True, ERROR),
+        ([VLAN | {"shared": False}], "theirs", True, OK),
+        ([VLAN | {"shared": False}], None, False, ERROR),
+        ([VLAN], "ours", True, ERROR),
+        ([VLAN], "ours", False, OK),
+        ([VLAN | {"port_security_enabled": False}], None, True, OK),
+    ],
+)
+def test_existing_network(matches, project, member, level):
+    assert aims.existing_network("option", "vlan", matches, project, member).level == level

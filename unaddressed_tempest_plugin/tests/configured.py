@@ -65,6 +65,15 @@ def settings() -> Settings:
             f"[unaddressed] known_defects has {', '.join(sorted(unknown))}",
             f"choose from {', '.join(claims.DEFECTS)}",
         )
+    for option, user in (
+        ("[validation] image_ssh_user", validation.image_ssh_user),
+        ("[unaddressed] forwarder_ssh_user", ours.forwarder_ssh_user),
+    ):
+        if user and not re.fullmatch(r"[\w.@-]+", user):
+            raise ConfigError(
+                f"{option} is {user!r}, which is not a user's name",
+                "write only the name, with no comment after it",
+            )
     endpoint = Image(
         CONF.compute.image_ref, CONF.compute.flavor_ref, validation.image_ssh_user, named=False
     )

@@ -15,6 +15,9 @@ CONF = config.CONF
 Need = Callable[[], str | None]
 T = TypeVar("T")
 
+# The reason to skip for lack of an extension is this, and then the extension's alias.
+UNDECLARED = "[network-feature-enabled] api_extensions does not declare "
+
 
 def needs(*wanted: Need) -> Callable[[T], T]:
     """Mark a test, or a class and so its subclasses."""
@@ -28,8 +31,10 @@ def needs(*wanted: Need) -> Callable[[T], T]:
 
 def unmet(*targets: object) -> str | None:
     """Why these classes and tests must skip, if they must."""
-    reasons = (need() for target in targets for need in getattr(target, "needs", ()))
-    return next(filter(None, reasons), None)
+    wanted = [need for target in targets for need in getattr(target, "needs", ())]
+    if any("alt" in getattr(target, "credentials", ()) for target in targets):
+        wanted.append(_second_account)  # Tempest would skip too, but name no option
+    return next(filter(None, (need() for need in wanted)), None)
 
 
 def enabled(section: str, option: str) -> Need:
@@ -48,7 +53,7 @@ def extension(alias: str) -> Need:
     def need() -> str | None:
         if {"all", alias} & set(CONF.network_feature_enabled.api_extensions):
             return None
-        return f"[network-feature-enabled] api_extensions does not declare {alias}"
+        return UNDECLARED + alias
 
     return need
 
@@ -108,9 +113,22 @@ def floating_ips() -> str | None:
 
 
 def admin() -> str | None:
-    if credentials_factory.is_admin_available(CONF.identity.auth_version):
+    if _has_account(credentials_factory.is_admin_available):
         return None
     return "neither [auth] admin_username nor test_accounts_file gives an admin"
+
+
+def _second_account() -> str | None:
+    if _has_account(credentials_factory.is_alt_available):
+        return None
+    return "[auth] test_accounts_file has only one account, and this needs two"
+
+
+def _has_account(available: Callable[[str], bool]) -> bool:
+    try:
+        return available(CONF.identity.auth_version)
+    except Exception:  # a broken accounts file. A skip would hide it: the test fails on it later
+        return True
 
 
 nova = enabled("service_available", "nova")

@@ -1,11 +1,13 @@
 """`check`: says whether a cloud and its tempest.conf are ready, and creates nothing."""
 
+import itertools
 import textwrap
 from pathlib import Path
 
 from unaddressed_tempest_plugin.cli import words
 from unaddressed_tempest_plugin.cli.check import conf, survey
-from unaddressed_tempest_plugin.cli.check.finding import ERROR, Finding
+from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, Finding
+from unaddressed_tempest_plugin.cli.check.lines import Lines
 
 
 def run(config_file: Path | None, workers: int | None = None) -> int:
@@ -14,22 +16,26 @@ def run(config_file: Path | None, workers: int | None = None) -> int:
     workers: how many test classes will run at once. By default one for each processor, as with
     a plain `tempest run`.
     """
-    print(f"Checking {conf.load(config_file)}")
+    path = conf.load(config_file)
+    print(words.printable(f"Checking {path}"))
+    lines = Lines(path)
     seen: list[Finding] = []
-    for finding in survey.findings():
+    for finding in itertools.chain(lines.findings(), survey.findings(workers)):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
-            print(_render(finding), flush=True)
+            number = None if finding.level == OK else lines.number(finding.text)
+            print(_render(finding, number), flush=True)
     if errors := sum(finding.level == ERROR for finding in seen):
-        print(f"Not ready: the NAT test cannot pass ({words.count(errors, 'error')}).")
+        print(f"Not ready: {words.count(errors, 'error')}.")
         return 1
-    print("Ready: nothing here stands in the way of the NAT test.")
+    conditions = "".join(f", but only {each.condition}" for each in seen if each.condition)
+    print(f"Ready{conditions or ': nothing here stands in the way of the NAT test'}.")
     return 0
 
 
-def _render(finding: Finding) -> str:
+def _render(finding: Finding, line: int | None) -> str:
     parts = [
-        (finding.level, finding.text),
+        (finding.level, f"line {line}: {finding.text}" if line else finding.text),
         ("", finding.tests and f"tests: {finding.tests}"),
         ("", finding.cure and f"cure: {finding.cure}"),
     ]

@@ -4,13 +4,14 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from tempest import clients
+from tempest import clients, config
 from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin.cli.check.accounts import Account
 from unaddressed_tempest_plugin.cli.check.finding import Stop
-from unaddressed_tempest_plugin.cli.check.quotas import NEW_PROJECT_USES, Quota
+from unaddressed_tempest_plugin.cli.check.quotas import Quota
 
+CONF = config.CONF
 PATIENCE = 10  # seconds for each answer; Tempest's own timeout and retries add up to minutes
 
 Json = dict[str, Any]
@@ -21,7 +22,9 @@ class Api:
 
     def __init__(self, account: Account) -> None:
         self.dynamic = account.dynamic
-        self.user = account.credentials.username
+        self.user = account.credentials.username or account.credentials.user_id
+        if not CONF.identity.uri_v3:
+            raise Stop("[identity] uri_v3 is not set", "set it to Keystone's URL, ending in /v3")
         try:
             self.os = clients.Manager(account.credentials)
         except exceptions.InvalidCredentials:
@@ -32,7 +35,10 @@ class Api:
         )
         _, token = _ask("identity", self.os.auth_provider.get_auth, refused=refused)
         self.project = token.get("project", {})
-        self.roles = [role["name"] for role in token["roles"]]
+        self.roles = [role["name"] for role in token.get("roles", ())]
+        # With dynamic credentials the tests do not run as this admin, but as new users.
+        roles = CONF.auth.tempest_roles if self.dynamic else self.roles
+        self.member = "admin" not in map(str.lower, roles or ())
 
     def extensions(self) -> set[str]:
         found = _ask("network", self.os.network_extensions_client.list_extensions)
@@ -54,6 +60,19 @@ class Api:
         found = _ask("network", lambda: show(network_id=network["id"]))
         return [subnet["cidr"] for subnet in found["subnets"]]
 
+    def zones(self) -> dict[str, bool] | None:
+        """Whether each availability zone has a working host."""
+        found = _ask("compute", self.os.availability_zone_client.list_availability_zones, True)
+        if not found:
+            return None
+        return {z["zoneName"]: z["zoneState"]["available"] for z in found["availabilityZoneInfo"]}
+
+    def rule_template(self) -> list[Json]:
+        """The rules that Neutron puts into new security groups. Empty if it does not say."""
+        show = self.os.networks_client.list_resources
+        found = _ask("network", lambda: show("/default-security-group-rules"), optional=True)
+        return found["default_security_group_rules"] if found else []
+
     def compute_quotas(self) -> dict[str, Quota]:
         client, project = self.os.quotas_client, self.project.get("id")
         if self.dynamic:
@@ -72,9 +91,7 @@ class Api:
 def _quotas(found: Json, used: str) -> dict[str, Quota]:
     """A default is a bare limit; a project's own quota comes with its usage."""
     return {
-        name: Quota(value["limit"], value[used])
-        if isinstance(value, dict)
-        else Quota(value, NEW_PROJECT_USES.get(name, 0))
+        name: Quota(value["limit"], value[used]) if isinstance(value, dict) else Quota(value, 0)
         for name, value in found.items()
         if name != "id"
     }

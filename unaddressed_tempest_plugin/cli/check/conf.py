@@ -1,41 +1,91 @@
 """Loads tempest.conf, with no log file and no secret in an error."""
 
+import contextlib
+import io
 import logging
 import os
 import re
 import sys
 from pathlib import Path
 
-from oslo_config import cfg
+from oslo_config import cfg, iniparser
 from tempest import config
 
+from unaddressed_tempest_plugin.cli.check.lines import Lines
 from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.tests import configured
+
+# Tempest opens its log as it loads. To oslo.config, the environment outranks the file.
+_NO_LOG = {"OS_DEFAULT__LOG_FILE": os.devnull, "OS_DEFAULT__LOG_CONFIG_APPEND": ""}
 
 
 def load(given: Path | None) -> Path:
+    """Make this file, or else the one that Tempest would read, Tempest's configuration."""
     path = (given or _default()).absolute()
     if not path.is_file():  # Tempest would quietly go on with its defaults
         raise BadInput(f"{path} is not a file. Name a tempest.conf with --config-file")
-    # Tempest opens its log as it loads. To oslo.config, the environment outranks the file.
-    os.environ.update(OS_DEFAULT__LOG_FILE=os.devnull, OS_DEFAULT__LOG_CONFIG_APPEND="")
+    lines = _parse(path)
+    _load_tempest(path, lines)
+    errors = [f"{_at(path, lines.number(str(e)))}: {e}" for e in configured.bad_values()]
+    if errors:
+        raise BadInput("\n".join(errors))
+    return path
+
+
+def _parse(path: Path) -> Lines:
+    try:
+        lines = Lines(path)
+    except iniparser.ParseError as error:  # it quotes the line, which may hold a password
+        cure = "write each line as [section] or option = value, with no indent or comment"
+        if error.line.startswith("\ufeff"):
+            cure = "Tempest cannot read a byte order mark. Save the file as UTF-8 without one"
+        raise BadInput(f"{path}:{error.lineno}: {cure}") from None
+    except UnicodeError:
+        raise BadInput(f"{path} is not text. Save it as UTF-8") from None
+    except OSError as error:
+        raise BadInput(f"{path} cannot be read: {error.strerror}") from None
+    if number := lines.indented():
+        raise BadInput(f"{path}:{number}: remove the indent, which joins this to the line above")
+    if lines.lines and not lines.lines[0].section:
+        raise BadInput(f"{path}:{lines.lines[0].number}: put a [section] line above this one")
+    return lines
+
+
+def _load_tempest(path: Path, lines: Lines) -> None:
+    before = {name: os.environ[name] for name in _NO_LOG if name in os.environ}
+    os.environ.update(_NO_LOG)
     logging.disable()
     config.CONF.set_config_path(str(path))
     try:
-        config.CONF.auth  # noqa: B018 (the first use reads every option)
-    except cfg.ConfigFileParseError as error:  # it quotes the line, which may hold a password
-        line = "".join(re.findall(r":(\d+),", str(error))[:1])
-        cure = "write each line as [section] or option = value, and save with no byte order mark"
-        raise BadInput(f"{path}:{line}: {cure}") from None
-    except cfg.NoSuchOptError:  # and this one quotes what follows the $
-        raise BadInput(f"{path}: a value has a $ that names no option. Write it as $$") from None
-    except UnicodeError:
-        raise BadInput(f"{path} is not text. Save it as UTF-8") from None
-    except cfg.Error as error:
-        message = re.sub(r" from LocationInfo\(.*?\)(?= is)", "", str(error))
-        raise BadInput(f"{path}: {message}") from None
+        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+            config.CONF.auth  # noqa: B018 (the first use reads every option)
+    except cfg.NoSuchOptError as error:  # it quotes what follows the $
+        dollar = re.compile(rf"\$\{{?([\w-]+\.)?{re.escape(error.opt_name)}")
+        number = next((line.number for line in lines.lines if dollar.search(line.value)), None)
+        raise BadInput(
+            f"{_at(path, number)}: a value has a $ that names no option. Write it as $$"
+        ) from None
+    except SystemExit:  # oslo.config exits on a bad option that is also a flag, such as debug
+        raise _bad_value(path, lines, complaint.getvalue()) from None
+    except (cfg.Error, ValueError, OSError, RecursionError) as error:
+        raise _bad_value(path, lines, str(error)) from None
     finally:
         sys.excepthook = sys.__excepthook__  # oslo.log's hook would hide a crash in that log
-    return path
+        for name in _NO_LOG:  # a Tempest that this process starts must have its log
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _bad_value(path: Path, lines: Lines, said: str) -> BadInput:
+    said = re.sub(r" from LocationInfo\(.*?\)(?= is)", "", said.strip())
+    said = re.sub(r"^argument --(\S+):", r"Value for option \1 is not valid:", said)
+    option = "".join(re.findall(r"for option (\S+)", said)[:1]).replace("-", "_")
+    numbers = [line.number for line in lines.lines if line.option == option]
+    return BadInput(f"{_at(path, numbers[0] if len(numbers) == 1 else None)}: {said}")
+
+
+def _at(path: Path, number: int | None) -> str:
+    return f"{path}:{number}" if number else str(path)
 
 
 def _default() -> Path:

@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass
 
-OK, SKIP, WARNING, ERROR = "ok", "skip", "warning", "ERROR"  # an error: the NAT test cannot pass
+OK, SKIP, WARNING, ERROR = "ok", "skip", "warning", "ERROR"
 
 
 @dataclass(frozen=True)
 class Finding:
-    level: str
+    level: str  # ERROR: the NAT test cannot pass, or would not do what [unaddressed] asks for
     text: str
     cure: str = ""
     tests: str = ""
+    condition: str = ""  # how the tests must be run, if the cloud is ready only then
 
 
 class Stop(Exception):
-    """An error after which the cloud can be asked no more."""
+    """A finding after which the cloud can be asked no more."""
 
-    def __init__(self, problem: str, cure: str) -> None:
-        self.finding = Finding(ERROR, problem, cure)
+    def __init__(self, problem: str, cure: str, level: str = ERROR) -> None:
+        self.finding = Finding(level, problem, cure)

@@ -10,7 +10,7 @@ from unaddressed_tempest_plugin.cli import words
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
-from unaddressed_tempest_plugin.tests import configured
+from unaddressed_tempest_plugin.tests import configured, needs
 
 Json = Mapping[str, Any]
 
@@ -25,24 +25,50 @@ EXTENSIONS = {
     "vlan-transparent": "set vlan_transparent = true",
     "segment": "add segments to service_plugins",
 }
+_HOW_TO_GET = EXTENSIONS | {
+    "ip_allocation": "add segments to service_plugins (on DevStack: enable_service "
+    "neutron-segments)",
+    "security-group": "turn on [securitygroup] enable_security_group",
+}
 
 
-def skips(reasons: Mapping[str, str | None]) -> Iterator[Finding]:
-    """From each test's name and its reason to skip."""
+def skips(
+    reasons: Mapping[str, str | None], present: Collection[str] | None = None
+) -> Iterator[Finding]:
+    """From each test's name and its reason to skip.
+
+    present: Neutron's extensions, or None if it could not be asked.
+    """
     for reason in dict.fromkeys(filter(None, reasons.values())):
         names = [name for name in reasons if reasons[name] == reason]
         nat = claims.NAT_TEST in names
         yield Finding(
             ERROR if nat else SKIP,
             f"{words.count(len(names), 'test')} will skip{', with the NAT test' * nat}: {reason}",
-            "change that option, if the cloud can do this",
-            words.tests(names),
+            _skip_cure(reason, present),
+            "" if len(names) == len(reasons) else words.tests(names),
         )
     if running := sum(not reason for reason in reasons.values()):
         yield Finding(OK, f"tempest.conf lets {running} of {len(reasons)} tests run")
 
 
-def extensions(declared: Collection[str], present: Collection[str]) -> Iterator[Finding]:
+def _skip_cure(reason: str, present: Collection[str] | None) -> str:
+    if not reason.startswith(needs.UNDECLARED):
+        return "change that option, if the cloud can do this"
+    alias = reason.removeprefix(needs.UNDECLARED)
+    how = _HOW_TO_GET.get(alias, "turn it on")
+    if present is None:
+        return f"add {alias} to that list. Neutron could not be asked; if it lacks it, {how}"
+    if alias in present:
+        return f"Neutron has it, so add {alias} to that list"
+    return f"Neutron lacks it. In Neutron, {how}; then add {alias} to that list"
+
+
+def extensions(
+    declared: Collection[str], present: Collection[str], used: Collection[str] = ()
+) -> Iterator[Finding]:
+    """used: those that the NAT test uses, whether or not they are declared."""
+
     def is_declared(alias: str) -> bool:
         return "all" in declared or alias in declared
 
@@ -52,8 +78,16 @@ def extensions(declared: Collection[str], present: Collection[str]) -> Iterator[
     except configured.ConfigError as error:
         if is_declared("ip_allocation"):
             yield Finding(ERROR, error.problem, error.cure)
+    for alias in used:
+        if alias not in present:
+            way_round = ", or set [validation] connect_method = fixed" if alias == "router" else ""
+            yield Finding(
+                ERROR,
+                f"Neutron lacks the extension {alias}, which the NAT test uses",
+                f"{_HOW_TO_GET[alias]} in Neutron{way_round}",
+            )
     for alias, cure in EXTENSIONS.items():
-        if is_declared(alias) and alias not in present:
+        if is_declared(alias) and alias not in present and alias not in used:
             yield Finding(
                 ERROR if alias == "port-security" else WARNING,  # the NAT test needs that one
                 f"[network-feature-enabled] api_extensions declares {alias}, but Neutron lacks "
@@ -89,7 +123,15 @@ def forwarder(option: str, found: Json, named: bool) -> Iterator[Finding]:
         )
 
 
-def flavor(option: str, ref: str, found: Json | None, image: Json | None, dynamic: bool) -> Finding:
+def flavor(
+    option: str,
+    ref: str,
+    found: Json | None,
+    image: Json | None,
+    dynamic: bool,
+    member: bool = True,
+) -> Finding:
+    """member: whether the tests' account lacks the admin role."""
     if not found:
         return Finding(
             ERROR,
@@ -100,6 +142,12 @@ def flavor(option: str, ref: str, found: Json | None, image: Json | None, dynami
     if dynamic and not found["os-flavor-access:is_public"]:
         return Finding(
             ERROR, f"{name} is private, so the tests' new projects lack it", "choose a public one"
+        )
+    if member and not found["disk"]:
+        return Finding(
+            ERROR,
+            f"{name} has no disk, and Nova's default policy lets only an admin boot an image on it",
+            "choose one with a root disk: the tests do not boot from volumes",
         )
     if image:
         size = image.get("virtual_size") or image.get("size") or 0
@@ -138,7 +186,7 @@ def overlaps(settings: Settings, cidrs: Sequence[str]) -> Iterator[Finding]:
     """Our ranges against that network's. A router refuses an overlap; a guest misroutes SSH."""
     ours = {f"[unaddressed] {configured.RANGES[n]}": r for n, r in settings.ranges.items()}
     if settings.ssh_network:
-        fatal = [settings.ranges["net1"], settings.ranges["net2"]]
+        fatal = [settings.ranges[n] for n in ("net1", "net2") if not settings.existing_networks]
     else:
         fatal = [settings.management]
         ours["[network] project_network_cidr"] = settings.management

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding
 
-NEW_PROJECT_USES = {"security_group": 1, "security_group_rule": 4}  # its default group
+# Neutron makes a project's default group at its first use, out of the project's quota.
+NEW_PROJECT_USES = {"security_group": 1, "security_group_rule": 4}
 COMPUTE = ("instances", "cores", "ram", "key_pairs")
 
 
@@ -14,10 +15,25 @@ class Quota(NamedTuple):
     used: int
 
 
-def needed(flavors: Sequence[Mapping[str, Any]], floating: bool) -> dict[str, int]:
-    """Flavors are those of its three servers, as far as they exist."""
-    networks = 3 if floating else 2
+def needed(
+    flavors: Sequence[Mapping[str, Any]],
+    floating: bool,
+    own_networks: bool = True,
+    ssh_group: bool = True,
+    template: Sequence[Mapping[str, Any]] = (),
+) -> dict[str, int]:
+    """What the NAT test takes.
+
+    flavors: those of its three servers, as far as they exist.
+    floating: whether it makes a management network, with a router and floating IPs.
+    own_networks: whether it makes net1 and net2.
+    ssh_group: whether it makes a security group for SSH.
+    template: the rules that Neutron puts into new security groups, if they are known.
+    """
     routers = 1 if floating else 0
+    networks = routers + (2 if own_networks else 0)
+    groups = 2 if ssh_group else 1
+    rules_in_each = sum(rule["used_in_non_default_sg"] for rule in template) if template else 2
     return {
         "instances": 3,
         "cores": sum(flavor["vcpus"] for flavor in flavors),
@@ -28,9 +44,30 @@ def needed(flavors: Sequence[Mapping[str, Any]], floating: bool) -> dict[str, in
         "router": routers,
         "port": 7 + routers + networks,  # each network may get a DHCP or metadata port
         "floatingip": 3 * routers,
-        "security_group": 2,
-        "security_group_rule": 10,
+        "security_group": groups,
+        "security_group_rule": groups * rules_in_each + 2 + int(ssh_group),  # net1, net2 and SSH
     }
+
+
+def with_default_group(
+    quotas: Mapping[str, Quota], template: Sequence[Mapping[str, Any]] = ()
+) -> dict[str, Quota]:
+    """Count the default security group as in use, if the project does not have it yet.
+
+    To look for the group would make it. But a project with any group has the default one.
+    """
+    counted, uses = dict(quotas), dict(NEW_PROJECT_USES)
+    if template:
+        uses["security_group_rule"] = sum(rule["used_in_default_sg"] for rule in template)
+    if "security_group" in quotas and not quotas["security_group"].used:
+        counted |= {name: Quota(quotas[name].limit, uses[name]) for name in uses if name in quotas}
+    return counted
+
+
+def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> int | None:
+    """How many NAT tests fit into the project at once. None if there is no limit."""
+    limited = [name for name in needs if needs[name] and name in quotas and quotas[name].limit >= 0]
+    return min(((quotas[n].limit - quotas[n].used) // needs[n] for n in limited), default=None)
 
 
 def judge(
@@ -42,9 +79,10 @@ def judge(
     short = [n for n in needs if n in quotas and 0 <= quotas[n].limit < quotas[n].used + needs[n]]
     for name in short:
         limit, used = quotas[name]
+        note = " (the default security group counts)" if name in NEW_PROJECT_USES else ""
         yield Finding(
             ERROR,
-            f"the {name} quota of {whose} is too small: {limit}, with {used} in use, "
+            f"the {name} quota of {whose} is too small: {limit}, with {used} in use{note}, "
             f"and the NAT test needs {needs[name]}",
             _cure(name, used + needs[name], project),
         )

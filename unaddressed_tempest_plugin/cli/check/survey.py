@@ -1,11 +1,14 @@
 """Goes through tempest.conf and the cloud in order, and hands each answer to its judge."""
 
+import collections
 import dataclasses
-from collections.abc import Generator, Iterator
+import os
+from collections.abc import Collection, Generator, Iterator, Sequence
 
 from tempest import config
 
-from unaddressed_tempest_plugin.cli.check import accounts, judge, quotas
+from unaddressed_tempest_plugin.cli.check import accounts, aims, concurrency, judge, quotas
+from unaddressed_tempest_plugin.cli.check.accounts import Account
 from unaddressed_tempest_plugin.cli.check.api import Api, Json
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding, Stop
 from unaddressed_tempest_plugin.cloud.settings import Settings
@@ -14,20 +17,47 @@ from unaddressed_tempest_plugin.tests import catalog, configured
 CONF = config.CONF
 
 
-def findings() -> Iterator[Finding]:
+def findings(workers: int | None = None) -> Iterator[Finding]:
+    """workers: how many test classes run at once, if not one for each processor."""
     settings = yield from _settings()
+    reasons = {entry.name: entry.skip_reason() for entry in catalog.entries()}
+    present = None
     try:
-        found = accounts.configured()  # first: the skips read the accounts file too
-        yield from judge.skips({entry.name: entry.skip_reason() for entry in catalog.entries()})
-        projects = set()
+        found = accounts.configured()
+        if not found[0].dynamic:
+            yield from concurrency.locks(found, accounts.admins())
+        rooms: dict[str, int | None] = {}  # by project, how many NAT tests its quotas hold
+        users: collections.Counter[str] = collections.Counter()
         for account in found:
-            api = Api(account)
-            yield _login(api)
-            if api.project.get("id") not in projects:
-                projects.add(api.project.get("id"))
-                yield from _project(api, settings)
+            api = _login(account)
+            yield Finding(OK, f"Keystone accepts {api.user}")
+            project = api.project["name"]
+            users[project] += 1
+            if project not in rooms:
+                present = api.extensions()
+                rooms[project] = yield from _project(api, settings, present)
+        if not found[0].dynamic:  # else each test class has an account and a project of its own
+            limits = _account_limits(found, whole_suite=workers is None)
+            for project, room in rooms.items():
+                if room is not None and room < users[project]:
+                    limits[f"the quota of project {project}"] = room
+            yield from concurrency.judge(workers or os.cpu_count() or 1, limits)
     except Stop as stop:
         yield stop.finding
+    yield from judge.skips(reasons, present)
+
+
+def _account_limits(members: Sequence[Account], whole_suite: bool) -> dict[str, int]:
+    """Each test class holds a member's account. Some also hold a second one, or an admin's."""
+    limits = {"the accounts file": concurrency.free(members)}
+    if whole_suite:
+        running = {entry.cls for entry in catalog.entries() if not entry.skip_reason()}
+        held = [kind for cls in running for kind in getattr(cls, "credentials", ())]
+        limits["the accounts file"] -= held.count("alt")
+        admins = concurrency.free(accounts.admins())
+        if admins < held.count("admin"):
+            limits["the number of admins in the accounts file"] = admins
+    return limits
 
 
 def _settings() -> Generator[Finding, None, Settings | None]:
@@ -45,25 +75,52 @@ def _settings() -> Generator[Finding, None, Settings | None]:
     return settings
 
 
-def _login(api: Api) -> Finding:
-    if api.dynamic and CONF.identity.admin_role not in api.roles:
+def _login(account: Account) -> Api:
+    if account.dynamic and not account.credentials.project_name:
+        raise Stop(
+            "[auth] admin_system: the cloud is not checked, since that needs a project",
+            "set admin_project_name too",
+            WARNING,
+        )
+    api = Api(account)
+    roles = {role.lower() for role in api.roles}  # Tempest and Keystone ignore a role's case
+    if not api.project:
+        raise Stop(
+            f"{account.origin} has no project, yet this Tempest may give it to a test",
+            "give it a project_name, or remove it",
+        )
+    if api.dynamic and not roles & {"admin", CONF.identity.admin_role.lower()}:
         raise Stop(
             f"[auth] admin_username: {api.user} lacks the role {CONF.identity.admin_role}",
             "name an admin, or set test_accounts_file and use_dynamic_credentials = false",
         )
-    return Finding(OK, f"Keystone accepts {api.user}")
-
-
-def _project(api: Api, settings: Settings | None) -> Iterator[Finding]:
-    yield from judge.extensions(CONF.network_feature_enabled.api_extensions, api.extensions())
-    if settings:
-        flavors = yield from _guests(api, settings)
-        yield from _network(api, settings)
-        yield from quotas.judge(
-            quotas.needed(flavors, floating=not settings.ssh_network),
-            api.compute_quotas() | api.network_quotas(),
-            None if api.dynamic else api.project["name"],
+    if roles == {"reader"}:
+        raise Stop(
+            f"{account.origin} is only a reader, yet Tempest may give it to a test",
+            "give it the role member in Keystone, or remove it",
         )
+    return api
+
+
+def _project(
+    api: Api, settings: Settings | None, present: Collection[str]
+) -> Generator[Finding, None, int | None]:
+    """Returns how many NAT tests the project's quotas hold, if they set a limit."""
+    floating = CONF.validation.connect_method != "fixed"
+    used = ["security-group", "router"] if floating else ["security-group"]
+    yield from judge.extensions(CONF.network_feature_enabled.api_extensions, present, used)
+    if not settings:
+        return None
+    flavors = yield from _guests(api, settings)
+    yield from _network(api, settings)
+    yield from _aims(api, settings)
+    template = api.rule_template() if "security-groups-default-rules" in present else []
+    needs = quotas.needed(
+        flavors, floating, not settings.existing_networks, settings.ssh_security_group, template
+    )
+    found = quotas.with_default_group(api.compute_quotas() | api.network_quotas(), template)
+    yield from quotas.judge(needs, found, None if api.dynamic else api.project["name"])
+    return quotas.room(needs, found)
 
 
 def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]]:
@@ -81,7 +138,9 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
         if image and middle:
             yield from judge.forwarder(_option("image_ref", middle), image, guest.named)
         flavor = api.flavor(guest.flavor) if guest.flavor else None
-        yield judge.flavor(_option("flavor_ref", middle), guest.flavor, flavor, image, api.dynamic)
+        yield judge.flavor(
+            _option("flavor_ref", middle), guest.flavor, flavor, image, api.dynamic, api.member
+        )
         flavors += [flavor] * servers if flavor else []
     if CONF.compute_feature_enabled.resize:
         try:
@@ -90,7 +149,9 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
             yield Finding(WARNING, error.problem, error.cure)
             return flavors
         flavor = api.flavor(ref) if ref else None
-        found = judge.flavor(_option("flavor_ref_alt", True), ref, flavor, image, api.dynamic)
+        found = judge.flavor(
+            _option("flavor_ref_alt", True), ref, flavor, image, api.dynamic, api.member
+        )
         yield dataclasses.replace(found, level=WARNING) if found.level == ERROR else found
     return flavors
 
@@ -112,3 +173,19 @@ def _network(api: Api, settings: Settings) -> Iterator[Finding]:
     yield judge.network(settings, matches, api.dynamic)
     if len(matches) == 1:
         yield from judge.overlaps(settings, api.cidrs(matches[0]))
+        if settings.external_subnet and not settings.ssh_network:
+            yield from aims.floating_subnet(settings.external_subnet, matches[0])
+
+
+def _aims(api: Api, settings: Settings) -> Iterator[Finding]:
+    if zone := settings.availability_zone:
+        ours = CONF.unaddressed.availability_zone
+        option = "[unaddressed] availability_zone" if ours else "[compute] compute_volume_common_az"
+        yield aims.zone(option, zone, api.zones())
+    project = None if api.dynamic else api.project["id"]
+    for name, ref in settings.existing_networks.items():
+        matches = api.networks(id=ref) or api.networks(name=ref)
+        yield aims.existing_network(
+            f"[unaddressed] {name}_network", ref, matches, project, api.member
+        )
+    yield from aims.unverified(settings, api.member)
