@@ -1,23 +1,21 @@
-"""Keys and SSH connections: the only user of paramiko."""
+"""Keys, and waiting until a guest gives a root shell over SSH."""
 
-import socket
-from dataclasses import dataclass
+import functools
+import os
+import threading
+import time
 from pathlib import Path
 
 import paramiko
+from oslo_log import log
 
-from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
+from unaddressed_tempest_plugin.guest.connection import ERRORS, Connection, NoRootShell
+from unaddressed_tempest_plugin.guest.jump import JumpHost as JumpHost
+from unaddressed_tempest_plugin.guest.jump import JumpHostError as JumpHostError
+from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError, Shell
 
-
-@dataclass(frozen=True)
-class JumpHost:
-    """An SSH server through which the guests are reached."""
-
-    host: str
-    user: str
-    port: int = 22
-    key_file: Path | None = None  # by default the user's SSH agent and usual key files
+LOG = log.getLogger(__name__)
+ATTEMPT_TIMEOUT = 60.0  # after this long, a new connection has a better chance than a stalled one
 
 
 class Key:
@@ -29,22 +27,70 @@ class Key:
         )
         self.public = f"{self.private.get_name()} {self.private.get_base64()}"
 
+    def save(self, path: str | Path) -> None:
+        """Write the private half, for `ssh -i`, to a file that only its owner can read."""
+        Path(path).unlink(missing_ok=True)  # an old file would keep its mode, or be a link
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            self.private.write_private_key(file)
 
-def connect(name: str, address: str, user: str, key: Key, timeout: float) -> Shell:
-    for _ in waiting.ticks(timeout, 0.3):
-        transport = None
-        try:
-            # A short time-out, since TCP's own retries back off while the guest boots.
-            link = socket.create_connection((address, 22), timeout=1)
-            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            transport = paramiko.Transport(link)
-            transport.connect(username=user, pkey=key.private)
-            channel = transport.open_session(timeout=60)
-            channel.set_combine_stderr(True)
-            channel.exec_command("sudo -n sh")
-            return Shell(name, channel, transport.close)
-        except (OSError, EOFError, paramiko.SSHException) as error:
-            last = error
-            if transport:
-                transport.close()
-    raise GuestError(name, f"no SSH as {user} at {address} within {timeout:g} s; last: {last!r}")
+
+def check_jump_host(jump: JumpHost, timeout: float = 20) -> None:
+    """Log in to the jump host once, or raise JumpHostError with the reason."""
+    connection = Connection(jump)
+    try:
+        connection.within(timeout, connection.open_jump_host)
+    except ERRORS as error:
+        raise JumpHostError(connection.explain(error)) from None
+    finally:
+        connection.close()
+
+
+def connect(
+    name: str,
+    address: str,
+    user: str,
+    key: Key,
+    timeout: float,
+    jump: JumpHost | None = None,
+    cancel: threading.Event | None = None,
+) -> Shell:
+    """A root shell in a guest that may still be booting.
+
+    name: the guest's name, for messages.
+    timeout: for all attempts together, in seconds.
+    jump: the SSH server to go through, if any.
+    cancel: another thread sets it to end the wait at once, with a ManagementError.
+    """
+    cancel, began = cancel or threading.Event(), time.monotonic()
+    deadline = began + timeout
+    target = f"{user} at {address}" + (f" through {jump}" if jump else "")
+    connection, seen, blamed = Connection(jump), "", GuestError
+    try:
+        while not cancel.is_set():
+            if connection.closed:
+                connection = Connection(jump)
+            seconds = max(1, min(deadline - time.monotonic(), ATTEMPT_TIMEOUT))
+            try:
+                log_in = functools.partial(connection.open, address, user, key.private)
+                connection.within(seconds, log_in, cancel)
+            except JumpHostError as error:
+                raise ManagementError(name, str(error)) from None
+            except ERRORS as error:
+                if isinstance(error, NoRootShell) and "sudo" in str(error):
+                    raise GuestError(name, f"{user} needs sudo with no password: {error}") from None
+                # An attempt that the deadline cut short says less than the one before it.
+                cut_short = connection.closed and time.monotonic() >= deadline
+                if not (seen and cut_short) and seen != connection.explain(error):
+                    seen = connection.explain(error)
+                    blamed = GuestError if isinstance(error, NoRootShell) else ManagementError
+                    LOG.debug("%s: no SSH yet as %s: %s", name, target, seen)
+            else:
+                LOG.debug("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
+                return Shell(name, connection, answers=connection.answers)
+            if time.monotonic() >= deadline:
+                raise blamed(name, f"no SSH as {target} within {timeout:g} s: {seen}")
+            cancel.wait(0.3)
+        raise ManagementError(name, f"the wait for SSH as {target} was cancelled")
+    except BaseException:
+        connection.close()
+        raise

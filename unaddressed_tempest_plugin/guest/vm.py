@@ -1,14 +1,16 @@
 """A guest: its commands, its tools and its background jobs."""
 
+import contextlib
 import itertools
 import shlex
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from unaddressed_tempest_plugin.guest.nic_setup import Setup
 from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
 
-TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump"
+TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump udevadm"
 SURVEY = f"""
 for tool in {TOOLS}; do if command -v $tool >/dev/null; then echo $tool; fi; done
 if ip -V 2>&1 | grep -q iproute2; then echo iproute2; fi
@@ -23,6 +25,16 @@ done
 echo '# forwarding'; cat /proc/sys/net/ipv4/ip_forward
 echo '# dmesg'; dmesg | tail -n 20
 """
+# The shell waits with its own commands, since starting `sleep` would take longer than the wait.
+SPAWN = """
+(set +e; {command} & echo $! >{file}.pid; wait $!; echo $? >{file}.code) >{file} 2>&1 &
+IFS=. read -r began _ </proc/uptime
+until [ -s {file}.pid ]; do
+    IFS=. read -r now _ </proc/uptime
+    [ $((now - began)) -lt {seconds} ] || {{ echo "it did not start: is the disk full?"; exit 1; }}
+done
+"""
+SPAWN_TIMEOUT = 20
 GET_AN_IMAGE = (
     "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
     "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
@@ -31,9 +43,12 @@ CHANGE_THE_DEFAULT = "name one there that has, such as what `unaddressed-lab ima
 
 
 class Guest:
-    """`promised` means that its image was named for these tests, and so must have the tools.
+    """A VM that can run commands as root.
 
-    `cure` is what to do about a tool that it lacks.
+    connect: opens a shell in it. It is called now, and by each `reconnect`.
+    promised: the user chose its image for these tests, so a missing tool is an error.
+        Otherwise it is the cloud's default image, and a missing tool skips the test.
+    cure: what the user should do about a missing tool.
     """
 
     def __init__(
@@ -48,21 +63,25 @@ class Guest:
         self.boot_id = ""
         self._numbers = itertools.count()
         self._open()
-        self.tools = set(self.run(SURVEY).split())
+        with self._closing_on_error():
+            self.tools = set(self.run(SURVEY).split())
 
     def run(self, script: str, timeout: float = 60) -> str:
+        """The output of a script. A command that fails in it raises GuestError."""
         return self.shell.run(script, timeout).decode(errors="replace")
 
     def tool(self, *choices: str) -> str | None:
+        """The first of these tools that the guest has, or None."""
         return next((tool for tool in choices if tool in self.tools), None)
 
     def require(self, *choices: str) -> str:
-        """The first of these tools that the guest has."""
+        """As `tool`, but the test cannot go on without one."""
         if tool := self.tool(*choices):
             return tool
         raise self.lacks(" or ".join(choices))
 
     def lacks(self, what: str) -> Exception:
+        """The error or skip to raise for a tool that the image does not have."""
         problem = f"has no {what}: {self.cure}"
         if self.promised:
             return GuestError(
@@ -71,11 +90,11 @@ class Guest:
         return unittest.SkipTest(f"the image in [compute] image_ref {problem}")
 
     def path(self, name: str) -> str:
-        """Of the scratch file with this name."""
+        """The path of the scratch file with this name."""
         return f"{self._folder}/{name}"
 
     def file(self, content: bytes | None = None) -> str:
-        """The name of a new scratch file."""
+        """The path of a new scratch file."""
         path = self.path(str(next(self._numbers)))
         if content is not None:
             self.shell.run(f"cat >{path}", stdin=content)
@@ -84,10 +103,7 @@ class Guest:
     def spawn(self, command: str) -> "Job":
         """Start one simple command in the background."""
         job = Job(self, command, self.file())
-        self.run(
-            f"(set +e; {command} & echo $! >{job.file}.pid; wait $!; echo $? >{job.file}.code)"
-            f" >{job.file} 2>&1 &\nuntil [ -s {job.file}.pid ]; do :; done"
-        )
+        self.run(SPAWN.format(command=command, file=job.file, seconds=SPAWN_TIMEOUT))
         return job
 
     def change(self, script: str, undo: str) -> None:
@@ -97,29 +113,45 @@ class Guest:
 
     def reset(self) -> None:
         """Undo every change, so that the next test finds the guest as it booted."""
+        for setup in self.nics.values():
+            setup.active = False
         while self._undo:
             self.run(self._undo.pop())
 
     def reconnect(self) -> None:
+        """Open a new shell. If the guest has booted again, forget what was set up in it."""
         self.shell.close()
         self._open()
 
     def state(self) -> str:
+        """Its network settings and last kernel messages, as evidence for a failure."""
         return self.run(STATE, timeout=20)
 
     def _open(self) -> None:
         self.shell = self._connect()
-        self.shell.builtins(":")  # swallows what the login prints
-        (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
-        if boot_id != self.boot_id:
-            self.boot_id = boot_id
-            self._undo: list[str] = []
-            self._folder = shlex.quote(self.run("exec mktemp -d").strip())
-            self.scripts: dict[str, str] = {}  # files put in the guest since it booted
+        with self._closing_on_error():
+            self.shell.builtins(":")  # discards what the login prints
+            (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
+            if boot_id != self.boot_id:
+                self.boot_id = boot_id
+                self._undo: list[str] = []
+                self._folder = shlex.quote(self.run("exec mktemp -d").strip())
+                self.scripts: dict[str, str] = {}  # files put in the guest since it booted
+                self.nics: dict[str, Setup] = {}  # by MAC: the NICs set up since it booted
+
+    @contextlib.contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.shell.close()
+            raise
 
 
 @dataclass
 class Job:
+    """A command that runs in the background. `file` holds its output."""
+
     guest: Guest
     command: str
     file: str
@@ -127,7 +159,7 @@ class Job:
 
     @property
     def ended(self) -> str:
-        """A condition for the guest's shell."""
+        """A test for the guest's shell, true once the command has ended."""
         return f"[ -s {self.file}.code ]"
 
     def code(self) -> int | None:
@@ -141,6 +173,7 @@ class Job:
         return self.guest.run(f"exec cat {self.file}")
 
     def broken(self, what: str) -> GuestError:
+        """The error to raise. `what` says what the command did, such as "died"."""
         return GuestError(self.guest.name, f"`{self.command}` {what}: {self.output().strip()}")
 
     def stop(self) -> None:

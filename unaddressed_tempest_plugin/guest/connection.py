@@ -1,0 +1,183 @@
+"""An SSH connection to a guest. Several of paramiko's calls can block for ever, so each of them
+runs in a thread, and the connection is closed under it when its time is up."""
+
+import contextlib
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+import paramiko
+
+from unaddressed_tempest_plugin.guest import jump as jumping
+from unaddressed_tempest_plugin.guest.jump import JumpHost, JumpHostError
+
+SSH_PORT = 22
+ERRORS = OSError, EOFError, paramiko.SSHException
+KEEPALIVE_TIMEOUT = 10.0
+_NO_BANNER = "TCP connects, but no SSH banner came"
+_GREETING = b"the root shell is ready\n"
+
+
+class NoRootShell(EOFError):
+    """The login worked, but the shell ended at once. The message is what the guest printed."""
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+_Part = TypeVar("_Part", bound=_Closable)
+
+
+class Connection:
+    """The input and output of a root shell, once `open` has returned."""
+
+    def __init__(self, jump: JumpHost | None) -> None:
+        self.jump = jump
+        self._step = "no attempt was made"  # what it means if the current step fails
+        self._transport: paramiko.Transport
+        self.closed = False
+        self._parts: list[_Closable] = []
+        self._jump_transport: paramiko.Transport | None = None
+        self._timeout = 60.0
+
+    def within(
+        self, seconds: float, work: Callable[[], object], cancel: threading.Event | None = None
+    ) -> None:
+        """Do the work. If it is too slow or is cancelled, close and raise TimeoutError."""
+        errors: list[Exception] = []
+
+        def attempt() -> None:
+            try:
+                work()
+            except Exception as error:  # raised again below, in the caller's thread
+                errors.append(error)
+
+        worker = threading.Thread(target=attempt, daemon=True)
+        deadline = time.monotonic() + seconds
+        worker.start()
+        while worker.is_alive():
+            if time.monotonic() > deadline or (cancel and cancel.is_set()):
+                self.close()
+                raise TimeoutError(f"nothing within {seconds:.0f} s")
+            worker.join(0.05)
+        if errors:
+            raise errors[0]
+
+    def open_jump_host(self) -> paramiko.Transport:
+        """Log in to the jump host, unless that is done."""
+        assert self.jump
+        if not (self._jump_transport and self._jump_transport.is_active()):
+            self._step = f"no TCP answer from the jump host {self.jump}"
+            link = self._tcp(self.jump.host, self.jump.port, timeout=10)
+            self._step = f"the jump host {self.jump} did not finish the SSH login"
+            self._jump_transport = jumping.log_in(self.jump, self._own(paramiko.SSHClient()), link)
+        return self._jump_transport
+
+    def open(self, address: str, user: str, key: paramiko.PKey) -> None:
+        """Log in to the guest and start the shell. After a failure it may be called again."""
+        link = self._reach(address)
+        self._transport = self._own(paramiko.Transport(link))
+        try:
+            self._log_in(user, key)
+        except ERRORS:
+            for part in self._transport, link:
+                part.close()
+            raise
+
+    def explain(self, error: Exception) -> str:
+        """What was seen, when `open` raised this error."""
+        step = self._step
+        if step == _NO_BANNER and self._transport.remote_version:
+            step = "the SSH server sent its banner, but did not finish the key exchange"
+        return f"{step} ({str(error) or type(error).__name__})"
+
+    def sendall(self, data: bytes) -> None:
+        try:
+            self.within(self._timeout, lambda: self._channel.sendall(data))
+        except paramiko.SSHException as error:
+            raise EOFError(str(error)) from None
+
+    def recv(self, size: int) -> bytes:
+        return self._channel.recv(size)
+
+    def settimeout(self, seconds: float) -> None:
+        self._timeout = seconds
+        self._channel.settimeout(seconds)
+
+    def answers(self) -> bool:
+        """Whether the guest's SSH server still answers, whatever its shell is doing."""
+        with contextlib.suppress(*ERRORS):
+            self.within(
+                KEEPALIVE_TIMEOUT, lambda: self._transport.global_request("keepalive@openssh.com")
+            )
+            return self._transport.is_active()
+        return False
+
+    def close(self) -> None:
+        self.closed = True
+        for part in list(self._parts):  # the TCP connection first, so that nothing can block on it
+            with contextlib.suppress(*ERRORS):
+                part.close()
+
+    def _own(self, part: _Part) -> _Part:
+        self._parts.append(part)
+        if self.closed:  # the time ran out while this part was being made
+            self.close()
+            raise EOFError("the connection is closed")
+        return part
+
+    def _tcp(self, host: str, port: int, timeout: float) -> socket.socket:
+        link = self._own(socket.create_connection((host, port), timeout))
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return link
+
+    def _reach(self, address: str) -> socket.socket | paramiko.Channel:
+        if not self.jump:
+            self._step = f"no TCP answer on port {SSH_PORT}"
+            # A short time-out, since TCP's own retries back off while the guest boots.
+            return self._tcp(address, SSH_PORT, timeout=1)
+        transport = self.open_jump_host()
+        self._step = f"the jump host got no TCP answer on port {SSH_PORT}"
+        try:
+            return transport.open_channel("direct-tcpip", (address, SSH_PORT), ("", 0), timeout=10)
+        except paramiko.ChannelException as error:
+            if error.code == paramiko.common.OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+                raise JumpHostError(
+                    f"the jump host {self.jump} does not allow TCP forwarding to {address}: "
+                    "see AllowTcpForwarding and PermitOpen in its sshd_config"
+                ) from None
+            raise
+        except paramiko.SSHException:
+            self.close()  # or the jump host goes on trying, and fills the guest's login slots
+            raise
+
+    def _log_in(self, user: str, key: paramiko.PKey) -> None:
+        self._step = _NO_BANNER
+        self._transport.start_client()
+        self._step = "the SSH server did not answer the login"
+        try:
+            self._transport.auth_publickey(user, key)
+        except paramiko.AuthenticationException as error:
+            if self._transport.is_active() and "timeout" not in str(error):
+                self._step = (
+                    f"the SSH server refused the key. Check that {user} is the image's user, and "
+                    "that the image can get its key from the config drive or the metadata service"
+                )
+            raise
+        self._step = "the login worked, but no shell started"
+        self._channel = self._transport.open_session()
+        self._channel.set_combine_stderr(True)
+        self._channel.exec_command("sudo -n sh")
+        with contextlib.suppress(OSError):  # if the shell has ended, its output says why
+            self._channel.sendall(b"echo " + _GREETING)
+        said = b""
+        while _GREETING not in said:
+            if chunk := self._channel.recv(4096):
+                said = said[-1000:] + chunk
+            elif said and self._transport.is_active():
+                raise NoRootShell(said.decode(errors="replace").strip())
+            else:
+                raise EOFError("the connection closed")

@@ -1,0 +1,111 @@
+"""The SSH server through which guests are reached, where they cannot be reached directly."""
+
+import contextlib
+import shlex
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+
+import paramiko
+from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
+from paramiko.pkey import UnknownKeyType
+
+KNOWN_HOSTS = "/etc/ssh/ssh_known_hosts", "~/.ssh/known_hosts"
+
+
+@dataclass(frozen=True)
+class JumpHost:
+    """An SSH server through which the guests are reached."""
+
+    host: str
+    user: str
+    port: int = 22
+    key_file: Path | None = None  # by default the user's SSH agent and usual key files
+
+    def __str__(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{self.user}@{host}:{self.port}"
+
+
+class JumpHostError(Exception):
+    """The jump host cannot be used, and trying again will not help."""
+
+
+def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> paramiko.Transport:
+    """Log the client in over this TCP connection. The host's key must be in known_hosts."""
+    _load_known_hosts(client.get_host_keys())
+    client.set_missing_host_key_policy(_RefuseUnknownKey(jump))
+    key = _read_key(jump.key_file) if jump.key_file else None
+    try:
+        client.connect(
+            jump.host.lower(),  # as OpenSSH writes it in known_hosts
+            jump.port,
+            jump.user,
+            pkey=key,
+            allow_agent=not key,
+            look_for_keys=not key,
+            sock=link,
+        )
+    except paramiko.BadHostKeyException as error:
+        raise JumpHostError(
+            f"the jump host {jump} has the host key {error.key.fingerprint}, but known_hosts lists "
+            f"{error.expected_key.fingerprint}. If its key really changed, correct known_hosts"
+        ) from None
+    except paramiko.SSHException as error:
+        transport = client.get_transport()
+        if not (transport and transport.is_active() and transport.initial_kex_done):
+            raise  # the connection broke, so another one may work
+        tried = f"the key in {jump.key_file}" if key else "the keys of the SSH agent and of ~/.ssh"
+        raise JumpHostError(
+            f"cannot log in to the jump host {jump} with {tried} ({error}): "
+            "check the user, and name a key file that the host accepts"
+        ) from None
+    transport = client.get_transport()
+    assert transport
+    transport.set_keepalive(30)  # firewalls forget a connection that is idle while a server moves
+    return transport
+
+
+def _read_key(file: Path) -> paramiko.PKey:
+    try:
+        return paramiko.PKey.from_path(file)
+    except OSError as error:
+        problem = error.strerror
+    except (TypeError, ValueError, paramiko.SSHException, UnknownKeyType):
+        problem = (
+            "it must be a private key with no passphrase. "
+            "For a key with a passphrase, add it to the SSH agent and name no key file"
+        )
+    raise JumpHostError(f"cannot use {file} as the key for the jump host: {problem}")
+
+
+def _load_known_hosts(known: paramiko.HostKeys) -> None:
+    """Line by line, since paramiko's own loader stops at a line such as @cert-authority."""
+    files = [Path(name).expanduser() for name in KNOWN_HOSTS]
+    lines = []
+    for file in files:
+        with contextlib.suppress(OSError):  # OpenSSH also goes on without a file
+            text = file.read_text("utf-8-sig", errors="replace")
+            lines += [line.split() for line in text.splitlines()]
+    revoked = {words[3] for words in lines if len(words) > 3 and words[0] == "@revoked"}
+    for words in lines:
+        if len(words) < 3 or words[0].startswith(("#", "@")) or words[2] in revoked:
+            continue
+        with contextlib.suppress(InvalidHostKey, paramiko.SSHException, ValueError):
+            if entry := HostKeyEntry.from_line(" ".join(words)):
+                for name in entry.hostnames:
+                    known.add(name, entry.key.get_name(), entry.key)
+
+
+class _RefuseUnknownKey(paramiko.MissingHostKeyPolicy):
+    def __init__(self, jump: JumpHost) -> None:
+        self.jump = jump
+
+    def missing_host_key(
+        self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey
+    ) -> None:
+        line = shlex.quote(f"{hostname} {key.get_name()} {key.get_base64()}")
+        raise JumpHostError(
+            f"the jump host {self.jump} is not in ~/.ssh/known_hosts. If {key.fingerprint} is the "
+            f"fingerprint of its key, run: mkdir -p ~/.ssh && echo {line} >> ~/.ssh/known_hosts"
+        )
