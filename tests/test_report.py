@@ -1,109 +1,40 @@
 """`unaddressed-tempest report`, from a stream's bytes to its exit code and files."""
 
+import gzip
 import io
 import json
 import os
+import re
 import subprocess
 import sys
-from datetime import datetime, timezone
-from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import subunit
 from stestr.repository import file as repository
 
+from tests.report_streams import (
+    ADMIN,
+    CORE,
+    GOOD,
+    HIDDEN,
+    NAT,
+    PORTS,
+    TRACEBACK,
+    check,
+    elements,
+    event,
+    ran,
+    report,
+    store,
+    version_1,
+    workspace,  # noqa: F401
+)
 from unaddressed_tempest_plugin import claims, record
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tempest_plugin.tests import catalog
 
-NAT = claims.NAT_TEST
-PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"
-ADMIN = "unaddressed_tempest_plugin.tests.admin.test_binding.BindingTest"
-CATALOG = {
-    NAT: ["N1"],
-    f"{PORTS}.test_core": list(claims.CORE),
-    f"{PORTS}.test_bulk": ["N2", "P5"],
-    f"{ADMIN}.test_connectivity": ["B1"],
-    f"{ADMIN}.test_drivers": ["B2"],
-}
-CHAIN = ["first", "net1", "middle", "net2", "third"]
-TRACEBACK = """Traceback (most recent call last):
-  File "test_nat.py", line 9, in test
-    self.assertDelivered(nat.flows)
-builtins.AssertionError: 1 of 2 probes wrong
-Lost on net2
-"""
-
-
-@pytest.fixture(autouse=True)
-def workspace(tmp_path, monkeypatch):
-    entries = [SimpleNamespace(name=name, claims=ids) for name, ids in CATALOG.items()]
-    monkeypatch.setattr(catalog, "entries", lambda: entries)
-    monkeypatch.chdir(tmp_path)
-
-
-def event(name, status=None, **more):
-    if name in CATALOG:
-        name += f"[{','.join(f'claim-{claim}' for claim in CATALOG[name])},id-1234,slow]"
-    stream, now = io.BytesIO(), datetime(2026, 1, 2, tzinfo=timezone.utc)
-    subunit.StreamResultToBytes(stream).status(name, status, timestamp=now, **more)
-    return stream.getvalue()
-
-
-def ran(name, status="success", observed=None, **texts):
-    if status == "fail":
-        texts.setdefault("traceback", TRACEBACK)
-    if observed:
-        texts[record.ATTACHMENT] = observed.dumps()
-    files = (
-        event(name, file_name=title, file_bytes=text.encode(), mime_type="text/plain", eof=True)
-        for title, text in texts.items()
-    )
-    return event(name, "inprogress") + b"".join(files) + event(name, status)
-
-
-def check(ok=True, hosts="aaa", **more):
-    rows = [Row("first -> third", "tcp", "reply", "reply" if ok else "silence", ok)]
-    return Check("NAT", CHAIN, dict(zip(CHAIN[::2], hosts, strict=True)), rows, **more)
-
-
-CORE = ran(f"{PORTS}.test_core")
-GOOD = ran(NAT) + CORE
-
-
-def report(stream=None):
-    if stream is not None:
-        Path("run").write_bytes(stream)
-    code = main(["report", *["run"] * (stream is not None), "--html", "page", "--json", "json"])
-    document = json.loads(Path("json").read_text())
-    assert document["format_version"] == 1
-    assert document["verdict"] == ["pass", "fail", "incomplete"][code]
-    assert f"<h1>{document['verdict'].capitalize()}</h1>" in Path("page").read_text()
-    document["claims"] = {claim["id"]: claim for claim in document["claims"]}
-    return document
-
-
-def elements():
-    found, parser = [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
-    parser.feed(Path("page").read_text())
-    return found
-
-
-def store(stream):
-    """As `tempest run` does."""
-    factory = repository.RepositoryFactory()
-    inserter = (factory.open if Path(".stestr").exists() else factory.initialise)(
-        "."
-    ).get_inserter()
-    inserter.startTestRun()
-    subunit.ByteStreamToStreamResult(io.BytesIO(stream)).run(inserter)
-    inserter.stopTestRun()
-
-
+BEGUN = f"test: {NAT}[claim-N1,claim-N2,claim-N3,id-1234,slow]\n".encode()
 STREAMS = {
     "good": (GOOD, "pass", "every core claim passed"),
     "noise": (b"a warning\n" + GOOD, "pass", "passed"),
@@ -121,7 +52,7 @@ STREAMS = {
     "unexpected success": (ran(NAT, "uxsuccess") + CORE, "fail", "against N1"),
     "no NAT test": (CORE, "incomplete", "NAT test did not run"),
     "NAT test skips": (ran(NAT, "skip", reason="no nft") + CORE, "incomplete", "skipped: no nft"),
-    "only NAT test": (ran(NAT), "incomplete", "N2, N3, N8, P1, P2, P3"),
+    "only NAT test": (ran(NAT), "incomplete", "claims N8, P1, P2, P3"),
     "empty": (b"", "incomplete", "holds no test result"),
     "text": (b"Ran 5 tests\nOK\n", "incomplete", "holds no test result"),
     "foreign": (ran("tempest.api.X.test_y"), "incomplete", "no test of this plugin"),
@@ -129,6 +60,22 @@ STREAMS = {
     "only listed": (event(f"{PORTS}.test_bulk", "exists") + GOOD, "incomplete", "never finished"),
     "half a packet": (GOOD + event(NAT, "exists")[:9], "incomplete", "damaged"),
     "worker died": (GOOD + event("process-returncode", "fail"), "incomplete", "worker died"),
+    "version 1": (version_1(GOOD), "pass", "passed"),
+    "noise, version 1": ("a warning \u2713\n".encode() + version_1(GOOD), "pass", "passed"),
+    "noise that looks like version 1": (b"testing again\n" + GOOD, "pass", "passed"),
+    "2 passes, 1 fails": (GOOD + version_1(ran(NAT, "fail")), "fail", "against N1"),
+    "1 fails, 2 passes": (version_1(ran(NAT, "fail")) + GOOD, "fail", "against N1"),
+    "1 passes, 2 fails": (version_1(GOOD) + ran(NAT, "fail"), "fail", "against N1"),
+    "2 fails, 1 passes": (ran(NAT, "fail") + version_1(GOOD), "fail", "against N1"),
+    "rerun cut off": (GOOD + event(NAT, "inprogress"), "incomplete", "never finished"),
+    "rerun only listed": (GOOD + event(NAT, "exists"), "incomplete", "never finished"),
+    "1 passes, 2 listed": (version_1(GOOD) + event(NAT, "exists"), "incomplete", "never finished"),
+    "rerun cut off, version 1": (version_1(GOOD) + BEGUN, "incomplete", "never finished"),
+    "failure behind a cut": (
+        BEGUN + version_1(ran(HIDDEN, "fail") + GOOD),
+        "incomplete",
+        "damaged",
+    ),
 }
 
 
@@ -160,9 +107,9 @@ def test_known_defect_shows_beside_a_pass(capsys):
 
 def test_skipped_class_stands_for_its_tests(capsys):
     document = report(GOOD + ran(f"setUpClass ({ADMIN})", "skip", reason="no admin"))
-    assert document["claims"]["B2"]["tests"] == [f"{ADMIN}.test_drivers"]
+    assert document["claims"]["B2"]["tests"] == [f"{ADMIN}.test_drivers", HIDDEN]
     assert document["absent_tests"] == [f"{PORTS}.test_bulk"]
-    assert "Skipped\n  no admin\n      BindingTest (2)\n" in capsys.readouterr().out
+    assert "Skipped\n  no admin\n      BindingTest (3)\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -172,7 +119,7 @@ def test_backend_and_hosts(hosts, crossed):
     observed = Record([check(hosts=each) for each in hosts], ["ovn"])
     states = report(ran(NAT, observed=observed) + CORE)["claims"]
     assert (states["N1"]["backend"], states["N1"]["crossed_hosts"]) == (["ovn"], crossed)
-    assert (states["N2"]["backend"], states["N2"]["crossed_hosts"]) == ([], None)
+    assert (states["P2"]["backend"], states["P2"]["crossed_hosts"]) == ([], None)
 
 
 def test_failure_is_drawn_once_with_its_hop(capsys):
@@ -226,13 +173,21 @@ def test_killed_run_does_not_pass_as_the_one_before():
         (["gone"], "gone: No such file"),
         (["good", "--html", "no/page"], "--html no/page"),
         (["odd"], "version of the plugin"),
+        (["packed"], "compressed with gzip"),
+        (["good", "--html", "."], "it is a folder"),
+        (["good", "--html", "./good"], "would overwrite good"),
+        (["good", "--json", "link"], "would overwrite good"),
+        (["good", "--html", "out", "--json", "out"], "which --html writes"),
     ],
 )
 def test_bad_input(arguments, named, capsys):
     Path("good").write_bytes(GOOD)
     Path("odd").write_bytes(ran(NAT, **{record.ATTACHMENT: "{}"}))
+    Path("packed").write_bytes(gzip.compress(GOOD))
+    os.link("good", "link")
     assert main(["report", *arguments]) == 2
     assert named in capsys.readouterr().err
+    assert Path("good").read_bytes() == GOOD
 
 
 def test_command_needs_no_configuration_and_leaves_nothing():
@@ -249,3 +204,61 @@ def test_command_needs_no_configuration_and_leaves_nothing():
 def test_a_refusal_proves_only_a_claim_of_refusal(claim, status, state):
     refusal = ran(f"{PORTS}.test_refusal[claim-{claim},id-1234,negative]", status)
     assert report(GOOD + refusal)["claims"][claim]["status"] == state
+
+
+def test_killed_run_does_not_pass_when_named():
+    store(GOOD)
+    Path(".stestr/tmpa1b2c3d4").write_bytes(version_1(GOOD))
+    assert main(["report", ".stestr/tmpa1b2c3d4"]) == 2
+
+
+def test_stored_run_is_never_overwritten():
+    store(ran(NAT, "fail"))
+    store(GOOD)
+    before = [Path(f".stestr/{n}").read_bytes() for n in (0, 1)]
+    assert [main(["report", "--json", f".stestr/{n}"]) for n in (0, 1)] == [2, 2]
+    assert [Path(f".stestr/{n}").read_bytes() for n in (0, 1)] == before
+
+
+def test_lack_of_memory_is_not_called_damage(monkeypatch, capsys):
+    def exhausted(*_):
+        raise MemoryError
+
+    Path("run").write_bytes(GOOD)
+    monkeypatch.setattr(subunit.ByteStreamToStreamResult, "run", exhausted)
+    assert main(["report", "run"]) == 2
+    assert "not enough memory" in capsys.readouterr().err
+
+
+def test_ascii_terminal(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert report(GOOD + ran(HIDDEN, "skip", reason="caf\xe9"))["verdict"] == "pass"
+    assert b"caf\\xe9" in sys.stdout.buffer.getvalue()
+
+
+def test_closed_pipe_changes_neither_the_files_nor_the_exit_code():
+    Path("run").write_bytes(ran(NAT, "fail"))
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "report", "run", "--json=j"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+    assert json.loads(Path("j").read_text())["verdict"] == "fail"
+
+
+def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
+    report(GOOD + ran(HIDDEN, "skip"))
+    scope = r"the run ended \d+ days ago; 3 tests left out, 1 skipped"
+    assert re.search(scope, capsys.readouterr().out.partition("Verdict: PASS\n")[2])
+    assert re.search(scope, Path("page").read_text().partition("</header>")[0])
+
+
+def test_a_test_that_only_touches_a_claim_does_not_prove_it(capsys):
+    assert report(GOOD + ran(HIDDEN))["claims"]["B1"]["status"] == "not run"
+    assert "the tests that ran only touch it" in capsys.readouterr().out
+    assert report(GOOD + ran(HIDDEN, "fail"))["claims"]["B1"]["status"] == "failed"
+
+
+def test_an_old_run_proves_no_claim_that_its_test_gained_since():
+    assert report(ran(f"{NAT}[claim-N1]"))["claims"]["N2"]["status"] == "not run"

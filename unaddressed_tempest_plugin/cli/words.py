@@ -1,12 +1,28 @@
-"""Small pieces of English that both commands print."""
+"""Small pieces of English that the commands print."""
 
+import os
 import re
+import sys
+import textwrap
 from collections.abc import Iterable
 from itertools import groupby
 
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are at least two: `90 seconds`, `3 days`."""
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return count(int(seconds // size), unit)
+    return count(int(seconds), "second")
+
+
+def one_line(message: str) -> str:
+    """The start of a message's first paragraph."""
+    return textwrap.shorten(message.partition("\n\n")[0], 300)
 
 
 def tests(names: Iterable[str]) -> str:
@@ -19,5 +35,15 @@ def tests(names: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """What a guest or a cloud said must not drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    """What a guest or a cloud said must not drive the terminal, or break an XML file."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
+
+
+def show(text: str) -> None:
+    """Print on any terminal, even an ASCII one. A reader that has gone, as `head` does, is fine."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    try:
+        print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        # Python flushes again when it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,8 @@
 """The report's flags, which `report` and `run` share."""
 
 import argparse
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from unaddressed_tempest_plugin import claims
@@ -40,3 +41,33 @@ def required_claims(typed: Sequence[str]) -> list[str]:
                 )
             found.append(claim)
     return list(dict.fromkeys(found))
+
+
+def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[Path | None]) -> None:
+    """outputs: each flag's file. None may replace an input, a stored run, or another output."""
+    taken = {path: "which the report reads" for path in inputs if path}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if problem := _why_unwritable(path):
+            raise BadInput(f"{flag} {path}: {problem}. Name a file in a folder that you can write")
+        if Path(os.path.realpath(path)).parent.name == ".stestr":
+            raise BadInput(f"{flag} {path} is among stestr's stored runs. Name another file")
+        for other, role in taken.items():
+            if _same_file(path, other):
+                raise BadInput(f"{flag} {path} would overwrite {other}, {role}. Name another file")
+        taken[path] = f"which {flag} writes"
+
+
+def _why_unwritable(path: Path) -> str:
+    if os.path.isdir(path):
+        return "it is a folder"
+    if not os.path.isdir(path.parent):
+        return f"there is no folder {path.parent}"
+    return "" if os.access(path if os.path.exists(path) else path.parent, os.W_OK) else "no access"
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    if os.path.exists(one) and os.path.exists(other):
+        return one.samefile(other) and one.is_file()  # a device such as /dev/null can be shared
+    return os.path.realpath(one) == os.path.realpath(other)

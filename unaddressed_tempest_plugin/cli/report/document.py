@@ -1,29 +1,35 @@
-"""The report, as JSON. docs/command.rst describes the format."""
+"""The report, as JSON. docs/report.rst describes the format."""
 
 import dataclasses
 import json
 from typing import Any
 
+from unaddressed_tempest_plugin.cli.report.changes import Changes
 from unaddressed_tempest_plugin.cli.report.results import Result
 from unaddressed_tempest_plugin.cli.report.verdict import Claim, Report
 
 FORMAT_VERSION = 1
 
 
-def render(report: Report) -> str:
+def render(report: Report, changes: Changes | None = None) -> str:
     document = {
         "format_version": FORMAT_VERSION,
         "verdict": report.verdict,
         "reasons": report.reasons,
         "source": report.source,
         "started": report.started.isoformat() if report.started else None,
+        "ended": report.ended.isoformat() if report.ended else None,
         "seconds": report.seconds,
+        "facts": report.facts,
         "backend": report.backend,
         "crossed_hosts": report.crossed_hosts,
         "claims": [_claim(claim) for claim in report.claims],
         "tests": [_test(result) for result in report.results],
         "absent_tests": report.absent,
         "other_tests": report.foreign,
+        "required_claims": report.required,
+        "absent_defects": report.absent_defects,
+        "changes": dataclasses.asdict(changes) if changes else None,
     }
     return json.dumps(document, indent=2) + "\n"
 
@@ -47,6 +53,11 @@ def _test(result: Result) -> dict[str, Any]:
         "status": result.status,
         "reason": result.reason,
         "claims": result.claims,
+        "proves": result.proves,
+        "disproves": result.disproves,
+        "trouble": result.trouble,
+        "resources": result.resources,
+        "kept": result.kept,
         "seconds": result.seconds,
         **dataclasses.asdict(result.record),
     }

@@ -6,10 +6,12 @@ import jinja2
 
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin.cli.report.changes import Changes
+from unaddressed_tempest_plugin.cli.report.results import Result
 from unaddressed_tempest_plugin.cli.report.verdict import Report
 
 
-def render(report: Report) -> str:
+def render(report: Report, changes: Changes | None = None) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -19,8 +21,20 @@ def render(report: Report) -> str:
     )
     return environment.get_template("page.html").render(
         report=report,
+        changes=changes,
+        conclusion=_conclusion,
         specs=claims.SPECS,
         nat_test=claims.NAT_TEST,
         count=words.count,
         version=metadata.version("unaddressed-tempest-plugin"),
     )
+
+
+def _conclusion(result: Result) -> str:
+    """A failure's message, without the table of probes that the page draws itself."""
+    check = result.main_check
+    diagnosis = check.diagnosis.strip("\n") if check else ""
+    if not check or not diagnosis or result.trouble:
+        return result.reason
+    after = result.reason.partition(diagnosis)[2]
+    return "\n".join(filter(None, (check.problem, diagnosis))) + after

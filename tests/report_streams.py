@@ -1,0 +1,118 @@
+"""Subunit streams for the report's tests, made against a small catalog."""
+
+import io
+import json
+from datetime import datetime, timezone
+from html.parser import HTMLParser
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import subunit
+import testtools
+from stestr.repository import file as repository
+
+from unaddressed_tempest_plugin import claims, record
+from unaddressed_tempest_plugin.cli.main import main
+from unaddressed_tempest_plugin.record import Check, Row
+from unaddressed_tempest_plugin.tests import catalog
+
+NAT = claims.NAT_TEST
+PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"
+ADMIN = "unaddressed_tempest_plugin.tests.admin.test_binding.BindingTest"
+HIDDEN = f"{ADMIN}.test_hidden"  # it proves none of its claims
+CATALOG = {
+    NAT: ["N1", "N2", "N3"],
+    f"{PORTS}.test_core": list(claims.CORE),
+    f"{PORTS}.test_bulk": ["N2", "P5"],
+    f"{ADMIN}.test_connectivity": ["B1"],
+    f"{ADMIN}.test_drivers": ["B2"],
+    HIDDEN: ["B1", "B2"],
+}
+CHAIN = ["first", "net1", "middle", "net2", "third"]
+TRACEBACK = """Traceback (most recent call last):
+  File "test_nat.py", line 9, in test
+    self.assertDelivered(nat.flows)
+builtins.AssertionError: 1 of 2 probes wrong
+Lost on net2
+"""
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    entries = [
+        SimpleNamespace(name=name, claims=ids, proves=[] if name == HIDDEN else ids)
+        for name, ids in CATALOG.items()
+    ]
+    monkeypatch.setattr(catalog, "entries", lambda: entries)
+    monkeypatch.chdir(tmp_path)
+
+
+def event(name, status=None, **more):
+    if name in CATALOG:
+        name += f"[{','.join(f'claim-{claim}' for claim in CATALOG[name])},id-1234,slow]"
+    stream, now = io.BytesIO(), datetime(2026, 1, 2, tzinfo=timezone.utc)
+    subunit.StreamResultToBytes(stream).status(name, status, timestamp=now, **more)
+    return stream.getvalue()
+
+
+def ran(name, status="success", observed=None, **texts):
+    if status == "fail":
+        texts.setdefault("traceback", TRACEBACK)
+    if observed:
+        texts[record.ATTACHMENT] = observed.dumps()
+    files = (
+        event(name, file_name=title, file_bytes=text.encode(), mime_type="text/plain", eof=True)
+        for title, text in texts.items()
+    )
+    return event(name, "inprogress") + b"".join(files) + event(name, status)
+
+
+def check(ok=True, hosts="aaa", **more):
+    rows = [Row("first -> third", "tcp", "reply", "reply" if ok else "silence", ok)]
+    return Check("NAT", CHAIN, dict(zip(CHAIN[::2], hosts, strict=True)), rows, **more)
+
+
+CORE = ran(f"{PORTS}.test_core")
+GOOD = ran(NAT) + CORE
+
+
+def report(stream=None, *flags):
+    if stream is not None:
+        Path("run").write_bytes(stream)
+    source = [] if stream is None else ["run"]
+    code = main(["report", *source, "--html", "page", "--json", "json", *flags])
+    document = json.loads(Path("json").read_text())
+    assert document["format_version"] == 1
+    assert document["verdict"] == ["pass", "fail", "incomplete"][code]
+    assert f"<h1>{document['verdict'].capitalize()}</h1>" in Path("page").read_text()
+    document["claims"] = {claim["id"]: claim for claim in document["claims"]}
+    return document
+
+
+def elements():
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
+    parser.feed(Path("page").read_text())
+    return found
+
+
+def store(stream):
+    """As `tempest run` does."""
+    factory = repository.RepositoryFactory()
+    inserter = (factory.open if Path(".stestr").exists() else factory.initialise)(
+        "."
+    ).get_inserter()
+    inserter.startTestRun()
+    subunit.ByteStreamToStreamResult(io.BytesIO(stream)).run(inserter)
+    inserter.stopTestRun()
+
+
+def version_1(stream):
+    """The same run, as stestr stores it."""
+    converted = io.BytesIO()
+    result = testtools.StreamToExtendedDecorator(subunit.TestProtocolClient(converted))
+    result.startTestRun()
+    subunit.ByteStreamToStreamResult(io.BytesIO(stream)).run(result)
+    result.stopTestRun()
+    return converted.getvalue()
