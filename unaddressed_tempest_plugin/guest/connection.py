@@ -95,8 +95,18 @@ class Connection:
         return f"{step} ({str(error) or type(error).__name__})"
 
     def sendall(self, data: bytes) -> None:
+        deadline = time.monotonic() + self._timeout
+
+        def send() -> None:  # paramiko's own sendall starts the time-out again for each packet
+            sent = 0
+            while sent < len(data):
+                self._channel.settimeout(max(0, deadline - time.monotonic()))
+                if not (count := self._channel.send(data[sent : sent + 32768])):
+                    raise EOFError("it was closed")
+                sent += count
+
         try:
-            self.within(self._timeout, lambda: self._channel.sendall(data))
+            self.within(self._timeout + KEEPALIVE_TIMEOUT, send)  # for when TCP itself is stuck
         except paramiko.SSHException as error:
             raise EOFError(str(error)) from None
 

@@ -33,12 +33,14 @@ class JumpHostError(Exception):
 
 def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> paramiko.Transport:
     """Log the client in over this TCP connection. The host's key must be in known_hosts."""
-    _load_known_hosts(client.get_host_keys())
-    client.set_missing_host_key_policy(_RefuseUnknownKey(jump))
+    host = jump.host.lower()  # as OpenSSH writes it in known_hosts
+    listed_as = host if jump.port == 22 else f"[{host}]:{jump.port}"
+    revoked = _load_known_hosts(client.get_host_keys(), listed_as)
+    client.set_missing_host_key_policy(_RefuseUnknownKey(jump, revoked))
     key = _read_key(jump.key_file) if jump.key_file else None
     try:
         client.connect(
-            jump.host.lower(),  # as OpenSSH writes it in known_hosts
+            host,
             jump.port,
             jump.user,
             pkey=key,
@@ -79,31 +81,44 @@ def _read_key(file: Path) -> paramiko.PKey:
     raise JumpHostError(f"cannot use {file} as the key for the jump host: {problem}")
 
 
-def _load_known_hosts(known: paramiko.HostKeys) -> None:
-    """Line by line, since paramiko's own loader stops at a line such as @cert-authority."""
-    files = [Path(name).expanduser() for name in KNOWN_HOSTS]
+def _load_known_hosts(known: paramiko.HostKeys, name: str) -> set[str]:
+    """Add the keys listed for this name, and return the revoked keys, in base64.
+
+    Line by line, since paramiko's own loader stops at a line such as @cert-authority.
+    """
     lines = []
-    for file in files:
+    for file in KNOWN_HOSTS:
         with contextlib.suppress(OSError):  # OpenSSH also goes on without a file
-            text = file.read_text("utf-8-sig", errors="replace")
+            text = Path(file).expanduser().read_text("utf-8-sig", errors="replace")
             lines += [line.split() for line in text.splitlines()]
     revoked = {words[3] for words in lines if len(words) > 3 and words[0] == "@revoked"}
     for words in lines:
-        if len(words) < 3 or words[0].startswith(("#", "@")) or words[2] in revoked:
-            continue
-        with contextlib.suppress(InvalidHostKey, paramiko.SSHException, ValueError):
+        # What paramiko raises for a damaged line, which OpenSSH skips too.
+        with contextlib.suppress(AssertionError, ValueError, InvalidHostKey, paramiko.SSHException):
+            if len(words) < 3 or words[2] in revoked or not _lists(words[0], name):
+                continue
             if entry := HostKeyEntry.from_line(" ".join(words)):
-                for name in entry.hostnames:
-                    known.add(name, entry.key.get_name(), entry.key)
+                known.add(name, entry.key.get_name(), entry.key)
+    return revoked
+
+
+def _lists(names: str, name: str) -> bool:
+    if names.startswith("|1|"):
+        return paramiko.HostKeys.hash_host(name, names) == names
+    return name in names.lower().split(",")
 
 
 class _RefuseUnknownKey(paramiko.MissingHostKeyPolicy):
-    def __init__(self, jump: JumpHost) -> None:
-        self.jump = jump
+    def __init__(self, jump: JumpHost, revoked: set[str]) -> None:
+        self.jump, self.revoked = jump, revoked
 
     def missing_host_key(
         self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey
     ) -> None:
+        if key.get_base64() in self.revoked:
+            raise JumpHostError(
+                f"known_hosts lists the key of the jump host {self.jump} as revoked"
+            )
         line = shlex.quote(f"{hostname} {key.get_name()} {key.get_base64()}")
         raise JumpHostError(
             f"the jump host {self.jump} is not in ~/.ssh/known_hosts. If {key.fingerprint} is the "
