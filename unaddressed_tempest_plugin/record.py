@@ -60,12 +60,12 @@ class Check:
 
     def summary(self, seconds: float) -> str:
         cells = [
-            (r.flow, r.probe, f"want {r.want}", f"got {'that' if r.ok else r.got}")
-            for r in self.rows
+            (r.flow, r.probe, f"want {r.want}", "OK" if r.ok else f"got {r.got}") for r in self.rows
         ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         wrong = sum(not row.ok for row in self.rows)
-        lines = [f"{self.title}: {wrong} of {len(self.rows)} probes wrong after {seconds:.0f} s"]
+        lines = [self.problem] if self.problem else []
+        lines += [f"{self.title}: {wrong} of {len(self.rows)} probes wrong after {seconds:.0f} s"]
         for row, texts in zip(self.rows, cells, strict=True):
             line = "  ".join(map(str.ljust, texts, widths)) + ("" if row.ok else "  <-- WRONG")
             lines.append(f"  {line.rstrip()}")

@@ -41,9 +41,7 @@ class World(contextlib.ExitStack):
             self.switch(f"ip link add name {net} up type bridge mcast_snooping 0")
         self.guests = {}
         for name, address in MANAGEMENT.items():
-            path = self._toolset(middle if name == "middle" else ends)
-            shell = Shell(name, self._namespace(name, path))
-            self.guests[name] = Guest(name, lambda shell=shell: shell, promised)
+            shell = self._boot(name, middle if name == "middle" else ends, promised).shell
             self._plug(name, "mgmt")
             shell.run(
                 f"ip address add {address}/24 dev mgmt; ip link set mgmt up; ip link set lo up"
@@ -67,6 +65,16 @@ class World(contextlib.ExitStack):
             f"nft 'add rule bridge t c {rule}'"
         )
 
+    def mirror(self, source, match, target):
+        """Copy the frames that come from one port to another as well."""
+        chain = f"from_{source.replace('-', '_')}"
+        hook = f"type filter hook ingress device {source} priority 0;"
+        self.switch(
+            "nft add table netdev t\n"
+            f"nft 'add chain netdev t {chain} {{ {hook} }}'\n"
+            f"nft 'add rule netdev t {chain} {match} dup to {target}'"
+        )
+
     def line(self, addresses=V4):
         return Line(
             *(
@@ -74,6 +82,17 @@ class World(contextlib.ExitStack):
                 for (guest, net), mac, ip in zip(PLUGS, self.macs, addresses, strict=True)
             )
         )
+
+    def nic(self, guest, net):
+        """An unaddressed NIC of a further guest."""
+        if guest not in self.guests:
+            self._boot(guest, "tiny", True)
+        return Nic(self.guests[guest], Port(f"{guest}-{net}", self._plug(guest, net), net, MTU))
+
+    def _boot(self, name, tools, promised):
+        shell = Shell(name, self._namespace(name, self._toolset(tools)))
+        self.guests[name] = Guest(name, lambda: shell, promised)
+        return self.guests[name]
 
     def _plug(self, guest, net):
         mac = f"02:00:00:00:{len(guest + net):02x}:{sum((guest + net).encode()) % 256:02x}"

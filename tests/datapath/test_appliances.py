@@ -27,7 +27,7 @@ def test_nat(make_world, traffic, ends, middle, omitted):
     traffic.isolated(nat.line)
     traffic.delivered("NAT", nat.flows)
     check = traffic.record.checks[-1]
-    assert (check.omitted, len(check.rows)) == (omitted, 8 - 2 * len(omitted))
+    assert (check.omitted, len(check.rows)) == (omitted, 9 - 2 * len(omitted))
     assert nat.line.left.addresses() == nat.line.right.addresses() == []
     nat.stop()
     traffic.silent("off", nat.flows, reaches=1)

@@ -66,7 +66,8 @@ def test_false_pass_is_caught(world, traffic, monkeypatch, spoil):
     nat = running_nat(world)
     spoil(world)
     assert plain_ping_passes(world)
-    with pytest.raises((TrafficError, GuestError), match=r"<-- WRONG|sent nothing on net1"):
+    said = r"<-- WRONG|sent nothing on net1|changed during the test"
+    with pytest.raises((TrafficError, GuestError), match=said):
         traffic.delivered("NAT", nat.flows[:1], [PING])
 
 
@@ -94,31 +95,6 @@ def test_a_cloud_router_is_caught_by_the_counters_and_the_control(world, traffic
     assert "not through middle on net1" in check.rows[0].got
     nat.stop()
     failure(traffic, traffic.silent, "off", nat.flows[:1], reaches=1)
-
-
-@pytest.mark.parametrize("tools", ["tiny", "python"])
-def test_joined_networks_are_caught_by_the_leak_probe(make_world, traffic, tools):
-    world = make_world(tools, tools)
-    nat = running_nat(world)
-    world.switch("ip link set middle-net2 master net1; ip link set third-net2 master net1")
-    assert plain_ping_passes(world)
-    assert "Leak" in failure(traffic, traffic.isolated, nat.line).diagnosis
-
-
-def test_a_leak_that_answers_while_the_block_runs_is_caught(world, traffic):
-    nat = running_nat(world)
-    arping, joined = world.folder / "tiny/arping", world.folder / "joined"
-    busybox = arping.resolve()
-    arping.unlink()
-    arping.write_text(
-        f'#!/bin/sh\ncase "$*" in *"net1 {IP3}" | *"net2 {IP1}")\n'
-        f'until [ -e {joined} ]; do :; done; esac\nexec {busybox} arping "$@"\n'
-    )
-    arping.chmod(0o755)
-    with pytest.raises(TrafficError, match="Leak"), traffic.listening_for_leaks(nat.line):
-        world.switch("ip link set middle-net2 master net1; ip link set third-net2 master net1")
-        joined.touch()
-    assert joined.exists()
 
 
 @pytest.mark.parametrize("address", ["169.254.1.1/16", "fe80::1/64"])

@@ -1,5 +1,7 @@
 """Each fault is blamed on the network or the guest that has it."""
 
+import subprocess
+
 import pytest
 from scenes import ALIASES, RANGES, failure, running_nat
 
@@ -7,6 +9,7 @@ from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.router import Router
 from unaddressed_tempest_plugin.guest.shell import GuestError
+from unaddressed_tempest_plugin.traffic import artifacts
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
 from unaddressed_tempest_plugin.traffic.pairs import Pairs
 from unaddressed_tempest_plugin.traffic.ping import Pinging
@@ -37,21 +40,79 @@ def test_fault_is_placed(world, traffic, rule, probe, word, place):
     assert f"{word} on {place}" in check.diagnosis
 
 
-def test_duplicates_are_placed(world, traffic):
+@pytest.mark.parametrize("probe", ["icmp", "udp", "tcp"])
+@pytest.mark.parametrize(
+    "port, place", [("middle-net1", "net1"), ("third-net2", "net2")], ids=["net1", "net2"]
+)
+@pytest.mark.parametrize(
+    "change, field", [("ip ttl set 60", "TTL"), ("ip saddr set 198.51.100.77", "source address")]
+)
+def test_a_changed_header_is_placed(world, traffic, probe, port, place, change, field):
     nat = running_nat(world)
-    world.switch(
-        "nft add table netdev t\n"
-        "nft 'add chain netdev t c { type filter hook ingress device middle-net2 priority 0; }'\n"
-        "nft add rule netdev t c dup to third-net2"
-    )
+    world.filter(f"oifname {port} {change}")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
+    assert check.blamed == [place]
+    assert check.problem.startswith(f"Altered on {place}")
+    assert f"The {field} changed" in check.diagnosis
+
+
+@pytest.mark.parametrize(
+    "rule, probe, place, field",
+    [
+        ("oifname first-net1 ip ttl set 9", "icmp", "net1", "TTL"),
+        ("oifname middle-net1 ip ttl set 1", "icmp", "net1", "TTL"),
+        ("oifname third-net2 udp sport set 7", "udp", "net2", "source port"),
+        ("oifname middle-net1 ether daddr set 02:00:00:00:00:99", "icmp", "net1", "MAC"),
+        ("oifname middle-net1 icmp checksum set 1", "icmp", "net1", "checksum"),
+    ],
+)
+def test_other_changes_are_placed(world, traffic, rule, probe, place, field):
+    nat = running_nat(world)
+    world.filter(rule)
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
+    assert check.blamed == [place]
+    assert f"{field} changed" in check.diagnosis
+
+
+@pytest.mark.parametrize("which", ["ether type ip", "ether type ip numgen inc mod 10 0"])
+@pytest.mark.parametrize(
+    "source, target", [("middle-net2", "third-net2"), ("middle-net1", "first-net1")]
+)
+def test_duplicates_are_placed(world, traffic, which, source, target):
+    nat = running_nat(world)
+    world.mirror(source, which, target)
     check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
-    assert "Duplicated on net2" in check.diagnosis
+    assert check.blamed == [target[-4:]]
+    assert check.problem.startswith(f"Duplicated on {target[-4:]}")
+
+
+def test_an_unknown_place_blames_nobody(world, traffic):
+    nat = running_nat(world)
+    world.inside("third", "echo 1 >/proc/sys/net/ipv4/icmp_echo_ignore_all")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
+    assert check.blamed == []
+    assert "The place is not known" in check.diagnosis
+
+
+def test_a_failed_check_saves_a_capture_of_each_nic(world, traffic, tmp_path, monkeypatch):
+    monkeypatch.setattr(artifacts, "MAX_BYTES", 3000)
+    nat, traffic.artifacts = running_nat(world), tmp_path / "artifacts"
+    traffic.delivered("NAT", nat.flows[:1], [PING])
+    assert not traffic.artifacts.exists()
+    world.filter("oifname third-net2 drop")
+    failure(traffic, traffic.delivered, "../NAT", nat.flows[:1], [PING])
+    files = list(traffic.artifacts.iterdir())
+    assert len(files) == 4
+    for file in files:
+        assert file.stat().st_size <= 3000
+        assert b"echo request" in subprocess.check_output(["tcpdump", "-Z", "root", "-nr", file])
 
 
 def test_dropped_arp_is_placed(world, traffic):
     nat = running_nat(world)
     world.filter("oifname third-net2 ether type arp drop")
-    assert failure(traffic, traffic.isolated, nat.line).blamed == ["net2"]
+    check = failure(traffic, traffic.isolated, nat.line)
+    assert (check.problem, check.blamed) == ("third did not answer ARP on net2.", ["net2"])
 
 
 def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic, monkeypatch):
@@ -93,6 +154,7 @@ def test_silence_before_the_forwarder_is_no_control(world, traffic):
 @pytest.mark.parametrize("heard", [0, 1])
 def test_silence_in_one_direction_does_not_hide_the_other(world, traffic, heard):
     nat = running_nat(world)
+    traffic.delivered("NAT", nat.flows, [PING])
     quiet = nat.flows[1 - heard].sender
     world.filter(f"iifname {quiet.port.id} icmp type echo-request drop")
     check = failure(traffic, traffic.silent, "off", nat.flows)

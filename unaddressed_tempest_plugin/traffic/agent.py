@@ -12,6 +12,7 @@ import time
 STDIN, STDOUT = sys.stdin.buffer, sys.stdout.buffer
 EVERY_TYPE, ARP = 0x0003, 0x0806
 SOL_PACKET, PACKET_AUXDATA, VLAN_VALID, SO_RCVBUFFORCE = 263, 8, 0x10, 33
+PACKET_ADD_MEMBERSHIP, PACKET_MR_PROMISC = 1, 1
 
 
 def _raw(nic: str, ethertype: int) -> socket.socket:
@@ -51,6 +52,8 @@ def inject(nic: str, size: str) -> None:
 def capture(nic: str, what: str) -> None:
     raw = _raw(nic, EVERY_TYPE)
     raw.setsockopt(SOL_PACKET, PACKET_AUXDATA, 1)
+    promiscuous = struct.pack("iHH8x", socket.if_nametoindex(nic), PACKET_MR_PROMISC, 0)
+    raw.setsockopt(SOL_PACKET, PACKET_ADD_MEMBERSHIP, promiscuous)
     raw.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
     STDOUT.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 17, 1))
     print("listening", file=sys.stderr, flush=True)

@@ -1,16 +1,21 @@
 """One try of one probe: send it, and watch until it has arrived or has stopped making progress."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from oslo_log import log
+
+from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import hops
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
 
+LOG = log.getLogger(__name__)
 STARTUP = 15  # seconds that a guest may take to send its first packet
 
 
@@ -22,24 +27,59 @@ class Result:
     there: hops.Way
     back: hops.Way
     bypassed: Nic | None = None
+    seconds: float = 0
+    unsent: "Result | None" = None  # a try just before this one, in which the guest sent nothing
+
+    def attempts(self, wanted: Outcome) -> list[record.Attempt]:
+        """As the record keeps it."""
+        seen = self.seen
+        attempt = record.Attempt(
+            seen.outcome.name.lower(),
+            seen.text,
+            ok=seen.outcome is wanted,
+            seconds=round(self.seconds, 2),
+            sent=self.there.counts[0].packets if seen.sent is None else seen.sent,
+            received=seen.received,
+            replies=seen.replies,
+            duplicates=seen.duplicates,
+            sources=list(seen.sources),
+            ttls=list(seen.ttls),
+            sent_hash=seen.sent_hash,
+            received_hash=seen.received_hash,
+        )
+        if not self.unsent:
+            return [attempt]
+        return [record.Attempt("silent", "the guest sent nothing", False, STARTUP), attempt]
 
 
 def attempt(
     flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float
 ) -> list[Result]:
-    """Flows that go at once share the counters, so only silence should be tried that way."""
-    # Twice, since a packet that joins an ARP lookup just before it fails is dropped unsent.
-    for _ in range(2):
-        results = _once(flows, probe, captures, patience)
-        unsent = [
-            result.flow.sender
-            for result in results
-            if result.seen.outcome is Outcome.SILENT and not result.there.counts[0].packets
-        ]
-        if not unsent:
-            return results
-    problem = f"{probe.name} sent nothing on {unsent[0].name} in {STARTUP} s"
-    raise GuestError(unsent[0].guest.name, problem)
+    """Flows that go at once share the counters, so only silence should be tried that way.
+
+    patience: the seconds without progress that end it.
+    """
+    results = _once(flows, probe, captures, patience)
+    if any(map(_sent_nothing, results)):
+        # Linux drops a packet unsent if it joins an ARP lookup just before that fails.
+        earlier, results = results, _once(flows, probe, captures, patience)
+        for result, unsent in zip(results, earlier, strict=True):
+            result.unsent = unsent if _sent_nothing(unsent) else None
+    for result in filter(_sent_nothing, results):
+        sender = result.flow.sender
+        problem = f"{probe.name} sent nothing on {sender.name} in {STARTUP} s"
+        raise GuestError(sender.guest.name, problem)
+    return results
+
+
+def _sent_nothing(result: Result) -> bool:
+    silent = result.seen.outcome is Outcome.SILENT
+    return silent and not _has_sent(result.seen, result.there.counts[0].packets)
+
+
+def _has_sent(seen: Seen, counted: int) -> bool:
+    """Other packets on the sender's NIC are no proof that it sent the probe."""
+    return counted > 0 and (seen.sent != 0 or seen.lookups > 0)
 
 
 def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float) -> list[Result]:
@@ -49,11 +89,11 @@ def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: flo
         watches = [_Watch(flow, probe, captures) for flow in flows]
         for watch in watches:
             stack.callback(watch.sightings.close)
-        began, going = time.monotonic(), watches
+        going = watches
         while going := [watch for watch in going if watch.goes_on(patience)]:
             # Look ever less often: each look takes time from a guest with one slow CPU.
             now, due = time.monotonic(), min(watch.deadline for watch in going)
-            time.sleep(max(0, min(0.01 + (now - began) / 10, 0.5, due - now)))
+            time.sleep(max(0, min(0.01 + (now - going[0].began) / 10, 0.5, due - now)))
     return [watch.result() for watch in watches]
 
 
@@ -61,27 +101,38 @@ class _Watch:
     def __init__(self, flow: Flow, probe: Probe, captures: Captures) -> None:
         self.flow, self.probe, self.meter = flow, probe, hops.Meter(flow)
         self.sightings = probe.attempt(flow, captures)
-        self.deadline = time.monotonic() + STARTUP
-        self.progress: tuple[Seen, int] | None = None
+        self.began = time.monotonic()
+        self.deadline = self.began + STARTUP
+        self.progress: tuple[object, ...] | None = None
 
     def goes_on(self, patience: float) -> bool:
-        late = time.monotonic() > self.deadline  # first, so that the last look is a late one
-        self.seen = next(self.sightings)
-        if self.seen.outcome is Outcome.DELIVERED:
+        late = time.monotonic() > self.deadline  # read first, so that the last look is a late one
+        seen = self.seen = next(self.sightings)
+        if seen.outcome is Outcome.DELIVERED:
             return False
-        if self.progress or self.meter.risen(self.flow.sender)[1].packets:
-            # Retransmissions that are lost are no progress, so only the receiver's bytes count.
-            # In steps, and up to a limit: other traffic must not keep a dead attempt alive.
-            received = self.probe.size and self.meter.risen(self.flow.receiver)[0].bytes
-            now = self.seen, min(received, 2 * self.probe.size) // 4096
-            if now != self.progress:
-                self.deadline, self.progress = time.monotonic() + patience, now
+        if self.progress or _has_sent(seen, self.meter.risen(self.flow.sender)[1].packets):
+            progress = seen.outcome, seen.text, seen.sent, self._blocks_received()
+            if progress != self.progress:
+                self.deadline, self.progress = time.monotonic() + patience, progress
                 return True
         return not late
 
+    def _blocks_received(self) -> int:
+        """In steps, and up to a limit: other traffic must not keep a dead attempt alive."""
+        if not self.probe.size:
+            return 0
+        return min(self.meter.risen(self.flow.receiver)[0].bytes, 2 * self.probe.size) // 4096
+
     def result(self) -> Result:
-        probe, (there, back) = self.probe, self.meter.ways()
-        if self.seen.outcome is Outcome.DELIVERED and (nic := hops.bypassed(probe, there, back)):
-            text = f"it, but not through {nic.guest.name} on {nic.port.network}"
-            return Result(self.flow, probe, Seen(Outcome.WRONG, text), there, back, nic)
-        return Result(self.flow, probe, self.seen, there, back)
+        seen, (there, back), bypassed = self.seen, self.meter.ways(), None
+        if seen.outcome is Outcome.DELIVERED and (
+            bypassed := hops.bypassed(self.probe, there, back)
+        ):
+            text = f"arrived, but not through {bypassed.guest.name} on {bypassed.port.network}"
+            seen = dataclasses.replace(seen, outcome=Outcome.WRONG, text=text)
+        seconds = time.monotonic() - self.began
+        LOG.info(
+            "%s, %s: %s after %.2f s (%s); counters: %s",
+            *(self.flow, self.probe.name, seen.outcome.name.lower(), seconds, seen.text, there),
+        )
+        return Result(self.flow, self.probe, seen, there, back, bypassed, seconds)

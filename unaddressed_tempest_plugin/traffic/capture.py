@@ -12,6 +12,8 @@ FILE_HEADER, RECORD_HEADER, BLOCK = 24, 16, 4096
 
 
 class Capture:
+    """The NIC is promiscuous meanwhile. Of TCP it keeps the SYNs, or else `everything`."""
+
     def __init__(self, nic: Nic, everything: bool = False) -> None:
         self.nic, self.guest, self.file = nic, nic.guest, nic.guest.file()
         action = "capture-all" if everything else "capture"
@@ -19,6 +21,7 @@ class Capture:
             self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
         )
         self.packets: list[packets.Packet] = []
+        self.history: list[packets.Packet] = []  # the same, but never cleared
         self._listening = False
         self._data = bytearray()
         self._parsed = FILE_HEADER
@@ -30,7 +33,7 @@ class Capture:
                 return
             if self.job.code() is not None:
                 break
-        raise self.job.broken("did not start")
+        raise self._broken("did not start")
 
     def read(self) -> list[packets.Packet]:
         """All that it has seen since `packets` was last cleared."""
@@ -39,7 +42,7 @@ class Capture:
         rest = f"exec dd if={self.file} bs={BLOCK} skip={blocks} 2>/dev/null"
         fresh = self.guest.shell.run(f"if ! {self.job.ended}; then echo; {rest}; fi")
         if not fresh:  # a dead capture must never pass for silence
-            raise self.job.broken("died")
+            raise self._broken("died")
         self._data += fresh[1 + known :]
         order = ">" if self._data.startswith(b"\xa1") else "<"
         while (start := self._parsed + RECORD_HEADER) <= len(self._data):
@@ -49,12 +52,42 @@ class Capture:
             self._parsed = start + size
             frame = bytes(self._data[start : self._parsed])
             self.packets.append(packets.parse(seconds + micro / 1e6, frame))
+            self.history.append(self.packets[-1])
         return self.packets
+
+    def _broken(self, what: str) -> Exception:
+        self.nic.counters()  # if the NIC is gone, this says so
+        return self.job.broken(what)
 
     def stop(self) -> None:
         self.job.stop()
         if self.guest.shell.open:
             self.guest.run(f"exec rm -f {self.file}")
+
+
+class KeptCaptures:
+    """A capture is slow to start, so each NIC's runs until the test ends."""
+
+    def __init__(self, by_port: dict[str, Capture]) -> None:
+        self._by_port = by_port
+
+    def on(self, needed: Iterable[Nic], optional: Iterable[Nic] = ()) -> dict[Nic, Capture]:
+        """optional: NICs that are left out if their guest has no tool for it."""
+        nics = [*needed, *(nic for nic in optional if tools.can(nic.guest, "capture"))]
+        for nic in nics:
+            kept = self._by_port.get(nic.port.id)
+            if not kept or kept.nic is not nic:  # a NIC that was brought up again needs a new one
+                self._by_port[nic.port.id] = Capture(nic)
+                if kept:
+                    kept.stop()
+        captures = {nic: self._by_port[nic.port.id] for nic in nics}
+        for capture in captures.values():
+            capture.wait_until_listening()
+        return captures
+
+    def close(self) -> None:
+        while self._by_port:
+            self._by_port.popitem()[1].stop()
 
 
 @contextlib.contextmanager

@@ -1,29 +1,52 @@
 """Assertions about traffic: wanted against observed for each probe, and where it went wrong."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+
+from oslo_log import log
 
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.guest.shell import GuestError
+from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tempest_plugin.traffic import hops, leak, tools
+from unaddressed_tempest_plugin.traffic import (
+    artifacts,
+    diagnosis,
+    frames,
+    hops,
+    leak,
+    rules,
+    tools,
+)
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
+from unaddressed_tempest_plugin.traffic.capture import Capture, KeptCaptures
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
+from unaddressed_tempest_plugin.traffic.trace import Trace
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
-PING = Ping("icmp", 30)
-IP_PROBES = (PING, Ping("mtu", 3, full_size=True), Transfer("udp", 1000), Transfer("tcp", 2**20))
-CONTROL = Ping("icmp", 3)
+LOG = log.getLogger(__name__)
 
-TRIES = 3  # once a path is up. More would hide a path that loses packets.
-QUIET = 0.5  # seconds with no arrival that make silence, once the sender has sent
-NO_LEAK = "net1 and net2 do not leak"
-SILENT, TOO_EARLY = SILENCE.text, "silence, but too early"
+PING = Ping("icmp", 30)
+LOSS = Ping("loss", rules.LOSS_SAMPLE, measures_loss=True)
+IP_PROBES = (
+    PING,
+    Ping("mtu", 10, full_size=True),
+    Transfer("udp", 1000),
+    Transfer("tcp", 2**20),
+    LOSS,
+)
+CONTROL = Ping("icmp", 10)
+
+QUIET = 0.5  # seconds with no arrival that end one silent attempt, once the sender has sent
+HOLD = 1.0  # seconds that a silence must last
+LONG_HOLD = 5.0  # where the cloud makes it: a short outage must not pass for a block
+NO_LEAK = "leaks between net1 and net2"
+SILENT = SILENCE.text
 
 
 class TrafficError(AssertionError):
@@ -36,32 +59,33 @@ class Checker:
     describe: hops.Describe
     timeout: float  # for a path to come up: a port may be ACTIVE before it is wired
     patience: float = 3  # seconds without progress that end an attempt
-    _captures: dict[str, Capture] = field(default_factory=dict)  # by port: slow to start, so kept
+    _captures: dict[str, Capture] = field(default_factory=dict)  # by port id
+    max_loss: float = 0.1  # percent
+    artifacts: Path | None = None  # the folder for a failed check's captures
+
+    def __post_init__(self) -> None:
+        self._kept = KeptCaptures(self._captures)
+        self._working: set[frozenset[str]] = set()  # the two end ports of flows that have passed
+        self._to_save: list[Capture] = []
 
     def close(self) -> None:
-        while self._captures:
-            self._captures.popitem()[1].stop()
+        self._kept.close()
 
     def delivered(
         self, title: str, flows: Sequence[Flow], probes: Sequence[Probe] = IP_PROBES
     ) -> None:
-        """Each probe arrives, whole and as wanted, and each NIC on the way counted it."""
-        with self._check(title, flows[0]) as check:
-            captures = self._listen(flows[0])
-            deadline = time.monotonic() + self.timeout
-            wrong: list[Result] = []
-            for flow in flows:
-                for probe in _usable(flow, probes, check):
-                    # Once the check has failed, the other probes only add to the diagnosis.
-                    result = self._insist(flow, probe, captures, deadline, 1 if wrong else TRIES)
-                    ok = result.seen.outcome is Outcome.DELIVERED
-                    check.rows.append(
-                        Row(str(flow), probe.name, probe.want(flow), result.seen.text, ok)
-                    )
-                    wrong += [] if ok else [result]
-                    deadline = 0  # it is up by now, or has had its time
-            for result in wrong:
-                self._diagnose(check, result)
+        """Each probe arrives whole and unaltered, by way of each NIC, and no listener hears it."""
+        with self._check(title, flows) as (check, captures):
+            rule, judged = rules.MustArrive(self.timeout, self.max_loss), []
+            for flow, probe in _plan(flows, probes, check):
+                if probe.measures_loss and rule.failed:
+                    continue  # slow on a broken path, and it would add nothing
+                send = functools.partial(self._attempt, flow, probe, captures)
+                verdict = rule.judge(send, may_wait=probe is probes[0])
+                check.rows.append(_row(verdict, probe.want(flow), Outcome.DELIVERED))
+                judged.append((check.rows[-1], verdict.results))
+            self._examine(check, judged, captures)
+        self._working.update(map(_ends, flows))
 
     def silent(
         self,
@@ -71,128 +95,190 @@ class Checker:
         reaches: int = 0,
         eventually: bool = False,
     ) -> None:
-        """Nothing arrives, although so many NICs after the sender's counted the whole probe.
+        """Nothing arrives for a time, although the sender keeps sending.
 
-        With no such NIC, silence means something only after a success. `eventually` allows the
-        cloud time to act.
+        reaches: how many NICs after the sender's must count the whole probe. That shows the path
+            working up to the obstacle. With 0, `delivered` must have passed between these ends.
+        eventually: the cloud makes the obstacle, and has `timeout` to do it.
         """
-        with self._check(title, flows[0]) as check:
-            captures = self._listen(flows[0])
-            for _ in waiting.ticks(self.timeout, 0):
-                results = attempt(flows, probe, captures, QUIET)
-                got = [_silence(result, reaches) for result in results]
-                heard = set(got) - {SILENT, TOO_EARLY}
-                if set(got) == {SILENT} or (heard and not eventually):
-                    break
-            for result, text in zip(results, got, strict=True):
-                check.rows.append(Row(str(result.flow), probe.name, SILENT, text, text == SILENT))
-                if text != SILENT:
-                    check.diagnosis += f"\n  {result.there}"
-                if text == TOO_EARLY and (blame := result.there.blame(probe, self.describe)):
-                    _blame(check, blame)
+        with self._check(title, flows) as (check, captures):
+            hold = LONG_HOLD if eventually else HOLD
+            rule = rules.MustNotArrive(hold, self.timeout, reaches, eventually)
+            verdicts = rule.judge(lambda: attempt(flows, probe, captures, QUIET))
+            for flow, verdict in zip(flows, verdicts, strict=True):
+                row, last = _row(verdict, SILENT, Outcome.SILENT), verdict.results[-1]
+                check.rows.append(row)
+                if not verdict.ok:
+                    diagnosis.show_counters(check, last)
+                if guest := rule.missed(last):
+                    row.got = f"dropped before it reached {guest}"
+                    found = last.there.blame(probe, self.describe)
+                    diagnosis.blame(check, found or diagnosis.UNKNOWN)
+                elif not verdict.ok:
+                    check.problem = check.problem or f"Not blocked: {flow} passes {title}."
+                elif not reaches and _ends(flow) not in self._working:
+                    row.ok, row.got = False, "silence, on a path that was never seen to work"
+
+    def blocked(
+        self,
+        title: str,
+        flows: Sequence[Flow],
+        obstacle: contextlib.AbstractContextManager[object],
+        probe: Probe = CONTROL,
+    ) -> None:
+        """Traffic that passed stops while the cloud has this obstacle, and passes again after."""
+        with obstacle:
+            self.silent(title, flows, probe, eventually=True)
+        self.delivered(f"again, no longer {title}", flows, [probe])
 
     def isolated(self, line: Line) -> None:
-        """Each endpoint answers ARP on its own network, and not on the other."""
+        """Each endpoint is reached on its own network, and no frame crosses to the other."""
         with self.listening_for_leaks(line):
             pass
 
     @contextlib.contextmanager
     def listening_for_leaks(self, line: Line) -> Iterator[None]:
-        """As `isolated`, but the block runs in the second that it takes to hear no answer."""
-        with self._check(NO_LEAK, Flow(line)):
-            self._start_captures(Flow(line))  # for the next check, while this one waits
+        """As `isolated`, and the block's traffic must not leak either. It must not be bridged."""
+        watch = leak.Watch(line, self._listen([Flow(line)]))
+        rounds = self._reach_endpoints(line)
+        with self._check(NO_LEAK, [Flow(line)]):
+            watch.send()
+        sent = time.monotonic()
+        try:
+            yield
+        except TrafficError:
+            self._judge_leaks(watch, rounds, sent)  # a leak may be the cause
+            raise
+        self._judge_leaks(watch, rounds, sent)
+
+    def _reach_endpoints(self, line: Line) -> list[leak.Round]:
+        """Silence between the networks means something only if each of them works."""
+        if not line.first.ip:
+            for hop in Flow(line).hops:
+                self.delivered(f"frames on {hop.name}", Flow.between(*hop), [frames.UNICAST])
+            return []
+        with self._check("ARP for each endpoint", [Flow(line)]) as (check, _captures):
+            rounds = []
             for _ in waiting.ticks(self.timeout, 0):
-                if (asked := leak.Round(line)).counts():
+                rounds.append(leak.Round(line))
+                if rounds[-1].counts():
                     break
-            right_so_far = asked.right_so_far()
-        if right_so_far:
-            yield
-        with self._check(NO_LEAK, Flow(line)) as check:
-            for blame in asked.judge(check.rows, self.describe):
-                _blame(check, blame)
-        if not right_so_far:
-            yield
+            if not rounds[-1].right_so_far():
+                self._judge_arp(check, rounds)
+        return rounds
+
+    def _judge_arp(self, check: Check, rounds: list[leak.Round]) -> None:
+        for found in rounds[-1].judge(check.rows, self.describe):
+            diagnosis.blame(check, found)
+        check.rows[0].attempts = [each.attempt() for each in rounds]
+
+    def _judge_leaks(self, watch: leak.Watch, rounds: list[leak.Round], sent: float) -> None:
+        with self._check(NO_LEAK, [Flow(watch.line)]) as (check, captures):
+            _listen_until(sent + HOLD, captures)
+            if rounds:
+                self._judge_arp(check, rounds)
+            for found in watch.judge(check.rows, self.describe):
+                diagnosis.blame(check, found)
+
+    def _attempt(self, flow: Flow, probe: Probe, captures: Captures) -> Result:
+        return attempt([flow], probe, captures, self.patience)[0]
+
+    def _examine(
+        self, check: Check, judged: list[tuple[Row, list[Result]]], captures: Captures
+    ) -> None:
+        """Look at what every NIC saw. The two ends alone cannot see every change."""
+        _listen_until(time.monotonic() + (HOLD if check.listeners else 0), captures)
+        doctor = diagnosis.Diagnosis(check, captures, self.describe, self.patience, self._to_save)
+        for row, results in judged:
+            traces = [Trace(result, captures, self.describe) for result in results]
+            if not row.ok:
+                doctor.explain(row, results[-1])
+            elif changes := [found for trace in traces for found in trace.changes()]:
+                row.ok, row.got = False, "arrived, but not as it was sent"
+                for found in changes:
+                    diagnosis.blame(check, found)
+            for nic in results[-1].flow.listeners:
+                doctor.listener(results[-1].flow, row.probe, nic, traces[-1].heard_by(nic))
+
+    def _listen(self, flows: Sequence[Flow]) -> Captures:
+        ends = (nic for flow in flows for nic in (flow.sender, *flow.receivers, *flow.listeners))
+        return self._kept.on(ends, optional=(nic for flow in flows for nic in flow.nics))
 
     @contextlib.contextmanager
-    def _check(self, title: str, flow: Flow) -> Iterator[Check]:
-        check = Check(title, flow.chain, {nic.guest.name: nic.guest.host for nic in flow.nics})
+    def _check(self, title: str, flows: Sequence[Flow]) -> Iterator[tuple[Check, Captures]]:
+        """Records the rows that the block adds, and raises if one is wrong."""
+        nics = list(dict.fromkeys(nic for flow in flows for nic in flow.nics))
+        check = Check(title, flows[0].chain, {nic.guest.name: nic.guest.host for nic in nics})
+        check.listeners = sorted({nic.guest.name for flow in flows for nic in flow.listeners})
         began = time.monotonic()
+        LOG.info("Checking %s", title)
         try:
-            yield check
+            captures = self._listen(flows)
+            self._to_save[:] = captures.values()
+            yield check, captures
+            if not check.ok:
+                self._save_captures(check, captures)
+                for nic in nics:
+                    nic.verify()  # a guest that undid its set-up is no fault of the cloud's
         except GuestError as error:
-            check.rows.append(Row(error.guest, "guest", "a working guest", "a broken one", False))
-            _blame(check, hops.Blame(error.guest, str(error)))
+            _not_the_data_path(check, error)
             raise
         finally:
             self.record.checks += [check] if check.rows else []
         if not check.ok:
+            row = next(row for row in check.rows if not row.ok)
+            check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
             raise TrafficError(check.summary(time.monotonic() - began))
 
-    def _start_captures(self, flow: Flow) -> Captures:
-        ends = flow.sender, flow.receiver
-        for nic in ends:
-            kept = self._captures.get(nic.port.id)
-            if not kept or kept.nic is not nic:  # a NIC that was brought up again needs a new one
-                self._captures[nic.port.id] = Capture(nic)
-                if kept:
-                    kept.stop()
-        return {nic: self._captures[nic.port.id] for nic in ends}
+    def _save_captures(self, check: Check, captures: Captures) -> None:
+        if self.artifacts:
+            _listen_until(0, captures)
+            try:
+                artifacts.save(self.artifacts, check.title, self._to_save)
+                check.diagnosis += f"\nPacket captures: {self.artifacts}"
+            except OSError as error:  # it must not hide the failure
+                check.diagnosis += f"\nThe packet captures could not be saved: {error}"
 
-    def _listen(self, flow: Flow) -> Captures:
-        captures = self._start_captures(flow)
+
+def _plan(
+    flows: Sequence[Flow], probes: Sequence[Probe], check: Check
+) -> Iterator[tuple[Flow, Probe]]:
+    """Each flow with the probes that both of its ends have tools for. The first is not optional."""
+    for n, flow in enumerate(flows):
+        for probe in probes:
+            if probe.measures_loss and probe.answered and flow.and_back()[1] in flows[:n]:
+                continue  # the replies have measured this direction
+            able = all(tools.can(flow.sender.guest, action) for action in probe.sender_does)
+            able &= all(tools.can(flow.receiver.guest, action) for action in probe.receiver_does)
+            if able or probe is probes[0]:
+                yield flow, probe
+            elif probe.name not in check.omitted:
+                check.omitted.append(probe.name)
+
+
+def _row(verdict: rules.Verdict, want: str, wanted: Outcome) -> Row:
+    last = verdict.results[-1]
+    attempts = [each for result in verdict.results for each in result.attempts(wanted)]
+    return Row(str(last.flow), last.probe.name, want, last.seen.text, verdict.ok, attempts)
+
+
+def _ends(flow: Flow) -> frozenset[str]:
+    return frozenset((flow.sender.port.id, flow.receiver.port.id))
+
+
+def _listen_until(moment: float, captures: Captures) -> None:
+    """Read the captures, at least once. One that has died raises."""
+    for _ in waiting.ticks(moment - time.monotonic(), QUIET):
         for capture in captures.values():
-            capture.wait_until_listening()
-        return captures
-
-    def _insist(
-        self, flow: Flow, probe: Probe, captures: Captures, deadline: float, tries: int
-    ) -> Result:
-        while True:
-            (result,) = attempt([flow], probe, captures, self.patience)
-            outcome = result.seen.outcome
-            tries -= outcome is Outcome.WRONG or time.monotonic() > deadline
-            if outcome is Outcome.DELIVERED or not tries:
-                return result
-
-    def _diagnose(self, check: Check, result: Result) -> None:
-        flow, probe = result.flow, result.probe
-        ways = [result.there, result.back] if probe.answered else [result.there]
-        for label, way in zip((probe.name, "back"), ways, strict=False):
-            check.diagnosis += f"\n  {label + ':':5} {way}"
-        if nic := result.bypassed:
-            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
-            text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
-            _blame(check, hops.Blame(nic.port.network, text))
-            return
-        blame = next(filter(None, (way.blame(probe, self.describe) for way in ways)), None)
-        if not blame or blame.place not in flow.chain[1::2]:
-            able = [nic for nic in flow.nics if tools.can(nic.guest, "capture-all")]
-            with capturing(able, everything=True) as captures:
-                attempt([flow], probe, captures, self.patience)
-                blame = hops.altered(flow, captures, self.describe) or blame
-        guest = flow.receiver.guest.name
-        unplaced = f"No network lost or altered it: it reached {guest}'s NIC as it was sent."
-        _blame(check, blame or hops.Blame(guest, unplaced))
+            capture.read()
 
 
-def _silence(result: Result, reaches: int) -> str:
-    missed = any(c.packets < result.probe.packets for c in result.there.counts[1 : 1 + reaches])
-    return TOO_EARLY if missed and result.seen == SILENCE else result.seen.text
-
-
-def _usable(flow: Flow, probes: Sequence[Probe], check: Check) -> Iterator[Probe]:
-    """The probes that both ends have tools for. The first is not optional."""
-    for probe in probes:
-        able = all(tools.can(flow.sender.guest, action) for action in probe.sender_does)
-        able &= all(tools.can(flow.receiver.guest, action) for action in probe.receiver_does)
-        if able or probe is probes[0]:
-            yield probe
-        elif probe.name not in check.omitted:
-            check.omitted.append(probe.name)
-
-
-def _blame(check: Check, blame: hops.Blame) -> None:
-    if blame.place not in check.blamed:
-        check.blamed.append(blame.place)
-    if blame.text not in check.diagnosis:
-        check.diagnosis += f"\n{blame.text}"
+def _not_the_data_path(check: Check, error: GuestError) -> None:
+    """What the check saw until now cannot be trusted to place anything."""
+    check.blamed, check.diagnosis, check.problem = [], "", str(error)
+    if isinstance(error, ManagementError):
+        check.rows.append(Row(error.guest, "ssh", "a connection", "none", False))
+        diagnosis.blame(check, hops.Blame("", str(error)))
+    else:
+        check.rows.append(Row(error.guest, "guest", "a working guest", "a broken one", False))
+        diagnosis.blame(check, hops.Blame(error.guest, str(error)))

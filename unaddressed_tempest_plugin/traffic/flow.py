@@ -1,4 +1,4 @@
-"""One direction of traffic, and the NICs that it must cross."""
+"""One direction of traffic: the NICs that it must cross, and those that must not hear it."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -16,12 +16,30 @@ class Line(NamedTuple):
     third: Nic
 
 
+class Hop(NamedTuple):
+    """The way from one guest to the next."""
+
+    near: Nic
+    far: Nic
+
+    @property
+    def routed(self) -> bool:
+        """Whether its ends are on two networks, with a router of the cloud's between them."""
+        return self.near.port.network != self.far.port.network
+
+    @property
+    def name(self) -> str:
+        return " / ".join(sorted({nic.port.network for nic in self}))
+
+
 @dataclass(frozen=True)
 class Flow:
     nics: tuple[Nic, ...]  # in pairs: the two ends of each network that it crosses
     to: str = ""  # the address that the sender sends to
     seen_from: str = ""  # the source that the receiver must see
     routers: int = 0  # by how much the TTL must fall
+    other_receivers: tuple[Nic, ...] = ()  # on the last network; for broadcast and multicast
+    listeners: tuple[Nic, ...] = ()  # they must hear none of it
 
     @classmethod
     def between(cls, *nics: Nic, routers: int = 0) -> "list[Flow]":
@@ -32,6 +50,9 @@ class Flow:
         back = dataclasses.replace(self, nics=self.nics[::-1], to=self.seen_from, seen_from=self.to)
         return [self, back]
 
+    def unheard_by(self, *listeners: Nic) -> "Flow":
+        return dataclasses.replace(self, listeners=listeners)
+
     @property
     def sender(self) -> Nic:
         return self.nics[0]
@@ -39,6 +60,14 @@ class Flow:
     @property
     def receiver(self) -> Nic:
         return self.nics[-1]
+
+    @property
+    def receivers(self) -> tuple[Nic, ...]:
+        return self.receiver, *self.other_receivers
+
+    @property
+    def hops(self) -> list[Hop]:
+        return list(map(Hop, self.nics[::2], self.nics[1::2]))
 
     @property
     def version(self) -> int:
@@ -51,9 +80,10 @@ class Flow:
     @property
     def chain(self) -> list[str]:
         names = [self.sender.guest.name]
-        for nic in self.nics[1::2]:
-            names += [nic.port.network, nic.guest.name]
+        for hop in self.hops:
+            names += [hop.name, hop.far.guest.name]
         return names
 
     def __str__(self) -> str:
-        return f"{self.sender.guest.name} -> {self.receiver.guest.name}"
+        receivers = ", ".join(nic.guest.name for nic in self.receivers)
+        return f"{self.sender.guest.name} -> {receivers}"

@@ -1,23 +1,27 @@
-"""Ethernet frames that are not IP. Each must arrive once, byte for byte."""
+"""Frames that are built here and sent raw. Each must arrive once, byte for byte."""
 
+import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import (
-    SILENCE,
+    UNCHANGED,
     Attempt,
     Captures,
-    Outcome,
+    Identity,
     Probe,
     Seen,
+    outcome,
 )
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
 MULTICAST = "03:00:00:00:88:b5"  # locally administered
+_BURST = 100  # well below a virtio NIC's ring of 256, so that no queue overflows
 
 
 def inject(nic: Nic, frames: Sequence[bytes]) -> None:
@@ -27,47 +31,115 @@ def inject(nic: Nic, frames: Sequence[bytes]) -> None:
     guest.shell.run(f"cat >{file}; exec {send}", 30, stdin=b"".join(frames))
 
 
+class Stamps:
+    """Payloads that say, over and over, which frame of which attempt they are in."""
+
+    def __init__(self) -> None:
+        self.nonce = secrets.token_bytes(8)
+        self._pattern = re.compile(re.escape(self.nonce) + b"(..)", re.DOTALL)
+
+    def payload(self, number: int, size: int) -> bytes:
+        return ((self.nonce + number.to_bytes(2, "big")) * size)[:size]
+
+    def identify(self, packet: Packet) -> Identity | None:
+        numbers = self._pattern.findall(packet.frame)
+        return Identity(max(set(numbers), key=numbers.count)) if numbers else None
+
+
+class RawProbe(Probe):
+    """A subclass builds the frames."""
+
+    sender_does = ("inject",)
+    packets = 5
+
+    @property
+    def unchanged(self) -> Mapping[str, str]:
+        return {**UNCHANGED, "dscp": "DSCP", "vlan": "VLAN tag", "frame": "content"}
+
+    def want(self, flow: Flow) -> str:
+        return f"{self.packets} frames intact"
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        """All of one length, and each with a payload from the stamps."""
+        raise NotImplementedError
+
+    def as_received(self, frame: bytes) -> bytes:
+        return frame
+
+    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+        stamps = Stamps()
+        frames = self.frames(flow, stamps)
+        wanted, sent, received = set(map(self.as_received, frames)), 0, 0
+        while True:
+            if sent < len(frames) and sent - received <= _BURST // 2:
+                inject(flow.sender, burst := frames[sent : sent + _BURST])
+                sent += len(burst)
+            heard = [
+                [p.frame for p in captures[nic].read() if stamps.nonce in p.frame]
+                for nic in flow.receivers
+            ]
+            received = min(len(wanted & set(each)) for each in heard)
+            altered = [frame for each in heard for frame in each if frame not in wanted]
+            duplicates = sum(len(each) - len(set(each)) for each in heard)
+
+            text = self.want(flow) if received == len(frames) else f"{received} frames intact"
+            text += f", {duplicates} duplicated" if duplicates else ""
+            text += f", {len(altered)} altered, as in {altered[0][:18].hex()}" if altered else ""
+            yield Seen(
+                outcome(
+                    wrong=bool(altered or duplicates),
+                    whole=received == len(frames),
+                    any_arrived=any(heard),
+                ),
+                text if any(heard) else "silence",
+                sent=sent,
+                received=received,
+                duplicates=duplicates,
+                lost=len(frames) - received,
+                identify=stamps.identify,
+            )
+
+
 @dataclass
-class Frames(Probe):
+class Frames(RawProbe):
+    """Frames that are not IP."""
+
     name: str
     destination: str | None = None  # by default the receiver's MAC
     foreign: bool = False  # from a MAC that no port has
     full_size: bool = False
     sent_tag: int | None = None
     seen_tag: int | None = None
+    packets: int = 5
+    measures_loss: bool = False
 
-    sender_does = ("inject",)
-    packets = 5
+    @property
+    def unchanged(self) -> Mapping[str, str]:
+        return super().unchanged if self.sent_tag == self.seen_tag else UNCHANGED
 
     def want(self, flow: Flow) -> str:
-        tag = "" if self.seen_tag is None else f", tag {self.seen_tag}"
-        return f"{self.packets} frames intact{tag}"
+        return super().want(flow) + ("" if self.seen_tag is None else f", tag {self.seen_tag}")
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
-        nonce = secrets.token_bytes(16)
-        source = f"02:00:{nonce[:4].hex(':')}" if self.foreign else flow.sender.mac
-        ends = self.destination or flow.receiver.mac, source, packets.EXPERIMENTAL
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        source = f"02:00:{stamps.nonce[:4].hex(':')}" if self.foreign else flow.sender.mac
+        destination = self.destination or flow.receiver.mac
+        header = packets.ethernet(destination, source, packets.EXPERIMENTAL, self.sent_tag)
         size = flow.mtu if self.full_size else 64
-        payloads = [nonce + secrets.token_bytes(size - len(nonce)) for _ in range(self.packets)]
-        wanted = sorted(packets.ethernet(*ends, self.seen_tag) + each for each in payloads)
-        inject(flow.sender, [packets.ethernet(*ends, self.sent_tag) + each for each in payloads])
-        while True:
-            arrived = sorted(p.frame for p in captures[flow.receiver].read() if nonce in p.frame)
-            if arrived == wanted:
-                yield Seen(Outcome.DELIVERED, self.want(flow))
-            elif arrived:
-                intact = len(set(arrived) & set(wanted))
-                text = f"{len(arrived)} frames, {intact} intact, header {arrived[0][:18].hex()}"
-                yield Seen(Outcome.WRONG, text)
-            else:
-                yield SILENCE
+        return [header + stamps.payload(n, size) for n in range(self.packets)]
+
+    def as_received(self, frame: bytes) -> bytes:
+        payload = frame[14 if self.sent_tag is None else 18 :]
+        macs = frame[:6].hex(), frame[6:12].hex()
+        return packets.ethernet(*macs, packets.EXPERIMENTAL, self.seen_tag) + payload
 
 
+UNICAST = Frames("unicast")
 TO_ALL = Frames("broadcast", destination=BROADCAST)
 EVERY_KIND = (
-    Frames("unicast"),
+    UNICAST,
     TO_ALL,
     Frames("multicast", destination=MULTICAST),
     Frames("foreign", foreign=True),
     Frames("mtu", full_size=True),
+    Frames("loss", packets=1000, measures_loss=True),
 )

@@ -4,17 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
-from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
 from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
 
 Describe = Callable[[Port], str]
-EITHER_END = "Counters cannot tell the sender's egress filter from the receiver's ingress filter."
+EITHER_END = "The cause may be at the sender's port, at the receiver's port, or between them."
 
 
 @dataclass(frozen=True)
 class Blame:
     place: str  # a network's name, or a guest's
     text: str
+    other_place: str = ""  # a leak has two
+
+    @property
+    def places(self) -> list[str]:
+        return [place for place in (self.place, self.other_place) if place]
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,12 @@ class Way:
         for n in hops[1:]:
             received, sent = self.counts[n - 1 : n + 1]
             if sent.bytes < received.bytes / 2 or sent.packets < probe.packets <= received.packets:
-                guest = self.nics[n].guest.name
-                return Blame(guest, f"Lost inside the guest {guest}, which did not send it on.")
+                return in_guest(self.nics[n].guest.name)
         return None
 
 
 class Meter:
-    """Counts from its making."""
+    """Counter changes since construction."""
 
     def __init__(self, flow: Flow) -> None:
         self.nics = flow.nics
@@ -100,5 +104,18 @@ def altered(flow: Flow, captures: Captures, describe: Describe) -> Blame | None:
 
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
     ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
-    text = f"{what} on {sender.port.network}, between {ends[0]} and {ends[1]}."
-    return Blame(sender.port.network, f"{text}\n{note}".strip())
+    network = Hop(sender, receiver).name
+    return Blame(network, f"{what} on {network}, between {ends[0]} and {ends[1]}.\n{note}".strip())
+
+
+def in_guest(guest: str) -> Blame:
+    return Blame(guest, f"Lost inside the guest {guest}, which received it and did not send it on.")
+
+
+def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:
+    source, target = sender.port.network, hearer.port.network
+    text = (
+        f"Leak from {source} to {target}: {hearer.guest.name}'s port {describe(hearer.port)} "
+        f"received frames that {sender.guest.name} sent on {source}."
+    )
+    return Blame(target, text, source)

@@ -1,4 +1,4 @@
-"""The leak probe. If net1 and net2 are joined, every other probe still passes."""
+"""The leak probes. If net1 and net2 are joined, every other probe may still pass."""
 
 import functools
 import re
@@ -6,22 +6,23 @@ from collections.abc import Iterator
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
-from unaddressed_tempest_plugin.record import Row
-from unaddressed_tempest_plugin.traffic import hops, tools
+from unaddressed_tempest_plugin.record import Attempt, Row
+from unaddressed_tempest_plugin.traffic import frames, hops, packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.probe import Captures
 
 EITHER_WAY = "A switch may answer ARP itself, so the request or the answer may have been lost."
 WORDS = {True: "an answer", False: "silence"}
+_EVERYONE = {"255.255.255.255": frames.BROADCAST, "224.0.0.1": "01:00:5e:00:00:01"}
 
 
 class Round:
-    """The middle VM asks for each endpoint's address on each of its NICs."""
+    """The middle VM asks, by ARP, for each endpoint's address on each of its NICs."""
 
     def __init__(self, line: Line) -> None:
         self.own = [(line.left, line.first), (line.right, line.third)]
         self.other = [(line.left, line.third), (line.right, line.first)]
         self._meters = {nic: hops.Meter(Flow((nic, end))) for nic, end in self.own}
-        # In this order, a leak has answered by the time that the right answers are in.
         self._jobs = {
             (nic, end): tools.start(nic.guest, "arping", nic=nic.name, address=end.ip)
             for nic, end in self.other + self.own
@@ -29,14 +30,18 @@ class Round:
         self._answered = functools.cache(self._await_result)
 
     def counts(self) -> bool:
-        """Silence on the other network means something only if the endpoint did answer."""
+        """Whether each endpoint answered at all. If not, its silence elsewhere means nothing."""
         pairs = zip(self.own, self.other[::-1], strict=True)
         return all(self._answered(own) or self._answered(other) for own, other in pairs)
 
     def right_so_far(self) -> bool:
-        """All that is left is to hear the silence out. Nothing more will be sent."""
-        waiting_on = (self._jobs[asked].code() is None for asked in self.other)
-        return all(map(self._answered, self.own)) and all(waiting_on)
+        """Whether each endpoint answered on its own network."""
+        return all(map(self._answered, self.own))
+
+    def attempt(self) -> Attempt:
+        answers = sum(map(self._answered, self.own))
+        outcome = ("silent", "partial", "delivered")[answers]
+        return Attempt(outcome, f"{answers} of 2 endpoints answered", answers == 2, 0, 2, answers)
 
     def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
         answered = {asked: self._answered(asked) for asked in self.own + self.other}
@@ -45,17 +50,22 @@ class Round:
             want, name, port = (nic, end) in self.own, nic.guest.name, nic.port
             flow = f"{name} on {port.network} -> {end.guest.name}"
             rows.append(Row(flow, "arp", WORDS[want], WORDS[got], got == want))
-            if got and not want:
-                word = "Swapped" if swapped else "Leak"
-                text = f"{describe(port)} is on {port.network}, yet hears {end.port.network}."
-                yield hops.Blame(port.network, f"{word}: {name}'s port {text}")
+            if got and swapped:
+                text = (
+                    f"{describe(port)} should be on {port.network}, and is on {end.port.network}."
+                )
+                yield hops.Blame(port.network, f"Swapped: {name}'s port {text}")
+            elif got and not want:
+                yield hops.leak(end, nic, describe)
             elif want and not got and not swapped:
                 there, back = self._meters[nic].ways()
                 if back.counts[0].packets:
                     blame = hops.on_network("Lost", end, nic, describe, hops.EITHER_END)
                 else:
                     blame = hops.on_network("Lost", nic, end, describe, EITHER_WAY)
-                yield hops.Blame(blame.place, f"  arp:  {there}\n  back: {back}\n{blame.text}")
+                problem = f"{end.guest.name} did not answer ARP on {port.network}."
+                text = f"{problem}\n  arp:  {there}\n  back: {back}\n{blame.text}"
+                yield hops.Blame(blame.place, text)
 
     def _await_result(self, asked: tuple[Nic, Nic]) -> bool:
         job = self._jobs[asked]
@@ -66,3 +76,57 @@ class Round:
                 if code > 1:
                     break
         raise job.broken("gave no result")
+
+
+class Watch:
+    """From its construction on, no NIC may receive a frame of the other network.
+
+    Such a frame is known by its source MAC, or by the stamp that `send` gives it. So the middle VM
+    may route meanwhile, but it must not bridge.
+    """
+
+    def __init__(self, line: Line, captures: Captures) -> None:
+        self.line, self.captures = line, captures
+        self._stamps = {nic: frames.Stamps() for nic in line}
+        for capture in captures.values():
+            capture.read()
+        self._start = {nic: len(capture.history) for nic, capture in captures.items()}
+
+    def send(self) -> None:
+        """From each NIC: unicast, broadcast and multicast, IP and not, as far as its guest can."""
+        line = self.line
+        for nic, peer in zip(line, (line.left, line.first, line.third, line.right), strict=True):
+            if tools.can(nic.guest, "inject"):
+                frames.inject(nic, self._frames(nic, peer))
+            elif nic.ip:
+                nonce = self._stamps[nic].nonce.hex()
+                for address in _EVERYONE:
+                    tools.start(
+                        nic.guest, "ping-everyone", nic=nic.name, nonce=nonce, address=address
+                    )
+
+    def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
+        for nic, capture in self.captures.items():
+            capture.read()
+            heard = capture.history[self._start[nic] :]
+            senders = self.line[2:] if nic in self.line[:2] else self.line[:2]
+            counts = {sender: sum(self._is_from(sender, p) for p in heard) for sender in senders}
+            total = sum(counts.values())
+            flow = f"{senders[0].port.network} -> {nic.guest.name} on {nic.port.network}"
+            got = f"{total} frames" if total else "silence"
+            attempt = Attempt("wrong" if total else "silent", got, not total, received=total)
+            rows.append(Row(flow, "any frame", "silence", got, not total, [attempt]))
+            yield from (hops.leak(sender, nic, describe) for sender in senders if counts[sender])
+
+    def _is_from(self, sender: Nic, packet: packets.Packet) -> bool:
+        return packet.source_mac == sender.mac or self._stamps[sender].nonce in packet.frame
+
+    def _frames(self, nic: Nic, peer: Nic) -> list[bytes]:
+        """No guest answers or forwards these: the protocol is one for experiments."""
+        built = []
+        for address, mac in [("255.255.255.255", peer.mac), *_EVERYONE.items()]:
+            body = self._stamps[nic].payload(0, 44)
+            ip = packets.ipv4(nic.ip or "0.0.0.0", address, 253, body, ttl=1)
+            for ethertype in packets.IPV4, packets.EXPERIMENTAL:
+                built.append(packets.ethernet(mac, nic.mac, ethertype) + ip)
+        return built

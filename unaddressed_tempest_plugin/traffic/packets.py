@@ -4,15 +4,20 @@ import socket
 import struct
 from dataclasses import dataclass
 
-IPV4, IPV6, VLAN = 0x0800, 0x86DD, 0x8100
+IPV4, ARP, IPV6, VLAN = 0x0800, 0x0806, 0x86DD, 0x8100
 EXPERIMENTAL = 0x88B5  # the EtherType that IEEE 802 sets aside for local use
+ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 KINDS = {
-    (1, 8): "request", (1, 0): "reply", (58, 128): "request", (58, 129): "reply",
+    (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",
 }  # fmt: skip
+_CHECKSUM_AT = {ICMP: 2, ICMP6: 2, UDP: 6, TCP: 16}
+_NEIGHBOUR_SOLICITATION = b"\x87"
 
 
 @dataclass(frozen=True)
 class Packet:
+    """A frame. What is inside a VLAN tag is not read: it belongs to another network."""
+
     time: float
     frame: bytes
     kind: str = "other"  # request, reply, tcp or udp
@@ -21,29 +26,76 @@ class Packet:
     ttl: int = 0
     number: int = 0  # an echo's sequence number, or else the destination port
     payload: bytes = b""
+    protocol: int = 0
+    dscp: int = 0
+    body: bytes = b""  # all that follows the IP header
+
+    @property
+    def destination_mac(self) -> str:
+        return self.frame[:6].hex(":")
+
+    @property
+    def source_mac(self) -> str:
+        return self.frame[6:12].hex(":")
+
+    @property
+    def ethertype(self) -> int:
+        return _number(self.frame[12:14])
+
+    @property
+    def vlan(self) -> int | None:
+        return _number(self.frame[14:16]) & 0xFFF if self.ethertype == VLAN else None
+
+    @property
+    def source_port(self) -> int:
+        """Or an echo's identifier, which stands in its place."""
+        return _number(self.body[:2] if self.kind in ("tcp", "udp") else self.body[4:6])
+
+    @property
+    def is_lookup(self) -> bool:
+        """An ARP request, or its IPv6 twin."""
+        if self.ethertype == ARP:
+            return self.frame[20:22] == b"\0\1"
+        return self.protocol == ICMP6 and self.body.startswith(_NEIGHBOUR_SOLICITATION)
+
+    @property
+    def checksums(self) -> tuple[bytes, bytes]:
+        """Those of the IPv4 header, and of what it carries."""
+        at = _CHECKSUM_AT.get(self.protocol, len(self.body))
+        return self.frame[24:26] if self.ethertype == IPV4 else b"", self.body[at : at + 2]
+
+    @property
+    def checksums_valid(self) -> bool:
+        """Where a NIC offloads them, a capture shows them unfinished on a healthy packet too."""
+        if self.ethertype == IPV4 and any(checksum(self.frame[14:][: self.frame[14] % 16 * 4])):
+            return False
+        if self.kind == "other":
+            return True
+        ends = pseudo_header(self.source, self.destination, self.protocol, len(self.body))
+        return not any(checksum(self.body if self.protocol == ICMP else ends + self.body))
 
 
 def parse(time: float, frame: bytes) -> Packet:
     """Any bytes at all give a Packet: a broken cloud may deliver anything."""
-    ethertype, ip = int.from_bytes(frame[12:14], "big"), frame[14:]
+    ethertype, ip = _number(frame[12:14]), frame[14:]
     if ethertype == IPV4 and len(ip) >= 28:
         family, ends, protocol, ttl = socket.AF_INET, (ip[12:16], ip[16:20]), ip[9], ip[8]
-        body = ip[(ip[0] & 15) * 4 : int.from_bytes(ip[2:4], "big")]
+        dscp, body = ip[1] >> 2, ip[(ip[0] & 15) * 4 : _number(ip[2:4])]
     elif ethertype == IPV6 and len(ip) >= 48:
         family, ends, protocol, ttl = socket.AF_INET6, (ip[8:24], ip[24:40]), ip[6], ip[7]
-        body = ip[40:]
+        dscp, body = _number(ip[:2]) >> 6 & 63, ip[40:]
     else:
-        return Packet(time, frame, payload=ip)
+        return Packet(time, frame, payload=ip[4:] if ethertype == VLAN else ip)
     source, destination = (socket.inet_ntop(family, end) for end in ends)
-    if protocol == 6 and len(body) >= 20:
+    if protocol == TCP and len(body) >= 20:
         kind, number, payload = "tcp", body[2:4], body[(body[12] >> 4) * 4 :]
-    elif protocol == 17:
+    elif protocol == UDP:
         kind, number, payload = "udp", body[2:4], body[8:]
     else:
         kind = KINDS.get((protocol, body[0]), "other") if body else "other"
         number, payload = body[6:8], body[8:]
     return Packet(
-        time, frame, kind, source, destination, ttl, int.from_bytes(number, "big"), payload
+        time, frame, kind, source, destination, ttl, _number(number), payload, protocol, dscp, body
     )
 
 
@@ -54,13 +106,45 @@ def ethernet(destination: str, source: str, ethertype: int, tag: int | None = No
 
 
 def echo_request(source: str, destination: str, payload: bytes) -> bytes:
-    """An IPv4 ping, whose payload has an even length."""
-    icmp = _summed(struct.pack("!BBHHH", 8, 0, 0, 1, 1) + payload, at=2)
-    ends = socket.inet_aton(source) + socket.inet_aton(destination)
-    header = struct.pack("!BBHHHBBH", 0x45, 0, 20 + len(icmp), 0, 0, 64, 1, 0) + ends
-    return _summed(header, at=10) + icmp
+    """An IPv4 ping."""
+    icmp = with_checksum(struct.pack("!BBHHH", 8, 0, 0, 1, 1) + payload, at=2)
+    return ipv4(source, destination, ICMP, icmp)
 
 
-def _summed(data: bytes, at: int) -> bytes:
-    checksum = -int.from_bytes(data, "big") % 0xFFFF
-    return data[:at] + checksum.to_bytes(2, "big") + data[at + 2 :]
+def ipv4(
+    source: str,
+    destination: str,
+    protocol: int,
+    body: bytes,
+    ttl: int = 64,
+    dscp: int = 0,
+    fragment: bytes = bytes(4),
+    options: bytes = b"",
+) -> bytes:
+    """fragment: the header's identification, flags and offset."""
+    size = 20 + len(options)
+    start = struct.pack("!BBH", 0x40 + size // 4, dscp << 2, size + len(body))
+    rest = struct.pack("!BBH", ttl, protocol, 0) + _packed(source) + _packed(destination)
+    return with_checksum(start + fragment + rest + options, at=10) + body
+
+
+def pseudo_header(source: str, destination: str, protocol: int, size: int) -> bytes:
+    """What a UDP or TCP checksum covers of the IP header. Its sum is the same in IPv4 and IPv6."""
+    return _packed(source) + _packed(destination) + struct.pack("!HI", protocol, size)
+
+
+def checksum(data: bytes) -> bytes:
+    """The Internet checksum. It is zero for data that holds its own."""
+    return (-_number(data + bytes(len(data) % 2)) % 0xFFFF).to_bytes(2, "big")
+
+
+def with_checksum(data: bytes, at: int, covers: bytes = b"") -> bytes:
+    return data[:at] + checksum(covers + data) + data[at + 2 :]
+
+
+def _packed(address: str) -> bytes:
+    return socket.inet_pton(socket.AF_INET6 if ":" in address else socket.AF_INET, address)
+
+
+def _number(data: bytes) -> int:
+    return int.from_bytes(data, "big")

@@ -8,23 +8,29 @@ from unaddressed_tempest_plugin.traffic import tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import (
-    SILENCE,
     Attempt,
     Captures,
-    Outcome,
+    Identity,
     Probe,
     Seen,
+    outcome,
 )
 
 TIMESTAMP = 16  # ping writes its own over the start of the payload
+TTL = 64
+
+
+def full_size_of(flow: Flow) -> int:
+    """The payload of a ping that is exactly as large as the MTU."""
+    return flow.mtu - (28 if flow.version == 4 else 48)
 
 
 class Pinging:
-    """One run of ping."""
+    """One run of ping. With an interval of 0, each request waits up to 10 ms for the last reply."""
 
     def __init__(self, flow: Flow, count: int, interval: float, size: int = 56) -> None:
-        nonce = secrets.token_bytes(16)
-        self.pattern = (nonce * size)[TIMESTAMP:size]
+        self._nonce = secrets.token_bytes(16)
+        self.pattern = (self._nonce * size)[TIMESTAMP:size]
         self.job: Job = tools.start(
             flow.sender.guest,
             "ping",
@@ -32,48 +38,84 @@ class Pinging:
             count=count,
             interval=interval,
             size=size,
-            nonce=nonce.hex(),
+            nonce=self._nonce.hex(),
         )
+
+    def identify(self, packet: Packet) -> Identity | None:
+        """The payload repeats the nonce, so a damaged one is still known by a part of it."""
+        if packet.kind in ("request", "reply") and (
+            self._nonce[:8] in packet.payload or self._nonce[8:] in packet.payload
+        ):
+            return Identity(packet.number, packet.kind == "reply")
+        return None
+
+    def is_intact(self, packet: Packet) -> bool:
+        return packet.payload[TIMESTAMP:] == self.pattern
 
     def among(self, packets: Iterable[Packet], kind: str) -> list[Packet]:
         if self.job.code() not in (None, 0, 1):
             raise self.job.broken("failed")
-        return [p for p in packets if p.kind == kind and p.payload[TIMESTAMP:] == self.pattern]
+        return [p for p in packets if p.kind == kind and self.identify(p)]
 
 
 class Ping(Probe):
     sender_does = ("ping",)
     answered = True
 
-    def __init__(self, name: str, count: int, full_size: bool = False) -> None:
+    def __init__(
+        self, name: str, count: int, full_size: bool = False, measures_loss: bool = False
+    ) -> None:
         self.name, self.packets, self.full_size = name, count, full_size
+        self.measures_loss = measures_loss
 
     def want(self, flow: Flow) -> str:
-        return self._text(flow, self.packets, flow.seen_from, 64 - flow.routers, self.packets)
+        return self._text(flow, self.packets, [flow.seen_from], [TTL - flow.routers], self.packets)
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
-        headers = 28 if flow.version == 4 else 48
-        ping = Pinging(flow, self.packets, 0.002, flow.mtu - headers if self.full_size else 56)
+        # A long run is paced by its replies, so that no queue overflows in a slow guest.
+        interval = 0 if self.measures_loss else 0.002
+        ping = Pinging(flow, self.packets, interval, full_size_of(flow) if self.full_size else 56)
         try:
             while True:
-                if not (requests := ping.among(captures[flow.receiver].read(), "request")):
-                    yield SILENCE
-                    continue
-                replies = ping.among(captures[flow.sender].read(), "reply")
-                yield self._judge(flow, requests, [p for p in replies if p.source == flow.to])
+                yield self._observe(flow, ping, captures)
         finally:
             ping.job.stop()
 
-    def _judge(self, flow: Flow, requests: list[Packet], replies: list[Packet]) -> Seen:
-        sources = ", ".join(sorted({p.source for p in requests}))
-        ttl = min(p.ttl for p in requests)
-        text = self._text(flow, len(requests), sources, ttl, len(replies))
-        if any(len({p.number for p in each}) < len(each) for each in (requests, replies)):
-            return Seen(Outcome.WRONG, f"{text}, with duplicates")
-        if text == self.want(flow):
-            return Seen(Outcome.DELIVERED, text)
-        return Seen(Outcome.WRONG if replies else Outcome.PARTIAL, text)
+    def _observe(self, flow: Flow, ping: Pinging, captures: Captures) -> Seen:
+        requests = ping.among(captures[flow.receiver].read(), "request")
+        at_sender = captures[flow.sender].read()
+        replies = ping.among(at_sender, "reply") if requests else []
+        arrived, answered = (len({p.number for p in each}) for each in (requests, replies))
+        sources, ttls = sorted({p.source for p in requests}), sorted({p.ttl for p in requests})
+        flaws = {
+            "duplicated": len(requests) - arrived + len(replies) - answered,
+            "altered": sum(not ping.is_intact(p) for p in requests + replies),
+            "replies from another address": sum(p.source != flow.to for p in replies),
+        }
+        text = self._text(flow, arrived, sources, ttls, answered) if requests else "silence"
+        text += "".join(f", {count} {flaw}" for flaw, count in flaws.items() if count)
+        headers_right = (sources, ttls) == ([flow.seen_from], [TTL - flow.routers])
+        return Seen(
+            outcome(
+                wrong=bool(requests) and (any(flaws.values()) or not headers_right),
+                whole=arrived == answered == self.packets,
+                any_arrived=bool(requests),
+            ),
+            text,
+            sent=len(ping.among(at_sender, "request")),
+            received=arrived,
+            replies=answered,
+            duplicates=flaws["duplicated"],
+            lost=self.packets - min(arrived, answered),
+            lookups=sum(p.is_lookup and p.source_mac == flow.sender.mac for p in at_sender),
+            sources=tuple(sources),
+            ttls=tuple(ttls),
+            identify=ping.identify,
+        )
 
-    def _text(self, flow: Flow, count: int, source: str, ttl: int, replies: int) -> str:
+    def _text(
+        self, flow: Flow, count: int, sources: list[str], ttls: list[int], replies: int
+    ) -> str:
         size = f" of {flow.mtu} B" if self.full_size else ""
-        return f"{count}{size} from {source}, ttl {ttl}, {replies} replies"
+        ttl = " and ".join(map(str, ttls))
+        return f"{count}{size} from {' and '.join(sources)}, ttl {ttl}, {replies} replies"

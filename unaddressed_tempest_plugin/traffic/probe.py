@@ -1,27 +1,62 @@
 """What every probe has in common."""
 
 import enum
-from collections.abc import Generator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.capture import Capture
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.packets import Packet
+
+# The attributes of a Packet that no network may change, with their names for a message.
+UNCHANGED = {
+    "source": "source address",
+    "destination": "destination address",
+    "ttl": "TTL",
+    "source_port": "source port",
+    "number": "destination port",
+    "source_mac": "source MAC",
+    "destination_mac": "destination MAC",
+    "payload": "payload",
+}
 
 
 class Outcome(enum.Enum):
     """A probe that could not be made is none of these: it raises GuestError."""
 
     SILENT = "nothing reached the receiver"
-    PARTIAL = "something reached it, but did not complete"
-    WRONG = "it completed, but not as wanted"
+    PARTIAL = "some of it is missing, and what arrived is right"
+    WRONG = "something arrived altered, twice, or by another way"
     DELIVERED = "as wanted"
+
+
+class Identity(NamedTuple):
+    """What makes a packet the same one on each NIC that it crosses."""
+
+    number: object
+    is_reply: bool = False
 
 
 @dataclass(frozen=True)
 class Seen:
+    """What one attempt has shown so far. The text is for people: nothing is decided by it."""
+
     outcome: Outcome
     text: str
+    sent: int | None = None  # None if only the NIC's counters can tell
+    received: int = 0
+    replies: int = 0
+    duplicates: int = 0
+    lost: int = 1  # packets, where it is silent or partial
+    lookups: int = 0  # ARP requests that the sender made, perhaps in place of the probe
+    sources: tuple[str, ...] = ()
+    ttls: tuple[int, ...] = ()
+    sent_hash: str = ""
+    received_hash: str = ""
+    # Tells this attempt's packets from all others, in any capture.
+    identify: Callable[[Packet], Identity | None] | None = field(default=None, compare=False)
 
 
 SILENCE = Seen(Outcome.SILENT, "silence")
@@ -36,6 +71,11 @@ class Probe:
     packets = 1  # each NIC on the way counts at least so many
     size = 0  # and so many bytes
     answered = False  # whether as many packets must come back
+    measures_loss = False  # if so it is made once, and may lose the share that is allowed
+
+    @property
+    def unchanged(self) -> Mapping[str, str]:
+        return UNCHANGED
 
     def want(self, flow: Flow) -> str:
         raise NotImplementedError
@@ -43,3 +83,11 @@ class Probe:
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         """Send with a fresh nonce, then yield what has been seen so far, as often as asked."""
         raise NotImplementedError
+
+
+def outcome(*, wrong: bool, whole: bool, any_arrived: bool) -> Outcome:
+    if wrong:
+        return Outcome.WRONG
+    if whole:
+        return Outcome.DELIVERED
+    return Outcome.PARTIAL if any_arrived else Outcome.SILENT

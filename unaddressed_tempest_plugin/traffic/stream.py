@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.ping import Pinging
+from unaddressed_tempest_plugin.traffic.packets import Packet
+from unaddressed_tempest_plugin.traffic.ping import Pinging, full_size_of
 
 INTERVAL = 0.05
 
@@ -23,24 +24,26 @@ class Stream:
         self.ping, self.capture = ping, capture
 
     def await_replies(self, timeout: float, count: int = 20) -> None:
-        """Wait until so many pings sent from now on have been answered."""
-        sent = max((p.number for p in self.ping.among(self.capture.read(), "request")), default=0)
-
+        """Wait until so many more pings have been answered."""
+        earlier = len(self._replies())
         for _ in waiting.ticks(timeout, 0.5):
-            replies = self.ping.among(self.capture.read(), "reply")
-            if (answered := len({p.number for p in replies if p.number > sent})) >= count:
+            if (answered := len({p.number for p in self._replies()[earlier:]})) >= count:
                 return
         raise Stalled(f"waited {timeout:g} s for {count} new replies; last saw {answered}")
 
     def longest_gap(self) -> float:
-        times = [p.time for p in self.ping.among(self.capture.read(), "reply")]
+        times = [p.time for p in self._replies()]
         return max(later - earlier for earlier, later in itertools.pairwise(times))
+
+    def _replies(self) -> list[Packet]:
+        return list(filter(self.ping.is_intact, self.ping.among(self.capture.read(), "reply")))
 
 
 @contextlib.contextmanager
-def streaming(flow: Flow) -> Iterator[Stream]:
+def streaming(flow: Flow, full_size: bool = False) -> Iterator[Stream]:
+    """full_size: with packets of exactly the MTU."""
     with capturing([flow.sender]) as captures:
-        ping = Pinging(flow, count=60000, interval=INTERVAL)
+        ping = Pinging(flow, 10**6, INTERVAL, full_size_of(flow) if full_size else 56)
         try:
             yield Stream(ping, captures[flow.sender])
         finally:

@@ -1,4 +1,4 @@
-"""Each thing that a probe asks of a guest, in the words of each tool that can do it."""
+"""Each thing that a probe asks of a guest, as a command for each tool that can do it."""
 
 from pathlib import Path
 
@@ -6,11 +6,14 @@ from unaddressed_tempest_plugin.guest.vm import Guest, Job
 
 # Of TCP, only the SYN is captured: it shows the source, and the hash covers the rest.
 NOT_TCP_BULK = "not (ip and tcp and tcp[13] & 2 = 0) and not (ip6 and tcp and ip6[53] & 2 = 0)"
-TCPDUMP = "tcpdump -Z root -n -p -U --immediate-mode -i {nic} -w {file}"
+TCPDUMP = "tcpdump -Z root -n -U --immediate-mode -i {nic} -w {file}"
 
 COMMANDS = {
     "ping": {
         "iputils-ping": "ping -n -q -t 64 -i {interval} -c {count} -s {size} -p {nonce} {address}",
+    },
+    "ping-everyone": {
+        "iputils-ping": "ping -n -q -b -c 1 -W 1 -I {nic} -p {nonce} {address}",
     },
     "capture": {
         # Each packet takes a whole snapshot length of the buffer, so keep that near the MTU.

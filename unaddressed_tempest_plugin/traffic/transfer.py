@@ -1,21 +1,24 @@
 """UDP and TCP, from one socket to another. Each attempt has a fresh port and random payload."""
 
+import hashlib
 import itertools
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
 from unaddressed_tempest_plugin.traffic import tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import (
-    SILENCE,
     Attempt,
     Captures,
-    Outcome,
+    Identity,
     Probe,
     Seen,
+    outcome,
 )
 
 PORTS = itertools.cycle(range(20000, 30000))
+_HASH_DIGITS = 32
 
 
 class Transfer(Probe):
@@ -27,53 +30,106 @@ class Transfer(Probe):
         return f"{self.size} B from {flow.seen_from}, same hash"
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
-        sender, receiver = flow.sender.guest, flow.receiver.guest
-        sent, received, port = sender.path("sent"), receiver.path("received"), next(PORTS)
-        common = {"version": flow.version, "port": port}
-        jobs = [tools.start(receiver, f"{self.name}-listen", file=received, **common)]
+        transfer = _Transferring(self, flow)
         try:
-            sender.run(f"exec dd if=/dev/urandom of={sent} bs={self.size} count=1")
-            digest = _hash(sender, sent)
-            self._await_listener(jobs[0], port)
-            host = flow.to if flow.version == 4 else f"[{flow.to}]"
-            jobs.append(
-                tools.start(
-                    sender, f"{self.name}-send", file=sent, address=flow.to, host=host, **common
-                )
-            )
+            transfer.start()
             while True:
-                code = jobs[0].code()
-                if code is not None and code > 1:
-                    raise jobs[0].broken(f"died with exit code {code}")
-                arrived = captures[flow.receiver].read()
-                sources = {p.source for p in arrived if (p.kind, p.number) == (self.name, port)}
-                source = ", ".join(sorted(sources))
-                if not sources:
-                    yield SILENCE
-                elif code is None:
-                    yield Seen(Outcome.PARTIAL, f"a start from {source}, and no end")
-                else:
-                    same = _hash(receiver, received) == digest
-                    size = self.size if same else int(receiver.run(f"wc -c <{received}"))
-                    text = f"{size} B from {source}, {'same' if same else 'another'} hash"
-                    yield Seen(
-                        Outcome.DELIVERED if text == self.want(flow) else Outcome.WRONG, text
-                    )
+                yield transfer.observe(captures[flow.receiver].read())
         finally:
-            for job in jobs:
+            for job in transfer.jobs:
                 job.stop()
 
-    def _await_listener(self, job: Job, port: int) -> None:
+
+class _Transferring:
+    """One attempt."""
+
+    def __init__(self, probe: Transfer, flow: Flow) -> None:
+        self.protocol, self.size, self.flow, self.port = probe.name, probe.size, flow, next(PORTS)
+        self.sender, self.receiver = flow.sender.guest, flow.receiver.guest
+        self.received = self.receiver.path("received")
+        self.jobs: list[Job] = []
+
+    def start(self) -> None:
+        sent, to = self.sender.path("sent"), self.flow.to
+        self.listener = self._start(self.receiver, "listen", file=self.received)
+        self.sender.run(f"exec dd if=/dev/urandom of={sent} bs={self.size} count=1")
+        self.sent_hash = _hash(self.sender, sent)
+        self._await_listener()
+        host = to if self.flow.version == 4 else f"[{to}]"
+        self._start(self.sender, "send", file=sent, address=to, host=host)
+
+    def identify(self, packet: Packet) -> Identity | None:
+        if packet.kind != self.protocol or self.port not in (packet.number, packet.source_port):
+            return None
+        sequence = (packet.body[4:8], len(packet.payload)) if self.protocol == "tcp" else 0
+        return Identity(sequence, is_reply=packet.number != self.port)
+
+    def observe(self, at_receiver: list[Packet]) -> Seen:
+        code = self.listener.code()
+        if code is not None and code > 1:
+            raise self.listener.broken(f"died with exit code {code}")
+        arrived = [p for p in at_receiver if (p.kind, p.number) == (self.protocol, self.port)]
+        sources = sorted({p.source for p in arrived})
+        duplicates = max(0, len(arrived) - 1) if self.protocol == "udp" else 0  # TCP may resend
+        size, received_hash = self._received(arrived, finished=code is not None)
+        same = received_hash == self.sent_hash
+
+        if not arrived:
+            text = "silence"
+        elif not received_hash:
+            text = f"stalled after {size} of {self.size} B from {' and '.join(sources)}"
+        else:
+            text = f"{size} B from {' and '.join(sources)}, {'same' if same else 'different'} hash"
+            text += ", duplicated" if duplicates else ""
+            text += ", but no socket took it" if code is None else ""
+        altered = bool(received_hash) and not same
+        return Seen(
+            outcome(
+                wrong=bool(arrived)
+                and (altered or duplicates > 0 or sources != [self.flow.seen_from]),
+                whole=bool(arrived) and same and code is not None,
+                any_arrived=bool(arrived),
+            ),
+            text,
+            sent=self.size,
+            received=size,
+            duplicates=duplicates,
+            sources=tuple(sources),
+            ttls=tuple(sorted({p.ttl for p in arrived})),
+            sent_hash=self.sent_hash,
+            received_hash=received_hash,
+            identify=self.identify,
+        )
+
+    def _received(self, arrived: list[Packet], finished: bool) -> tuple[int, str]:
+        """The size so far, and the hash once there is one."""
+        if not arrived:
+            return 0, ""
+        if self.protocol == "udp" and not finished:
+            # The guest drops a datagram whose checksum is wrong. That must not pass for a loss.
+            payload = arrived[0].payload
+            return len(payload), hashlib.sha512(payload).hexdigest()[:_HASH_DIGITS]
+        digest = _hash(self.receiver, self.received) if finished else ""
+        if digest == self.sent_hash:
+            return self.size, digest
+        return int(self.receiver.run(f"exec wc -c <{self.received}")), digest
+
+    def _start(self, guest: Guest, verb: str, **values: object) -> Job:
+        action = f"{self.protocol}-{verb}"
+        job = tools.start(guest, action, version=self.flow.version, port=self.port, **values)
+        self.jobs.append(job)
+        return job
+
+    def _await_listener(self) -> None:
+        sockets = f"cat /proc/net/{self.protocol} /proc/net/{self.protocol}6 || :"
         for _ in waiting.ticks(30, 0.02):
-            if f":{port:04X} " in job.guest.run(
-                f"cat /proc/net/{self.name} /proc/net/{self.name}6 || :"
-            ):
+            if f":{self.port:04X} " in self.receiver.run(sockets):
                 return
-            if job.code() is not None:
+            if self.listener.code() is not None:
                 break
-        raise job.broken("did not listen")
+        raise self.listener.broken("did not listen")
 
 
 def _hash(guest: Guest, file: str) -> str:
     """SHA-512 takes an emulated guest half as long as SHA-256."""
-    return guest.run(f"exec sha512sum {file}").split()[0]
+    return guest.run(f"exec sha512sum {file}")[:_HASH_DIGITS]

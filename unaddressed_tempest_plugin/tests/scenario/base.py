@@ -1,16 +1,17 @@
 """Tests that log in to their guests and send traffic."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
-from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
 from unaddressed_tempest_plugin.tests import base, configured, evidence, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
-from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, NO_LEAK, Checker
-from unaddressed_tempest_plugin.traffic.flow import Line
+from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, Checker
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
 
@@ -23,7 +24,14 @@ class ScenarioTest(base.ServerTest):
 
     def setUp(self) -> None:
         super().setUp()
-        self.traffic = Checker(self.record, evidence.describe, self.settings.traffic_timeout)
+        folder, name = self.settings.artifacts, f"{type(self).__name__}.{self._testMethodName}"
+        self.traffic = Checker(
+            self.record,
+            evidence.describe,
+            self.settings.traffic_timeout,
+            max_loss=self.settings.max_loss,
+            artifacts=folder / name if folder else None,
+        )
         self.addCleanup(self.traffic.close)
 
     def assertNoAddress(self, *nics: Nic) -> None:
@@ -31,8 +39,18 @@ class ScenarioTest(base.ServerTest):
         for nic in nics:
             self.assertUnaddressed(nic.port)
             where = f"addresses of {nic.name} ({nic.port.network}) in {nic.guest.name}"
-            self.assertEqual([], nic.addresses(), where)
+            if addresses := nic.addresses():
+                nic.verify()  # a daemon in the guest may have taken the NIC back
+                raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
         self.record.drivers = self.record.drivers or evidence.drivers(nics[0].port)
+
+    @contextlib.contextmanager
+    def port_down(self, port: Port) -> Iterator[None]:
+        self.neutron.update("port", port.id, admin_state_up=False)
+        try:
+            yield
+        finally:
+            self.neutron.update("port", port.id, admin_state_up=True)
 
     def assertCarries(
         self, title: str, appliance: Forwarding | Bridge, probes: Sequence[Probe] = IP_PROBES
@@ -47,6 +65,14 @@ class ScenarioTest(base.ServerTest):
         """The control: with the appliance off, traffic reaches it and goes no further."""
         appliance.stop()
         self.traffic.silent("with the middle VM off", appliance.flows, probe, reaches=1)
+
+    def assertDownStops(self, flow: Flow, probe: Probe = CONTROL) -> None:
+        """The control where there is no middle VM. It is left out if ports cannot be set down."""
+        if needs.port_admin_state():
+            self.record.figures["control"] = "not run: ports cannot be set down"
+            return
+        down = self.port_down(flow.sender.port)
+        self.traffic.blocked("from a port that is down", [flow], down, probe)
 
     def assertNats(self, nat: Nat) -> None:
         with self.traffic.listening_for_leaks(nat.line):
@@ -65,10 +91,8 @@ class ScenarioTest(base.ServerTest):
         self.assertOnlyPath(bridge)
 
     def assertBridgesFrames(self, line: Line) -> None:
-        for nic in line:
-            nic.take_all_frames()
+        self.traffic.isolated(line)
         bridge = Bridge(line)
-        self.traffic.silent(NO_LEAK, bridge.flows, frames.TO_ALL, reaches=1)
         bridge.start()
         self.assertNoAddress(line.first, line.third)
         self.assertCarries("non-IP frames", bridge, frames.EVERY_KIND)

@@ -1,5 +1,8 @@
 """NAT with port security left on. Only what holds on every backend is asserted."""
 
+import contextlib
+from collections.abc import Iterator
+
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
@@ -30,7 +33,13 @@ class PortSecurityTest(ScenarioTest):
         # No leak probe: anti-spoofing drops its ARP from 0.0.0.0.
         self.assertCarries("NAT, with port security on", nat)
 
-        for rule in rules:
-            self.os_primary.security_group_rules_client.delete_security_group_rule(rule)
-        self.traffic.silent("with the group closed", nat.flows, eventually=True)
+        @contextlib.contextmanager
+        def closed() -> Iterator[None]:
+            for rule in rules:
+                self.os_primary.security_group_rules_client.delete_security_group_rule(rule)
+            yield
+            for net in net1, net2:
+                self.cloud.allow(group, net.cidr)
+
+        self.traffic.blocked("with the group closed", nat.flows, closed())
         self.assertNoAddress(nat.line.left, nat.line.right)

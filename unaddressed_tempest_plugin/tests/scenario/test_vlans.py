@@ -1,5 +1,8 @@
 """Tagged frames between unaddressed ports."""
 
+import contextlib
+from collections.abc import Iterator
+
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
@@ -22,16 +25,13 @@ class VlanTest(ScenarioTest):
         near, far = net.unaddressed_port(), net.unaddressed_port()
         self.cloud.boot(Vm("first", [near], capable=True), Vm("second", [far], capable=True))
         nics = Nic(self.cloud.guests[0], near), Nic(self.cloud.guests[1], far)
-        for nic in nics:
-            nic.take_all_frames()
         probes = [Frames(f"vlan {tag}", sent_tag=tag, seen_tag=tag) for tag in (TAG, 4094)]
 
         self.assertNoAddress(*nics)
         self.traffic.delivered("tagged frames", Flow.between(*nics), probes)
         self.assertNoAddress(*nics)
 
-        self.neutron.update("port", near.id, admin_state_up=False)
-        self.traffic.silent("from a port that is down", [Flow(nics)], probes[0], eventually=True)
+        self.assertDownStops(Flow(nics), probes[0])
 
     @checks("N4", "P3")
     @needs.needs(needs.extension("trunk"))
@@ -46,7 +46,6 @@ class VlanTest(ScenarioTest):
         self.cloud.boot(Vm("first", [parent], capable=True), Vm("second", peers, capable=True))
         nic = Nic(self.cloud.guests[0], parent)
         on_native, on_tagged = (Nic(self.cloud.guests[1], port) for port in peers)
-        nic.take_all_frames()
         sub = nic.serving(subport)
         inward = Frames("subport", seen_tag=TAG)
 
@@ -58,7 +57,10 @@ class VlanTest(ScenarioTest):
         self.assertNoAddress(nic, on_native, on_tagged)
         self.assertUnaddressed(subport)
 
-        self.os_primary.trunks_client.delete_subports_from_trunk(trunk["id"], [member])
-        self.traffic.silent(
-            "without the subport", [Flow((on_tagged, sub))], inward, eventually=True
-        )
+        @contextlib.contextmanager
+        def removed() -> Iterator[None]:
+            self.os_primary.trunks_client.delete_subports_from_trunk(trunk["id"], [member])
+            yield
+            self.os_primary.trunks_client.add_subports_to_trunk(trunk["id"], [member])
+
+        self.traffic.blocked("without the subport", [Flow((on_tagged, sub))], removed(), inward)

@@ -1,8 +1,10 @@
 """Two VMs on a network that has no subnet. CirrOS can do all of this."""
 
 import json
+import re
 from collections.abc import Sequence
 
+from tempest import config
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
@@ -16,6 +18,7 @@ from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficE
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
+CONF = config.CONF
 READ_CONFIG_DRIVE = """
 folder=$(mktemp -d)
 mount -r -t iso9660,vfat $(blkid | grep -i 'label="config-2"' | cut -d: -f1) $folder
@@ -48,12 +51,9 @@ class WireTest(ScenarioTest):
         self.assertUnaddressed(*ends.values())
         return flows
 
-    def assertDownStops(self, flow: Flow) -> None:
-        """The control: set the sender's port down, for the rest of this test."""
-        port = flow.sender.port
-        self.addCleanup(self.neutron.update, "port", port.id, admin_state_up=True)
-        self.neutron.update("port", port.id, admin_state_up=False)
-        self.traffic.silent("from a port that is down", [flow], eventually=True)
+    def is_ovn(self) -> bool:
+        """As an admin saw it, or else as tempest.conf declares it."""
+        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
 
     @checks("P1", "P2", "P3")
     @decorators.attr(type="smoke")
@@ -63,18 +63,40 @@ class WireTest(ScenarioTest):
         self.assertDownStops(there)
 
     @checks(touches=["P3"])
+    @needs.needs(needs.port_admin_state)
     @decorators.attr(type="negative")
     @decorators.idempotent_id("ee2e3c7f-622e-41b7-b2c4-90fd625736b5")
     def test_a_port_that_is_down_hears_nothing(self) -> None:
         there, back = self.assertExchange("before", self.shared(two_vms), [PING])
-        self.assertDownStops(back)
-        try:
-            self.traffic.silent("to a port that is down", [there], eventually=True)
-        except TrafficError:
-            apart = there.sender.guest.host != there.receiver.guest.host
-            if apart and self.record.drivers in (["ovn"], []):  # a member cannot see the driver
-                self.known_defect("down-port-hears-other-hosts")
-            raise
+        apart = there.sender.guest.host != there.receiver.guest.host
+        with self.port_down(back.sender.port):
+            self.traffic.silent("from a port that is down", [back], eventually=True)
+            try:
+                self.traffic.silent("to a port that is down", [there], eventually=True)
+            except TrafficError:
+                heard_only = not self.record.checks[-1].rows[0].attempts[-1].replies
+                if apart and heard_only and self.is_ovn():
+                    self.known_defect("down-port-hears-other-hosts")
+                raise
+        self.traffic.delivered("with the port up again", [there], [PING])
+        if apart and self.is_ovn():
+            self.defect_absent("down-port-hears-other-hosts")
+
+    @checks("N8")
+    @decorators.attr(type="smoke")
+    @decorators.idempotent_id("0b6f6c0e-5d0a-4c4b-9a39-6f0f4f5a8c21")
+    def test_login_is_by_the_addressed_port(self) -> None:
+        """Nova offers no address for the other port, and the guest has none there to log in to."""
+        server, port = next(iter(self.shared(two_vms).items()))
+        addresses = {
+            id: [ip["ip_address"] for ip in each["fixed_ips"]]
+            for id, each in server.ports().items()
+        }
+        self.assertEqual([], addresses.pop(port.id), "the addresses of the unaddressed port")
+        self.assertNoAddress(Nic(server.guest, port))
+        (management,) = addresses.values()
+        held = re.findall(r"inet6? ([^/ ]+)", server.guest.run("ip address show"))
+        self.assertTrue(set(held) & set(management), f"the guest has {held}, not {management}")
 
     @checks("P4")
     @needs.needs(needs.feature("interface_attach"))

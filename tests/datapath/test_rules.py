@@ -1,0 +1,121 @@
+"""What may be tried again, and what a silence must be."""
+
+import contextlib
+import logging
+
+import pytest
+from scenes import failure, running_nat
+
+from unaddressed_tempest_plugin.appliances.bridge import Bridge
+from unaddressed_tempest_plugin.traffic import checker, frames
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING, TrafficError
+
+pytestmark = pytest.mark.root
+
+PROBES = {probe.name: probe for probe in IP_PROBES}
+TO_THIRD = "oifname third-net2"
+
+
+def the_first(count):
+    return f"numgen inc mod 1000000 < {count}"
+
+
+@pytest.fixture
+def nat(world, monkeypatch):
+    monkeypatch.setattr(checker, "LONG_HOLD", 2)
+    return running_nat(world)
+
+
+@pytest.mark.parametrize(
+    "one_in, port", [(40, "third-net2"), (100, "middle-net1"), (200, "first-net1")]
+)
+def test_a_steady_loss_fails(world, traffic, nat, one_in, port):
+    traffic.timeout = 20
+    world.filter(f"oifname {port} ip protocol icmp numgen inc mod {one_in} {one_in - 1} drop")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows)
+    assert check.blamed == [port[-4:]]
+    assert check.problem.startswith("Lost on")
+
+
+def test_a_steady_loss_of_frames_fails(world, traffic):
+    bridge = Bridge(world.line([None] * 4))
+    bridge.start()
+    world.filter(f"{TO_THIRD} numgen inc mod 200 199 drop")
+    check = failure(traffic, traffic.delivered, "frames", bridge.flows, frames.EVERY_KIND)
+    assert check.blamed == ["net2"]
+
+
+@pytest.mark.parametrize("max_loss, lost", [(0.1, 1), (0.7, 7)])
+def test_a_loss_within_the_limit_passes_and_is_recorded(world, traffic, nat, max_loss, lost):
+    traffic.max_loss = max_loss
+    world.filter(f"{TO_THIRD} ip protocol icmp {the_first(lost)} drop")
+    traffic.delivered("NAT", nat.flows, [LOSS])
+    ((attempt,),) = (row.attempts for row in traffic.record.checks[-1].rows)
+    assert (attempt.ok, attempt.sent, attempt.replies) == (False, 1000, 1000 - lost)
+
+
+def test_one_stray_loss_is_tried_again_and_two_are_not(world, traffic, nat):
+    world.filter(f"{TO_THIRD} ip protocol udp {the_first(1)} drop")
+    traffic.delivered("NAT", nat.flows[:1], [PROBES["udp"]])
+    (row,) = traffic.record.checks[-1].rows
+    assert [attempt.outcome for attempt in row.attempts] == ["silent", "delivered"]
+
+    world.filter(f"{TO_THIRD} ip protocol udp {the_first(2)} drop")
+    failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES["udp"]])
+
+
+def test_the_first_probe_waits_for_the_path(world, traffic, nat, caplog):
+    traffic.timeout = 30
+    world.filter(f"{TO_THIRD} ip protocol icmp {the_first(45)} drop")
+    with caplog.at_level(logging.INFO):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
+    (row,) = traffic.record.checks[-1].rows
+    assert [attempt.received for attempt in row.attempts] == [0, 15, 30]
+    assert caplog.text.count("first -> third, icmp: ") == 3
+
+
+@pytest.mark.parametrize(
+    "probe, which",
+    [
+        ("tcp", "tcp dport != 0 ip length > 500 quota until 2200 kbytes"),
+        ("udp", f"ip protocol udp {the_first(1)}"),
+        ("mtu", f"ip protocol icmp {the_first(1)}"),
+    ],
+)
+def test_altered_data_is_never_tried_again(world, traffic, nat, probe, which):
+    traffic.timeout = 30
+    world.filter(f"{TO_THIRD} {which} @th,3200,32 set 0")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
+    assert check.rows[0].attempts[0].outcome == "wrong"
+    assert check.blamed == ["net2"]
+
+
+@pytest.mark.parametrize("dropped", [6, 45])
+def test_a_short_outage_is_no_block(world, traffic, nat, dropped):
+    traffic.delivered("NAT", nat.flows, [PING])
+    world.filter(f"icmp type echo-request {the_first(dropped)} drop")
+    check = failure(traffic, traffic.silent, "closed", nat.flows, eventually=True)
+    assert check.problem.startswith("Not blocked")
+
+
+def test_silence_on_a_path_that_never_worked_proves_nothing(world, traffic, nat):
+    world.filter("drop")
+    check = failure(traffic, traffic.silent, "closed", nat.flows)
+    assert "never seen to work" in check.problem
+
+
+@pytest.mark.parametrize("reopens", [True, False])
+def test_a_block_must_end_when_the_obstacle_goes(world, traffic, nat, reopens):
+    @contextlib.contextmanager
+    def closed():
+        world.filter(f"{TO_THIRD} drop")
+        yield
+        if reopens:
+            world.switch("nft flush ruleset")
+
+    traffic.delivered("NAT", nat.flows, [PING])
+    with (
+        contextlib.nullcontext() if reopens else pytest.raises(TrafficError, match=r"^Lost on net2")
+    ):
+        traffic.blocked("closed", nat.flows[:1], closed())
+    assert [check.ok for check in traffic.record.checks] == [True, True, reopens]

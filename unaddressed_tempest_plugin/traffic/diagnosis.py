@@ -1,0 +1,102 @@
+"""Says where a probe went wrong, from what each NIC saw of it. It never guesses."""
+
+from dataclasses import dataclass
+
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.record import Check, Row
+from unaddressed_tempest_plugin.traffic import hops
+from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
+from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
+from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
+from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome
+from unaddressed_tempest_plugin.traffic.trace import Trace
+
+UNKNOWN = Blame("", "The place is not known: no network or guest was seen to lose or alter it.")
+_REPEATS = 6  # of a TCP transfer, to see a fault that comes and goes once more
+
+
+def blame(check: Check, found: Blame) -> None:
+    """Add a finding to the check. The first one becomes its first line."""
+    check.blamed += [place for place in found.places if place not in check.blamed]
+    if (headline := found.text.splitlines()[0]) not in check.diagnosis:
+        check.diagnosis += f"\n{found.text}"
+    if found.place:
+        check.problem = check.problem or headline
+
+
+def show_counters(check: Check, result: Result) -> None:
+    check.diagnosis += f"\n  {result.probe.name + ':':5} {result.there}"
+    if result.probe.answered:
+        check.diagnosis += f"\n  {'back:':5} {result.back}"
+
+
+@dataclass
+class Diagnosis:
+    check: Check
+    captures: Captures  # read since the last attempt ended
+    describe: Describe
+    patience: float
+    saved: list[Capture]  # a further capture that is made is added here
+
+    def explain(self, row: Row, result: Result) -> None:
+        show_counters(self.check, result)
+        for found in self._find(row, result) or [UNKNOWN]:
+            blame(self.check, found)
+
+    def listener(self, flow: Flow, probe: str, nic: Nic, heard: int) -> None:
+        """Add the row of a NIC that must hear nothing."""
+        name, got = f"{nic.guest.name} on {nic.port.network}", f"{heard} packets"
+        row = Row(f"{flow}, at {name}", probe, "silence", got if heard else "silence", not heard)
+        self.check.rows.append(row)
+        if heard:
+            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
+            text = (
+                f"Stray copies on {nic.port.network}: {port} receives {flow}, which is not for it."
+            )
+            blame(self.check, Blame(nic.port.network, text))
+
+    def _find(self, row: Row, result: Result) -> list[Blame]:
+        if nic := result.bypassed:
+            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
+            text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
+            return [Blame(nic.port.network, text)]
+        # What a network alters, the next guest may rightly drop. So the networks come first.
+        trace = Trace(result, self.captures, self.describe)
+        if found := list(trace.changes()) or list(trace.miscounts()) or list(trace.inside_guests()):
+            return found
+        counted = self._by_counters(result)
+        networks = [hop.name for hop in result.flow.hops]
+        if result.probe.name == "tcp":  # the captures hold only its SYNs
+            stalled = result.seen.outcome is not Outcome.WRONG
+            if stalled and counted and counted.place in networks:
+                return [counted]
+            return self._repeat_captured(row, result)
+        # The trace is better than the counters, but it does not follow ARP.
+        ends = (self.captures[nic] for nic in (result.flow.sender, result.flow.receiver))
+        looked_up = any(packet.is_lookup for capture in ends for packet in capture.packets)
+        if counted and (not trace.is_whole or (looked_up and counted.place in networks)):
+            return [counted]
+        return []
+
+    def _by_counters(self, result: Result) -> Blame | None:
+        ways = [result.there, result.back] if result.probe.answered else [result.there]
+        return next(filter(None, (way.blame(result.probe, self.describe) for way in ways)), None)
+
+    def _repeat_captured(self, row: Row, result: Result) -> list[Blame]:
+        """The row has failed already. These attempts only look for the place."""
+        for _ in range(_REPEATS):
+            with capturing(self.captures, everything=True) as captures:
+                (again,) = attempt([result.flow], result.probe, captures, self.patience)
+                row.attempts += again.attempts(Outcome.DELIVERED)
+                if again.seen.outcome is Outcome.DELIVERED:
+                    continue
+                for capture in captures.values():
+                    capture.read()
+                self.saved[:] = captures.values()
+                changes = list(Trace(again, captures, self.describe).changes())
+                found = hops.altered(again.flow, captures, self.describe)
+                if not found and again.seen.outcome is not Outcome.WRONG:
+                    found = self._by_counters(again)
+                return changes or ([found] if found else [])
+        return []

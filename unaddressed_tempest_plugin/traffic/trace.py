@@ -1,0 +1,106 @@
+"""Follows one attempt's packets from NIC to NIC, and compares what went in with what came out."""
+
+from collections.abc import Iterator, Mapping
+
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.traffic import hops
+from unaddressed_tempest_plugin.traffic.attempt import Result
+from unaddressed_tempest_plugin.traffic.flow import Hop
+from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
+from unaddressed_tempest_plugin.traffic.packets import Packet
+from unaddressed_tempest_plugin.traffic.probe import Captures, Identity
+
+_Copies = Mapping[Identity, list[Packet]]
+_CHANGED_BY_ROUTERS = "ttl", "source_mac", "destination_mac", "frame"
+
+
+class Trace:
+    """It uses what the captures have read so far. A NIC with no capture is left out."""
+
+    def __init__(self, result: Result, captures: Captures, describe: Describe) -> None:
+        self.flow, self.probe, self.describe = result.flow, result.probe, describe
+        self._seen: dict[Nic, dict[Identity, list[Packet]]] = {}
+        if identify := result.seen.identify:
+            for nic, capture in captures.items():
+                self._seen[nic] = {}
+                for packet in capture.history:
+                    if identity := identify(packet):
+                        self._seen[nic].setdefault(identity, []).append(packet)
+
+    @property
+    def is_whole(self) -> bool:
+        return all(nic in self._seen for nic in self.flow.nics)
+
+    def heard_by(self, nic: Nic) -> int:
+        return sum(map(len, self._seen.get(nic, {}).values()))
+
+    def changes(self) -> Iterator[Blame]:
+        """Packets that a network altered, or took from another network."""
+        for hop, sent, received in self._crossings():
+            for identity, packet in ((i, p) for i, copies in received.items() for p in copies):
+                differences = [self._difference(hop, p, packet) for p in sent.get(identity, ())]
+                if differences and all(differences):
+                    if origin := self._origin(identity, packet, hop):
+                        yield hops.leak(origin, hop.far, self.describe)
+                    else:
+                        yield hops.on_network("Altered", *hop, self.describe, differences[0])
+                    break
+
+    def miscounts(self) -> Iterator[Blame]:
+        """Packets that a network lost or duplicated. Ask once the attempt has come to rest."""
+        for hop, sent, received in self._crossings():
+            total = sum(map(len, sent.values()))
+            if lost := _surplus(sent, received):
+                note = f"{lost} of {total} packets did not arrive. {hops.EITHER_END}"
+                yield hops.on_network("Lost", *hop, self.describe, note)
+            elif extra := _surplus({i: received[i] for i in sent}, sent):
+                note = f"{total} packets were sent, and {total + extra} arrived."
+                yield hops.on_network("Duplicated", *hop, self.describe, note)
+
+    def inside_guests(self) -> Iterator[Blame]:
+        """Packets that a forwarder took in, and did not send on once."""
+        for nics, replies in self._ways():
+            for inward, outward in zip(nics[1:-1:2], nics[2::2], strict=True):
+                if inward in self._seen and outward in self._seen:
+                    came, went = self._on(inward, replies), self._on(outward, replies)
+                    if _surplus(came, went):
+                        yield hops.in_guest(inward.guest.name)
+
+    def _ways(self) -> list[tuple[tuple[Nic, ...], bool]]:
+        return [(self.flow.nics, False), (self.flow.nics[::-1], True)]
+
+    def _on(self, nic: Nic, replies: bool) -> _Copies:
+        return {i: copies for i, copies in self._seen[nic].items() if i.is_reply == replies}
+
+    def _crossings(self) -> Iterator[tuple[Hop, _Copies, _Copies]]:
+        """Each network in each direction, with the packets at its two ends."""
+        for nics, replies in self._ways():
+            ends = list(map(Hop, nics[::2], nics[1::2]))
+            ends += [] if replies else [Hop(nics[-2], nic) for nic in self.flow.other_receivers]
+            for hop in ends:
+                if hop.near in self._seen and hop.far in self._seen:
+                    yield hop, self._on(hop.near, replies), self._on(hop.far, replies)
+
+    def _difference(self, hop: Hop, sent: Packet, received: Packet) -> str:
+        if sent.frame == received.frame:
+            return ""
+        for field, name in self.probe.unchanged.items():
+            before, after = getattr(sent, field), getattr(received, field)
+            if before != after and not (hop.routed and field in _CHANGED_BY_ROUTERS):
+                if isinstance(before, bytes):
+                    return f"The {name} changed."
+                return f"The {name} changed from {before} to {after}."
+        if not hop.routed and sent.checksums != received.checksums and not received.checksums_valid:
+            return "A checksum changed, and is wrong."
+        return ""
+
+    def _origin(self, identity: Identity, packet: Packet, hop: Hop) -> Nic | None:
+        """The NIC on another network that sent this copy. Behind a bridge, MACs cannot tell."""
+        if packet.source_mac == self._seen[hop.near][identity][0].source_mac:
+            return None
+        elsewhere = (nic for nic in self.flow.nics if nic not in hop)
+        return next((nic for nic in elsewhere if nic.mac == packet.source_mac), None)
+
+
+def _surplus(more: _Copies, fewer: _Copies) -> int:
+    return sum(max(0, len(copies) - len(fewer.get(i, ()))) for i, copies in more.items())
