@@ -1,98 +1,77 @@
 """Injects each fault, or those named, and sees whether tests turn red for the right reason."""
 
 import itertools
-import re
+import subprocess
 import sys
-from dataclasses import dataclass
 
 from measure import harness
-from measure.harness import NAT
+from measure.catches import CATCHES, Catch
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
-from unaddressed_lab.shape import Shape
-
-FRAMES = r"FramesTest\."
-
-
-@dataclass(frozen=True)
-class Catch:
-    test: str  # a pattern; each test that it finds must fail
-    message: str  # a pattern
-    hops: str = ""  # what the report's picture must mark, and nothing else
-    hosts: int = 1
-
-
-def wrong(probe: str) -> str:
-    return rf" {probe} +want .*<-- WRONG"
-
-
-CATCHES = {
-    "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "number of fixed IPs"),
-    "omit-connectivity": Catch("test_connectivity", "None not in"),
-    "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers"),
-    "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down"),
-    "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP"),
-    "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave"),
-    "cloud-router": Catch(NAT, "not through middle on net1", "net1 net2"),
-    "reply-shortcut": Catch(NAT, "not through middle on net2", "net1 net2"),
-    "impostor": Catch(NAT, wrong("icmp"), "net1"),
-    "leak": Catch(NAT, "Leak: .* is on net1, yet hears net2", "net1"),
-    "swap": Catch(NAT, "Swapped", "net1 net2"),
-    "drop-tcp": Catch(NAT, wrong("tcp"), "net2"),
-    "drop-udp": Catch(NAT, wrong("udp"), "net1"),
-    "drop-large": Catch(NAT, wrong("mtu"), "net2"),
-    "corrupt": Catch(NAT, "Altered on net1", "net1"),
-    "drop-broadcast": Catch(FRAMES, wrong("broadcast"), "net2"),
-    "drop-non-ip": Catch(FRAMES, "Lost on net2", "net2"),
-    "loss": Catch(NAT, "Lost on net2, between middle's .* and third's", "net2"),
-    "duplicate": Catch(NAT, "Duplicated on net1", "net1"),
-    "drop-into-left": Catch(NAT, "Lost on net1", "net1"),
-    "drop-from-left": Catch(NAT, "Lost on net1", "net1"),
-    "drop-into-right": Catch(NAT, "Lost on net2", "net2"),
-    "drop-from-right": Catch(NAT, "Lost on net2", "net2"),
-    "admin-down": Catch(NAT, r"Lost on net1, .*\(unaddressed, host host1, ovn\)", "net1 net2"),
-    "drop-tunnelled": Catch(r"CrossHostTest\.", "Lost on net1", "net1 net2", hosts=2),
-    "drop-after-move": Catch(r"MigrationTest\.", "Lost on net2", "net2", hosts=2),
-}
 
 
 def caught(lab: Lab, name: str) -> bool:
+    """By a whole Tempest run, and its report."""
     catch, before = CATCHES[name], harness.holdings(lab)
     faults.inject(lab, name)
     try:
-        report = harness.run(lab, f"{harness.ALL}.*{catch.test}")
+        report = harness.run(lab, f"{harness.ALL}.*{catch.test}", *_options(lab, catch))
     finally:
         faults.clear(lab)
 
-    failed = report.having("failed")
-    hops = sorted({hop for r in failed if r.main_check for hop in r.main_check.blamed})
+    red = [result for result in report.results if result.status not in ("passed", "skipped")]
+    hops = {hop for result in red if result.main_check for hop in result.main_check.blamed}
     left = harness.holdings(lab) - before
-    good = bool(failed) and len(failed) == len(report.results)
-    good = good and all(re.search(catch.message, result.reason) for result in failed)
-    good = good and hops == catch.hops.split() and not left
+    claims = [claim.id for claim in report.claims if claim.status == "failed"]
+    good = len(red) == len(report.results) and catch.fits([r.reason for r in red], hops)
+    good = good and claims == catch.claims.split() and not left
+    good = good and report.verdict == ("fail" if claims else "incomplete")
     outcome = "caught" if good else "NOT AS WANTED"
-    print(f"{name:20}{outcome:15}{harness.outcome(report, left)}", *hops, flush=True)
+    print(
+        f"{name:24}{outcome:15}{harness.outcome(report, left)}", *sorted(hops), *claims, flush=True
+    )
     if not good:
-        print(f"wanted {catch}\n{harness.why(report)}", flush=True)
+        print(f"wanted {catch}", *(result.reason for result in red), sep="\n", flush=True)
     return good
+
+
+def caught_in_turn(lab: Lab, names: list[str]) -> bool:
+    """On one booted set of VMs. See in_turn.py."""
+    before = harness.holdings(lab)
+    command = [*harness.COMMAND, "exec", "--", sys.executable, "-m", "measure.in_turn", *names]
+    code = subprocess.call(command)
+    if left := harness.holdings(lab) - before:
+        print(f"NOT AS WANTED: left {left}")
+    return not code and not left
 
 
 def clean(lab: Lab, names: list[str]) -> bool:
     """The control: the same tests on the same lab, once the faults are gone."""
     tests = {CATCHES[name].test for name in names}
     report = harness.run(lab, f"{harness.ALL}.*({'|'.join(tests)})")
-    print(f"{'no fault':20}{report.tally}\n{harness.why(report)}", flush=True)
-    return len(report.having("passed")) == len(report.results) >= len(tests)
+    print(f"{'no fault':24}{report.tally}\n{harness.why(report)}", flush=True)
+    right = report.having("passed") + report.having("known defect")
+    return len(right) == len(report.results) >= len(tests)
+
+
+def _options(lab: Lab, catch: Catch) -> list[str]:
+    """A fault never mends itself, so waiting long for the path would only cost time."""
+    return harness.variant(lab, validation={"ping_timeout": 10, "ssh_timeout": catch.ssh_timeout})
 
 
 def main(names: list[str]) -> int:
-    chosen = harness.chosen(names, CATCHES)
-    harness.require_room(*(Shape(hosts=CATCHES[name].hosts) for name in chosen))
+    chosen = sorted(harness.chosen(names, CATCHES), key=lambda name: str(CATCHES[name].shape))
+    harness.require_room(*(CATCHES[name].shape for name in chosen))
     results = []
-    for hosts, group in itertools.groupby(chosen, lambda name: CATCHES[name].hosts):
+    for shape, group in itertools.groupby(chosen, lambda name: CATCHES[name].shape):
         names = list(group)
-        with harness.lab_of(Shape(hosts=hosts)) as lab:
-            results += [*(caught(lab, name) for name in names), clean(lab, names)]
+        in_turn = [name for name in names if CATCHES[name].in_turn]
+        alone = [name for name in names if name not in in_turn]
+        with harness.lab_of(shape) as lab:
+            results += [caught_in_turn(lab, in_turn)] if in_turn else []
+            results += [caught(lab, name) for name in alone]
+            results += [clean(lab, alone)] if alone else []
+    print("All as wanted" if all(results) else "NOT ALL AS WANTED")
     return not all(results)
 
 

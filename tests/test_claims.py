@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from measure.faults import CATCHES
+from measure.catches import CATCHES
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
 from unaddressed_tempest_plugin.tests import catalog

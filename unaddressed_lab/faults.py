@@ -9,6 +9,12 @@ from unaddressed_lab.lab import Lab
 FAULTS = configparser.ConfigParser(interpolation=None)
 FAULTS.read(sandbox.INSIDE / "faults.ini")
 LIBRARY = ". /lab/inside/sabotage.sh\n"
+# It returns when the VMs that are there already have the fault.
+START_SABOTEUR = """set -e
+rm -f /run/saboteur-ready
+supervisorctl -c /lab/supervisord.conf start saboteur
+timeout 60 sh -c 'until [ -e /run/saboteur-ready ]; do sleep 0.1; done'
+"""
 
 
 def current(lab: Lab) -> str | None:
@@ -25,7 +31,9 @@ def inject(lab: Lab, name: str) -> None:
     (lab.cache.state / "fault").write_text(name)
     if "path" in fault:
         (lab.cache.state / "fault.sh").write_text(LIBRARY + fault["path"])
-        lab.inside("supervisorctl -c /lab/supervisord.conf start saboteur")
+        lab.inside(START_SABOTEUR)
+    elif "once" in fault:
+        lab.inside(LIBRARY + fault["once"])
     else:
         lab.inside(LIBRARY + shlex.join(["patch_all", *fault["patch"].splitlines()]))
         _restart(lab, fault["restart"])

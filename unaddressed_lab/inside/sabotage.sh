@@ -64,6 +64,35 @@ neutron() {
     python -c "import openstack; openstack.connect().network.$1"
 }
 
+# plug PORT ID PORT ID: say which Neutron port each of two taps is.
+plug() {
+    on "$1" ovs-vsctl set interface "$(value "$1")" "external_ids:iface-id=$2" \
+        -- set interface "$(value "$3")" "external_ids:iface-id=$4"
+}
+
+# advertise PORT PREFIX: send it router advertisements of a /64, until the fault is cleared.
+advertise() {
+    on "$1" python /lab/inside/advertise.py "$(value "$1")" "$2" &
+}
+
+# when_closed PORT COMMAND...: run it once the port's security groups have no ingress rule.
+when_closed() {
+    query="SELECT r.id FROM securitygrouprules r JOIN securitygroupportbindings USING (security_group_id)
+        WHERE port_id = '$(value "$1_ID")' AND direction = 'ingress'"
+    shift
+    { while [ -n "$(mariadb -N neutron -e "$query")" ]; do sleep 0.05; done; "$@"; } &
+}
+
+# at_clear COMMAND...: have `fault clear` run it, with this line's variables.
+at_clear() {
+    mkdir -p /run/at-clear
+    {
+        export -p
+        echo ". /lab/inside/sabotage.sh"
+        printf '"%s" ' "$@"
+    } >"$(mktemp /run/at-clear/XXXXXX)"
+}
+
 # patch_all FILE SED-SCRIPT
 patch_all() {
     for each in /lab/hosts/*; do
@@ -73,9 +102,14 @@ patch_all() {
 
 # Takes away every flow, rule and patch.
 mend() {
+    for script in /run/at-clear/*; do
+        [ ! -e "$script" ] || sh "$script" || :  # its port may be gone
+    done
+    rm -rf /run/at-clear
+    echo "add table inet fault; delete table inet fault" | nft -f -
     for each in /lab/hosts/*; do
         on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"
-        on_host "${each##*/}" nft destroy table netdev fault
+        on_host "${each##*/}" nft "add table netdev fault; delete table netdev fault"
         [ ! -s /run/patched ] || on_host "${each##*/}" umount "$(cat /run/patched)"
     done
     rm -f /run/patched

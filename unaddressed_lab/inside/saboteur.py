@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import MySQLdb
@@ -67,6 +68,7 @@ def main() -> None:
                     env.update(variables(role, port))
                 code = subprocess.call(["sh", "/lab/fault.sh"], env=env)
                 print("failed on" if code else "acted on", *(p["id"] for p in line), flush=True)
+        Path("/run/saboteur-ready").touch()
         done = now  # a port that is plugged in again has a new tap, and needs it again
         time.sleep(0.3)
 

@@ -1,0 +1,84 @@
+"""For each of the lab's faults: the test that must catch it, and what that test must say."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from measure.harness import NAT
+from unaddressed_lab.shape import Shape
+
+FRAMES = r"FramesTest\."
+ONE_HOST, TWO_HOSTS = Shape(), Shape(hosts=2)
+
+
+@dataclass(frozen=True)
+class Catch:
+    test: str  # a pattern; each test that it finds must fail
+    message: str  # a pattern
+    hops: str = ""  # what the report's picture must mark, and nothing else
+    claims: str = ""  # those that the report must fail; with none, its verdict is incomplete
+    shape: Shape = ONE_HOST
+    in_turn: bool = False  # tried on VMs that are shared with other faults, with no report
+    ssh_timeout: int = 120
+
+    def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
+        said = bool(messages) and all(re.search(self.message, each) for each in messages)
+        return said and sorted(hops) == self.hops.split()
+
+
+def in_turn(message: str, hops: str, test: str = NAT) -> Catch:
+    return Catch(test, message, hops, in_turn=True)
+
+
+def wrong(first_line: str, probe: str) -> str:
+    return rf"(?s){first_line}.* {probe} +want [^\n]*<-- WRONG"
+
+
+CATCHES = {
+    "cloud-router": in_turn("Diverted on net1", "net1 net2"),
+    "reply-shortcut": in_turn("Diverted on net2", "net1 net2"),
+    "impostor": in_turn(wrong("Lost on net1", "icmp"), "net1"),
+    "leak": in_turn("Leak from net. to net.", "net1 net2"),
+    "leak-unicast": in_turn("Leak from net1 to net2", "net1 net2"),
+    "leak-one-way": in_turn("Leak from net1 to net2", "net1 net2"),
+    "swap": in_turn("Swapped", "net1 net2"),
+    "drop-udp": in_turn(wrong("Lost on net1", "udp"), "net1"),
+    "drop-large": in_turn(wrong("Lost on net2", "mtu"), "net2"),
+    "corrupt": in_turn("Altered on net1", "net1"),
+    "corrupt-some": in_turn(wrong("Altered on net2", "tcp"), "net2"),
+    "ttl-net1": in_turn("(?s)Altered on net1.*TTL changed from 64 to 33", "net1"),
+    "ttl-net2": in_turn("(?s)Altered on net2.*TTL changed from 63 to 33", "net2"),
+    "udp-source": in_turn("(?s)Altered on net2.*source address changed", "net2"),
+    "loss": in_turn("Lost on net2, between middle's .* and third's", "net2"),
+    "loss-1-in-40": in_turn("Lost on net2", "net2"),
+    "loss-1-in-100": in_turn(wrong("Lost on net1", "loss"), "net1"),
+    "loss-1-in-200": in_turn(wrong("Lost on net1", "loss"), "net1"),
+    "duplicate": in_turn("Duplicated on net1", "net1"),
+    "duplicate-some": in_turn("Duplicated on net2", "net2"),
+    "drop-into-left": in_turn("first did not answer ARP on net1", "net1"),
+    "drop-from-left": in_turn("first did not answer ARP on net1", "net1"),
+    "drop-into-right": in_turn("third did not answer ARP on net2", "net2"),
+    "drop-from-right": in_turn("third did not answer ARP on net2", "net2"),
+    "admin-down": in_turn(
+        r"(?s)^first did not answer ARP on net1.*\(unaddressed, host host1, ovn\)", "net1 net2"
+    ),
+    "lease": in_turn("got the address 2001:db8:bad:.* from the cloud", ""),
+    "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
+    "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
+    "drop-tcp": Catch(NAT, wrong("Lost on net2", "tcp"), "net2", "N1"),
+    "outage-for-a-block": Catch("test_nat_passes_an_open_group", "Not blocked", "", "N6"),
+    "dead-floating-ip": Catch("test_login_is_by", "on the management path", ssh_timeout=10),
+    "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "fixed IP", "", "N2"),
+    "routed-bulk-immediate": Catch(r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2"),
+    "omit-connectivity": Catch("test_connectivity", "None not in", "", "B1"),
+    "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
+    "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),
+    "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP", "", "N3 P2"),
+    "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave", "", "P4"),
+    "drop-tunnelled": Catch(
+        r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", "N1 N7", TWO_HOSTS
+    ),
+    "drop-after-move": Catch(
+        "test_live_migration_under", "Lost on net2", "net2", "N1 N7", TWO_HOSTS
+    ),
+}
