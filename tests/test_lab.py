@@ -9,12 +9,12 @@ import sys
 import psutil
 import pytest
 
-from unaddressed_lab import cli, faults, host, render, sandbox, tempest_run
+from unaddressed_lab import cli, faults, host, releases, render, sandbox, tempest_run
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.claims import NAT_TEST
+from unaddressed_tempest_plugin.claims import SMOKE_TESTS
 
 
 @pytest.fixture(autouse=True)
@@ -52,13 +52,20 @@ def test_down_and_fault_list_need_nothing(lab_says, folder):
         (["status"], "The lab is down"),
         (["logs"], "unaddressed-lab up"),
         (["exec", "--", "true"], "unaddressed-lab up"),
+        (["shell"], "unaddressed-lab up"),
+        (["restart", "nova"], "unaddressed-lab up"),
+        (["up", "--source", "/no/such/folder"], "the top of a checkout"),
+        (["up", "--patch", "/no/such.patch"], "--patch /no/such.patch: No such file"),
+        (["up", "--patch", __file__], "is not what `git diff`"),
+        (["up", "--release", "2024.1", "--hosts", "2"], "needs --hosts 1"),
         (["fault", "clear"], "unaddressed-lab up"),
         (["fault", "inject", "loss"], "unaddressed-lab up"),
         (["fault", "inject", "gremlins"], "fault list"),
         (["image", "-o", "/no/such/folder/x.qcow2"], "a folder that exists"),
     ],
 )
-def test_refusal_has_the_cure(lab_says, words, said):
+def test_refusal_has_the_cure(lab_says, words, said, monkeypatch):
+    monkeypatch.setattr("unaddressed_lab.build.PROGRAMS", {})
     code, text = lab_says(*words)
     assert code == 1 and said in text
 
@@ -188,13 +195,18 @@ def test_the_users_cloud_and_proxy_stay_out(monkeypatch):
     assert "theirs" not in Lab().environment().values()
 
 
+@pytest.mark.parametrize("release", releases.NAMES)
 @pytest.mark.parametrize("backend, hosts", list(itertools.product(render.BACKENDS, (1, 2))))
-def test_every_shape_renders(tmp_path, backend, hosts):
-    renderer = render.Renderer(Shape(backend, hosts, guest="busybox", forwarder="tiny"))
+def test_every_shape_renders(tmp_path, backend, hosts, release):
+    shape = Shape(backend, hosts, guest="busybox", forwarder="tiny", release=release)
+    renderer = render.Renderer(shape)
     started, services = set(), renderer.services()
     for _ in services:
         started |= {each.name for each in services if set(each.after) <= started}
     assert started == {each.name for each in services}
+    assert all(bool(each.run) != bool(each.once) for each in services)
+    agents = [each for each in services if each.name.startswith(renderer.backend["switch_agent"])]
+    assert [each.host for each in agents] == shape.machines
 
     renderer.write_cloud(tmp_path)
     for script in (tmp_path / "services").iterdir():
@@ -222,7 +234,7 @@ def test_each_fault_is_whole():
 @pytest.mark.parametrize(
     "everything, extra, wanted",
     [
-        (False, [], ["--regex", NAT_TEST, "--concurrency", "3"]),
+        (False, [], ["--regex", SMOKE_TESTS, "--concurrency", "3"]),
         (True, ["--serial"], ["--regex", r"^unaddressed_tempest_plugin\.", "--serial"]),
         (False, ["--regex=x"], ["--concurrency", "3", "--regex=x"]),
     ],

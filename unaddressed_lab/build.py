@@ -4,7 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
-from unaddressed_lab import guests, host, render, rootfs, sandbox
+from unaddressed_lab import guests, host, releases, render, rootfs, sandbox
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.shape import Shape
 
@@ -17,25 +17,38 @@ PROGRAMS = {
 }
 
 
-def system(cache: Cache) -> Path:
-    return cache.built("rootfs", [rootfs.SOURCES], rootfs.build)
+def system(cache: Cache, release: str = releases.DEFAULT) -> Path:
+    make = functools.partial(rootfs.build, release=release)
+    return cache.built(f"rootfs-{release}", rootfs.sources(release), make)
 
 
 def image(cache: Cache, name: str) -> Path:
     make = functools.partial(guests.build, name)
-    return cache.built(f"guest-{name}", [guests.SOURCES], make) / "disk.qcow2"
+    sources = [guests.SOURCES, Path(host.__file__)]
+    return cache.built(f"guest-{name}", sources, make) / "disk.qcow2"
 
 
-def databases(cache: Cache, root: Path) -> Path:
+def databases(cache: Cache, root: Path, release: str = releases.DEFAULT) -> Path:
     """A /var with the services' databases and keys in it."""
+    shape = Shape(release=release)
+    settings = render.Renderer(shape).etc(shape.machines[0])
     sources = [
-        rootfs.SOURCES,
-        sandbox.INSIDE / "databases.sh",
-        render.TEMPLATES / "base/controller/etc",
-        render.TEMPLATES / "macros.j2",
-        Path(__file__).with_name("shape.py"),
+        *rootfs.sources(release),
+        *(sandbox.INSIDE / name for name in ("databases.sh", "enter.sh")),
+        *(Path(file) for file in (__file__, sandbox.__file__)),
+        repr(sorted(settings.items())),
     ]
-    return cache.built("databases", sources, functools.partial(_sync, root)) / "hosts/host1/var"
+
+    def make(folder: Path, log: Path) -> None:
+        lay_out(folder, root, shape)
+        make_databases(folder, root, log)
+
+    return cache.built(f"databases-{release}", sources, make) / "hosts/host1/var"
+
+
+def make_databases(state: Path, root: Path, log: Path) -> None:
+    """Fill the first host's /var, in a folder that lay_out() made."""
+    host.run(sandbox.command(root, state, "sh", "/lab/inside/databases.sh"), log)
 
 
 def lay_out(state: Path, root: Path, shape: Shape) -> None:
@@ -51,8 +64,3 @@ def lay_out(state: Path, root: Path, shape: Shape) -> None:
             (home / "var" / folder).mkdir(parents=True)
         (home / "var/run").symlink_to("../run")
     render.Renderer(shape).write_cloud(state)
-
-
-def _sync(root: Path, folder: Path, log: Path) -> None:
-    lay_out(folder, root, Shape())
-    host.run(sandbox.command(root, folder, "sh", "/lab/inside/databases.sh"), log)

@@ -52,20 +52,35 @@ class Cache:
                 ) from None
             yield
 
-    def built(self, name: str, sources: Iterable[Path], make: Callable[[Path, Path], None]) -> Path:
-        """The folder that make(folder, log) fills. It is made again when a source changes."""
-        digest = hashlib.sha256()
-        for source in sources:
-            for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
-                if path.is_file() and path.suffix != ".pyc":
-                    digest.update(path.name.encode() + path.read_bytes())
+    def built(
+        self, name: str, sources: Iterable[Path | str], make: Callable[[Path, Path], None]
+    ) -> Path:
+        """The folder that make(folder, log) fills. It is made again when a source changes.
+
+        A source is a file, a folder of files, or a text.
+        """
+        key = _key(sources)
         folder = self.root / name
         stamp, log = self.root / f"{name}.stamp", self.root / f"{name}.log"
-        if not (folder.exists() and stamp.exists() and stamp.read_text() == digest.hexdigest()):
+        if not (folder.exists() and stamp.exists() and stamp.read_text() == key):
             stamp.unlink(missing_ok=True)
             log.unlink(missing_ok=True)
             host.remove(folder)
             folder.mkdir()
             make(folder, log)
-            stamp.write_text(digest.hexdigest())
+            stamp.write_text(key)
         return folder
+
+
+def _key(sources: Iterable[Path | str]) -> str:
+    """It does not depend on where the sources lie, so several checkouts can share a cache."""
+    digest = hashlib.sha256()
+    for source in sources:
+        if isinstance(source, str):
+            digest.update(repr(source).encode())
+            continue
+        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            if path.is_file() and "__pycache__" not in path.parts:
+                name = str(path.relative_to(source.parent))
+                digest.update(repr((name, os.access(path, os.X_OK), path.read_bytes())).encode())
+    return digest.hexdigest()

@@ -6,10 +6,11 @@ import os
 import shutil
 import signal
 import sys
+import sysconfig
 from pathlib import Path
 
 try:
-    from unaddressed_lab import build, faults, guests, host, render, tempest_run
+    from unaddressed_lab import build, faults, guests, host, releases, render, tempest_run
     from unaddressed_lab.lab import Lab
     from unaddressed_lab.shape import Shape
 except ModuleNotFoundError as error:
@@ -32,6 +33,8 @@ def status(lab: Lab, args: argparse.Namespace) -> int:
         print("The lab is down.")
         return 1
     print(f"The lab is {'up' if lab.is_up() else 'starting'}, with {lab.shape()}")
+    for words in lab.changes.described():
+        print(f"It has {words}.")
     if injected := faults.current(lab):
         print(f"It has the fault {injected}.")
     for name, state in lab.states().items():
@@ -56,12 +59,44 @@ def logs(lab: Lab, args: argparse.Namespace) -> None:
 def exec_(lab: Lab, args: argparse.Namespace) -> None:
     """Run a host command in the lab's network, as the cloud's admin."""
     command = [*lab.sandbox.enter("net"), *args.words]
-    os.execvpe(command[0], command, lab.environment())
+    env = lab.environment()
+    # So that unaddressed-tempest is found, though its virtual environment is not active.
+    env["PATH"] = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    os.execvpe(command[0], command, env)
+
+
+def shell(lab: Lab, args: argparse.Namespace) -> None:
+    """Open a shell, or run a command, on a host of the lab, as the cloud's admin."""
+    command = lab.shell(args.host, args.words or ["bash"])
+    os.execvp(command[0], command)
+
+
+def restart(lab: Lab, args: argparse.Namespace) -> None:
+    """Take up your edits in each --source, and restart services on every host."""
+    lab.sandbox.enter()  # refuses a lab that is down
+    known, names = lab.daemons(), []
+    for word in args.services:
+        wanted = lab.switch_agent() if word == "switch-agent" else word
+        matches = [name for name in known if name == wanted or name.startswith(f"{wanted}-")]
+        if not matches:
+            raise host.LabError(f"cannot restart {word!r}: choose from {', '.join(known)}")
+        names += matches
+    injected = faults.current(lab)
+    if lab.shape().sources and injected and "patch" in faults.FAULTS[injected]:
+        raise host.LabError(f"the fault {injected} changes the source too: `fault clear` ends it")
+    with lab.cache.exclusively():
+        lab.take_up_edits()
+        lab.restart(*names)
+    if "neutron-api" in names:
+        # If a new Neutron's first requests come all at once, its policy may refuse some of them.
+        request = "import openstack; openstack.connect().network.find_network('public')"
+        lab.inside(f'. /etc/lab.env; python -c "{request}"')
+    lab.say(f"Restarted {', '.join(names)}")
 
 
 def run(lab: Lab, args: argparse.Namespace) -> int:
-    """Run the NAT test, starting the lab for it unless it is up."""
-    return tempest_run.run(lab, _shape(args), args.all, args.words)
+    """Run the smoke tests, starting the lab for them unless it is up."""
+    return tempest_run.run(lab, _shape(args), args.all, args.words, args.keep)
 
 
 def image(lab: Lab, args: argparse.Namespace) -> None:
@@ -88,7 +123,13 @@ def fault(lab: Lab, args: argparse.Namespace) -> None:
 def _shape(args: argparse.Namespace) -> Shape | None:
     given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Shape)}
     given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() & {"sources", "patches"}:
+        given[name] = tuple(dict.fromkeys(given[name]))
     return Shape(**given) if given else None
+
+
+def _absolute(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
 
 
 def parser() -> argparse.ArgumentParser:
@@ -99,7 +140,7 @@ def parser() -> argparse.ArgumentParser:
     )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     sub = {}
-    for action in up, down, status, logs, exec_, run, image, fault:
+    for action in up, down, status, logs, exec_, shell, restart, run, image, fault:
         name = action.__name__.rstrip("_")
         sub[name] = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
         sub[name].set_defaults(action=action)
@@ -118,9 +159,37 @@ def parser() -> argparse.ArgumentParser:
             default=None,
             help="leave Neutron's segments plugin off, as DevStack does",
         )
+        add("--release", choices=releases.NAMES, help=f"OpenStack's (default: {releases.DEFAULT})")
+        add(
+            "--source",
+            dest="sources",
+            action="append",
+            type=_absolute,
+            metavar="DIR",
+            help="run this checkout of Nova, Neutron or a library of theirs; may be repeated",
+        )
+        add(
+            "--patch",
+            dest="patches",
+            action="append",
+            type=_absolute,
+            metavar="FILE",
+            help="apply this output of `git diff` or `git format-patch`; may be repeated",
+        )
+    sub["run"].add_argument(
+        "--keep", action="store_true", help="after a failure, leave its VMs and the lab up"
+    )
     sub["run"].add_argument("--all", action="store_true", help="run all of the plugin")
     sub["run"].add_argument("words", nargs="*", metavar="-- TEMPEST-RUN-ARGS")
     sub["exec"].add_argument("words", nargs="+", metavar="-- CMD")
+    sub["shell"].add_argument("--host", type=int, choices=[1, 2], default=1, help="default: 1")
+    sub["shell"].add_argument("words", nargs="*", metavar="-- CMD")
+    sub["restart"].add_argument(
+        "services",
+        nargs="+",
+        metavar="SERVICE",
+        help="one that `status` lists; nova or neutron, for all of theirs; or switch-agent",
+    )
     sub["logs"].add_argument("service", nargs="?", metavar="SERVICE")
     sub["image"].add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     sub["image"].add_argument("--guest", choices=names, default="tiny", help="default: tiny")

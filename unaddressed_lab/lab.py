@@ -8,12 +8,13 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from unaddressed_lab import build, host, render, sandbox
+from unaddressed_lab import build, changes, host, releases, render, sandbox
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.host import LabError
-from unaddressed_lab.shape import ADMIN, Shape
+from unaddressed_lab.shape import ADMIN, CONTROLLER, Shape
 
 START_TIMEOUT = 600
 
@@ -22,6 +23,7 @@ class Lab:
     def __init__(self) -> None:
         self.cache = Cache()
         self.sandbox = sandbox.Sandbox(self.cache.root)
+        self.changes = changes.Changes(self.cache.state)
         self.began = time.monotonic()
 
     def say(self, text: str) -> None:
@@ -29,6 +31,9 @@ class Lab:
 
     def up(self, shape: Shape) -> None:
         host.require_programs(build.PROGRAMS)
+        if reason := shape.hosts > 1 and releases.facts(shape.release).get("only_one_host"):
+            raise LabError(f"--release {shape.release} needs --hosts 1, since {reason}")
+        changes.check_arguments(shape)
         with self.cache.exclusively():
             if self.sandbox.running():
                 if self.is_up():
@@ -45,7 +50,10 @@ class Lab:
         return self.sandbox.running() and (self.cache.workspace / "etc/tempest.conf").exists()
 
     def shape(self) -> Shape:
-        return Shape(**json.loads((self.cache.state / "shape.json").read_text()))
+        saved = json.loads((self.cache.state / "shape.json").read_text())
+        for name in "sources", "patches":
+            saved[name] = tuple(saved.get(name, ()))
+        return Shape(**saved)
 
     def states(self) -> dict[str, str]:
         """Each service's state: waiting, running, done or dead."""
@@ -97,9 +105,52 @@ class Lab:
             raise LabError(f"in the lab, `{script}` failed: {done.stdout.strip()}")
         return done.stdout
 
-    def restart(self, service: str) -> None:
+    def shell(self, number: int, words: Sequence[str]) -> list[str]:
+        """The command that runs `words` on the lab's host of this number, as the cloud's admin."""
+        command = self.sandbox.enter("net", "mount", "pid", "uts", "ipc")
+        if number > self.shape().hosts:
+            raise LabError(f"--host {number}: this lab has one host, as it lacks `--hosts 2`")
+        variables = {
+            **ADMIN,
+            "PATH": sandbox.PATH,
+            "HOME": "/root",
+            "LANG": "C.UTF-8",
+            "TERM": os.environ.get("TERM", "dumb"),
+            "OVN_NB_DB": f"tcp:{CONTROLLER}:6641",
+            "OVN_SB_DB": f"tcp:{CONTROLLER}:6642",
+        }
+        command += ["/usr/bin/env", "-i", *(f"{name}={text}" for name, text in variables.items())]
+        if number > 1:
+            target = self.inside(f"cat /run/host{number}.pid").strip()
+            command += ["nsenter", "--net", "--mount", "--uts", f"--target={target}", "--"]
+        return [*command, "env", "--chdir=/root", *words]
+
+    def daemons(self) -> list[str]:
+        """The services that can be restarted."""
+        shape = self.shape()
+        hosts = [machine.name for machine in shape.machines]
+        services = render.Renderer(shape).services()
+        names = {service.name.split(".")[0] for service in services if service.run}
+        return sorted(names.difference(hosts))
+
+    def switch_agent(self) -> str:
+        """The service that programs each host's switch."""
+        return render.Renderer(self.shape()).backend["switch_agent"]
+
+    def take_up_edits(self) -> None:
+        """Copy in what was edited in the checkouts. A service runs it once it is restarted."""
+        edited = self.changes.refresh()
+        for file in edited:
+            self.say(f"Took up {file}")
+        if render.Renderer(self.shape()).backend["driver_file"] in edited:
+            # The new file has ended the mounts that held the lab's own changes to the driver.
+            self.inside("/lab/services/backend && /lab/services/connectivity")
+
+    def restart(self, service: str, *more: str) -> None:
         """Kill it on each host, start it again, and wait until it serves."""
-        names = [name for name in self.states() if name.split(".")[0] == service]
+        names = [name for name in self.states() if name.split(".")[0] in (service, *more)]
+        if not names:
+            raise LabError(f"no service {service!r}: choose from {', '.join(self.daemons())}")
         for name in names:
             (self.cache.state / "ready" / name).unlink(missing_ok=True)
         self.inside(f"supervisorctl -c /lab/supervisord.conf restart {' '.join(names)}")
@@ -110,16 +161,28 @@ class Lab:
         with ThreadPoolExecutor(1) as pool:
             self.say("Root file system (minutes, if not yet built)")
             images = {name: pool.submit(build.image, cache, name) for name in shape.images}
-            root = build.system(cache)
+            root = build.system(cache, shape.release)
             self.say("Databases")
-            seed = build.databases(cache, root)
+            seed = build.databases(cache, root, shape.release)
             self.say("Guest images")
 
-        self.say(f"Services, for {shape}")
         build.lay_out(state, root, shape)
-        shutil.copytree(seed / "lib", state / "hosts/host1/var/lib", dirs_exist_ok=True)
+        own_migrations = False
+        if shape.sources or shape.patches:
+            self.say("Your changes")
+            own_migrations = self.changes.make(root, shape)
+            for words in self.changes.described():
+                self.say(f"  {words}")
+        lib = state / "hosts/host1/var/lib"
+        if own_migrations:
+            self.say("New databases, since your migrations are not the release's")
+            build.make_databases(state, root, cache.logs / "migrations.log")
+        else:
+            shutil.copytree(seed / "lib", lib, dirs_exist_ok=True)
+
+        self.say(f"Services, for {shape}")
         for machine in shape.machines[1:]:
-            for key in seed.glob("lib/ssh-key*"):
+            for key in lib.glob("ssh-key*"):
                 shutil.copy(key, state / "hosts" / machine.name / "var/lib")
         for name, image in images.items():
             os.link(image.result(), state / f"{name}.qcow2")
@@ -127,7 +190,7 @@ class Lab:
         command = sandbox.command(root, state, "supervisord", "-c", "/lab/supervisord.conf")
         self.sandbox.start(command, cache.logs / "sandbox.log")
         self._await_services(["keystone", "glance", "neutron-api", "nova-api", "nova-compute"])
-        render.Renderer(shape).write_tempest_conf(state, cache.workspace)
+        render.Renderer(shape).write_tempest_conf(state, cache.workspace, self.changes.described())
         self.say("The cloud is ready")
 
     def _await_services(self, milestones: list[str]) -> None:

@@ -1,24 +1,26 @@
 """Turns templates/ into the files of one cloud.
 
-A host gets the layers base/ and <backend>/: their every-host/ folder and, on the first host,
-controller/ too. In a layer, etc/ is laid over the host's /etc, and services.ini lists services:
+A host gets the layers base/, <backend>/ and ../releases/<release>/: their every-host/ folder and,
+on the first host, controller/ too. In a layer, etc/ is laid over the host's /etc, and services.ini
+lists services. A later layer's keys replace an earlier one's:
 
     after   the services that must be ready first: this host's own, or else the controller's
     run     a daemon's command, and `ready`, a test of whether it serves yet
     once    or else commands that run to their end
+    absent  the service does not exist after all
 """
 
 import configparser
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from unaddressed_lab import guests
+from unaddressed_lab import guests, releases
 from unaddressed_lab.shape import (
     ADMIN,
     CONTROLLER,
@@ -30,7 +32,8 @@ from unaddressed_lab.shape import (
     fixed_id,
 )
 
-TEMPLATES = Path(__file__).parent / "templates"
+PACKAGE = Path(__file__).parent
+TEMPLATES = PACKAGE / "templates"
 BACKENDS = sorted(path.parent.name for path in TEMPLATES.glob("*/backend.ini"))
 
 
@@ -48,7 +51,7 @@ class Renderer:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.jinja = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(TEMPLATES),
+            loader=jinja2.FileSystemLoader(PACKAGE),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             keep_trailing_newline=True,
@@ -62,34 +65,48 @@ class Renderer:
             shape=shape,
             hosts=shape.machines,
             backend=self.backend,
+            release=releases.facts(shape.release),
             guests=self.guests,
             controller=CONTROLLER,
             gateway=GATEWAY,
             password=PASSWORD,
             admin=ADMIN,
         )
-        macros = vars(self.jinja.get_template("macros.j2").module)
+        macros = vars(self.jinja.get_template("templates/macros.j2").module)
         self.jinja.globals.update({k: v for k, v in macros.items() if not k.startswith("_")})
 
     def services(self) -> list[Service]:
         found = []
+        absent: set[str] = set()
         for host in self.shape.machines:
-            sections = {}
+            sections: dict[str, dict[str, str]] = {}
             for layer in self._layers(host):
-                sections.update(self._ini(layer / "services.ini", host=host))
+                for file in layer.glob("services.ini"):
+                    for name, keys in self._ini(file, host=host).items():
+                        sections.setdefault(name, {}).update(keys)
+            absent |= {name for name, keys in sections.items() if "absent" in keys}
             further = host != self.shape.machines[0]
             names = {name: f"{name}.{host.name}" if further else name for name in sections}
             for name, keys in sections.items():
-                after = [names.get(other, other) for other in keys.pop("after", "").split()]
+                if name in absent:
+                    continue
+                others = keys.pop("after", "").split()
+                after = [names.get(other, other) for other in others if other not in absent]
                 found.append(Service(names[name], host, after + [host.name] * further, **keys))
         return found
 
+    def etc(self, host: Host) -> dict[str, str]:
+        """The text of each file that is laid over the host's /etc, by its path."""
+        return {
+            str(template.relative_to(layer)).removesuffix(".j2"): self._text(template, host=host)
+            for layer in self._layers(host)
+            for template in filter(Path.is_file, layer.glob("etc/**/*"))
+        }
+
     def write_cloud(self, state: Path) -> None:
         for host in self.shape.machines:
-            for layer in self._layers(host):
-                for template in filter(Path.is_file, layer.glob("etc/**/*")):
-                    name = str(template.relative_to(layer)).removesuffix(".j2")
-                    self._write(template, state / "hosts" / host.name / name, host=host)
+            for name, text in self.etc(host).items():
+                _save(state / "hosts" / host.name / name, text)
         services = self.services()
         self._write(TEMPLATES / "supervisord.conf", state / "supervisord.conf", services=services)
         for service in services:
@@ -105,20 +122,28 @@ class Renderer:
         }
         (state / "plan.json").write_text(json.dumps(plan))
 
-    def write_tempest_conf(self, state: Path, workspace: Path) -> None:
+    def write_tempest_conf(self, state: Path, workspace: Path, changes: Sequence[str] = ()) -> None:
+        """`changes` says what --source and --patch changed."""
         cloud = json.loads((state / "cloud.json").read_text())
         target = workspace / "etc/tempest.conf"
-        folder = str(workspace).replace("$", "$$")  # oslo.config expands $name
-        self._write(TEMPLATES / "tempest.conf", target, cloud=cloud, workspace=folder)
+        description = "; ".join([f"unaddressed-lab, OpenStack {self.shape.release}", *changes])
+        self._write(
+            TEMPLATES / "tempest.conf",
+            target,
+            cloud=cloud,
+            workspace=_option(str(workspace)),
+            description=_option(description),
+        )
 
     def _layers(self, host: Host) -> Iterator[Path]:
-        for layer in "base", self.shape.backend:
-            yield TEMPLATES / layer / "every-host"
+        release = releases.FOLDER / self.shape.release
+        for layer in TEMPLATES / "base", TEMPLATES / self.shape.backend, release:
+            yield layer / "every-host"
             if host == self.shape.machines[0]:
-                yield TEMPLATES / layer / "controller"
+                yield layer / "controller"
 
     def _text(self, template: Path, **values: Any) -> str:
-        return self.jinja.get_template(str(template.relative_to(TEMPLATES))).render(values)
+        return self.jinja.get_template(str(template.relative_to(PACKAGE))).render(values)
 
     def _ini(self, template: Path, **values: Any) -> dict[str, dict[str, str]]:
         parser = configparser.ConfigParser(interpolation=None)
@@ -126,6 +151,15 @@ class Renderer:
         return {name: dict(parser[name]) for name in parser.sections()}
 
     def _write(self, template: Path, target: Path, **values: Any) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)  # it may be a link, which here would lead into the host
-        target.write_text(self._text(template, **values))
+        _save(target, self._text(template, **values))
+
+
+def _save(target: Path, text: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # it may be a link, which here would lead into the host
+    target.write_text(text)
+
+
+def _option(text: str) -> str:
+    """A value for oslo.config, which expands $name and reads one line."""
+    return text.replace("$", "$$").replace("\n", " ")

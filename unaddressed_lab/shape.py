@@ -1,7 +1,10 @@
 """Which cloud to make, and its fixed addresses: all from documentation and benchmark ranges."""
 
+import shlex
 import uuid
 from dataclasses import dataclass
+
+from unaddressed_lab import releases
 
 # The lab cannot be reached from outside its namespaces, so its password guards nothing.
 PASSWORD = "sealed-lab"
@@ -39,6 +42,9 @@ class Shape:
     segments: bool = True
     guest: str = "tiny"
     forwarder: str | None = None
+    release: str = releases.DEFAULT
+    sources: tuple[str, ...] = ()  # checkouts, by their absolute paths
+    patches: tuple[str, ...] = ()  # patch files, likewise
 
     @property
     def machines(self) -> list[Host]:
@@ -56,4 +62,7 @@ class Shape:
         flags = [f"--backend {self.backend}", f"--hosts {self.hosts}"]
         flags += [f"--connectivity {self.connectivity}", f"--guest {self.guest}"]
         flags += [f"--forwarder {self.forwarder}"] if self.forwarder else []
-        return " ".join(flags + ([] if self.segments else ["--without-segments"]))
+        flags += [] if self.segments else ["--without-segments"]
+        flags += [] if self.release == releases.DEFAULT else [f"--release {self.release}"]
+        flags += [f"--source {shlex.quote(folder)}" for folder in self.sources]
+        return " ".join(flags + [f"--patch {shlex.quote(file)}" for file in self.patches])

@@ -6,46 +6,71 @@ from collections.abc import Sequence
 
 from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
+from unaddressed_lab.projects import Patch
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import NAT_TEST
+from unaddressed_tempest_plugin.claims import ALL_TESTS, SMOKE_TESTS
 
-ALL = r"^unaddressed_tempest_plugin\."
+ALL = ALL_TESTS
 SELECTORS = ("--regex", "-r", "--smoke", "-s", "--include-list", "--load-list")
+KEEP = {"OS_UNADDRESSED__KEEP_ON_FAILURE": "true"}  # oslo.config prefers this to the file
+KEPT = """
+The lab is still up, with what the failed tests made. Its addresses exist only inside it, so run
+the ssh and cleanup lines above behind `unaddressed-lab exec --`. `unaddressed-lab shell` has the
+cloud's own tools, and `unaddressed-lab down` ends it all."""
 
 
-def run(lab: Lab, shape: Shape | None, everything: bool, extra: Sequence[str]) -> int:
-    """Use the lab that is up, or else one of this shape, for this run only."""
-    if lab.is_up():
-        if shape and shape != lab.shape():
-            raise host.LabError(
-                f"the lab is up with {lab.shape()}, which is not what was asked for: "
-                "stop it with `unaddressed-lab down`, or leave the flags out"
-            )
-        lab.require_healthy()
-        return _tempest(lab, everything, extra)
-    lab.up(shape or Shape())
+def run(
+    lab: Lab, shape: Shape | None, everything: bool, extra: Sequence[str], keep: bool = False
+) -> int:
+    """Use the lab that is up, or else one of this shape, for this run only.
+
+    With `keep`, a failed test leaves its VMs, and the lab stays up for them.
+    """
+    stop = not lab.is_up()
+    if stop:
+        lab.up(shape or Shape())
+    else:
+        _require_fit(lab, shape)
     try:
-        return _tempest(lab, everything, extra)
+        earlier = lab.cache.runs()
+        code = _tempest(lab, everything, extra, keep)
+        if code and keep and lab.cache.runs() - earlier:
+            stop = False
+            print(KEPT, file=sys.stderr)
+        return code
     finally:
-        lab.sandbox.stop()
+        if stop:
+            lab.sandbox.stop()
+
+
+def _require_fit(lab: Lab, shape: Shape | None) -> None:
+    cure = "stop it with `unaddressed-lab down`, or leave the flags out"
+    if shape and shape != lab.shape():
+        raise host.LabError(
+            f"the lab is up with {lab.shape()}, which is not what was asked for: {cure}"
+        )
+    for patch in lab.changes.patches() if shape else []:
+        if patch != Patch.read(patch.file):
+            raise host.LabError(f"{patch.file} has changed since the lab came up: {cure}")
+    lab.require_healthy()
 
 
 def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
     """Our choice of tests and workers, where the user made none."""
     given = {word.split("=")[0] for word in extra}
-    tests = ALL if everything else NAT_TEST
+    tests = ALL_TESTS if everything else SMOKE_TESTS
     ours = [] if given & set(SELECTORS) else ["--regex", tests]
     # One more worker than the lab needs cores, since each spends much of its time waiting.
     ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "3"]
     return [*ours, *extra]
 
 
-def _tempest(lab: Lab, everything: bool, extra: Sequence[str]) -> int:
+def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> int:
     workspace = lab.cache.workspace
 
     def python(module: str, *words: str) -> int:
         command = [*lab.sandbox.enter("net"), *host.TETHER, sys.executable, "-m", module, *words]
-        env = {**lab.environment(), "PYTHON": sys.executable}
+        env = {**lab.environment(), "PYTHON": sys.executable, **(KEEP if keep else {})}
         return subprocess.call(command, cwd=workspace, env=env)
 
     config = str(workspace / "etc/tempest.conf")

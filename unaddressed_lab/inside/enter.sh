@@ -12,6 +12,7 @@ cd "$root"
 mount --bind "$state" lab
 mount --bind "$state/hosts/host1/etc" etc
 mount --bind "$state/hosts/host1/var" var
+[ ! -d "$state/openstack" ] || mount --bind "$state/openstack" opt/openstack # see changes.py
 mount -t proc proc proc
 mount -t sysfs -o ro sysfs sys
 for folder in dev run tmp root; do mount -t tmpfs -o mode=755 tmpfs $folder; done

@@ -1,11 +1,13 @@
 # Holds a further host's namespaces: second-host.sh NAME ADDRESS CONTROLLER-ADDRESS.
-# Two cables lead to the first host: "control" for the services, "tunnel" for the guests' traffic.
+# Three cables lead to the first host: "control" for the services, "tunnel" for the guests' traffic,
+# and "provider" for VLAN networks.
 set -eu
 name=$1 address=$2 controller=$3
 
 echo $$ >"/run/$name.pid"
 ip link add control type veth peer name control netns 1
 ip link add tunnel type veth peer name tunnel netns 1
+ip link add provider type veth peer name provider netns 1
 ip link set lo up
 ip link set control up
 ip address add "$address" peer "$controller" dev control

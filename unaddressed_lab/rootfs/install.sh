@@ -11,5 +11,8 @@ apt-get download novnc
 dpkg --extract novnc_*.deb novnc
 mv novnc/usr/share/novnc /usr/share/
 
+# Debian 12's libvirtd will not start without this user, though qemu.conf names root.
+getent passwd libvirt-qemu || useradd --system --user-group libvirt-qemu
+
 mkdir /lab
 rm -rf /tmp/*
