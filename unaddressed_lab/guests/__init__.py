@@ -20,31 +20,38 @@ class Guest:
     ram_mb: int
     disk_gb: int
     max_bytes: int | None = None
+    systemd: bool = False  # a whole Debian system with cloud-init, in place of BusyBox
+    packages: tuple[str, ...] = ()  # installed beside those of systemd.txt
 
 
 GUESTS = {
     "tiny": Guest("tiny", ram_mb=192, disk_gb=1, max_bytes=40_000_000),
     "busybox": Guest("cirros", ram_mb=192, disk_gb=1, max_bytes=40_000_000),
-    "debian": Guest("debian", ram_mb=256, disk_gb=1),
+    "debian": Guest("debian", ram_mb=256, disk_gb=1, systemd=True),
+    "networkd": Guest("debian", ram_mb=256, disk_gb=1, systemd=True),
+    "networkmanager": Guest(
+        "debian", ram_mb=256, disk_gb=1, systemd=True, packages=("network-manager",)
+    ),
 }
 
 
-def _include(packages: str) -> str:
-    return "--include=" + ",".join((SOURCES / packages).read_text().split())
+def _include(listing: str, *more: str) -> str:
+    return "--include=" + ",".join([*(SOURCES / listing).read_text().split(), *more])
 
 
 def build(name: str, folder: Path, log: Path) -> None:
     """Make disk.qcow2 in an empty folder."""
     guest, tree, image = GUESTS[name], folder / "tree", folder / "disk.qcow2"
-    host.require_space(folder, 2000 if name == "debian" else 600)
+    host.require_space(folder, 2000 if guest.systemd else 600)
     try:
         host.mmdebstrap(["--variant=extract", _include("tools.txt")], tree, log)
         for merged in "bin", "sbin", "lib", "lib64":
             if not (tree / merged).exists():
                 (tree / merged).symlink_to(f"usr/{merged}")
         shutil.copytree(SOURCES, tree / "src")
-        if name == "debian":
-            options = ["--variant=apt", _include("debian.txt"), "--dpkgopt=force-unsafe-io"]
+        if guest.systemd:
+            packages = _include("systemd.txt", *guest.packages)
+            options = ["--variant=apt", packages, "--dpkgopt=force-unsafe-io"]
             host.mmdebstrap(options, tree / "target", log)
         env = {"PATH": "/usr/sbin:/usr/bin", "TMPDIR": "/tmp", "LC_ALL": "C"}
         host.run(["chroot", tree, "busybox", "sh", "/src/build.sh", name, guest.user], log, env)

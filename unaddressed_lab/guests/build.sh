@@ -104,13 +104,14 @@ small_root() {
     add_modules /target $modules
 }
 
-debian_root() {
-    add_overlay /target /src/debian
+systemd_root() {
+    add_overlay /target /src/systemd
+    [ ! -d "/src/$guest" ] || add_overlay /target "/src/$guest"
     cp -a /usr/lib/modules /target/usr/lib
     add_modules /target $common_modules nft_chain_nat nft_nat nft_ct bridge
     find /target/usr/lib/modules -name "*.ko" | sed "s/$/.xz/" | xargs rm  # the slow twins
     depmod --basedir /target "$kernel"
-    chroot /target sh -e < /src/debian.sh
+    chroot /target sh -e < /src/systemd.sh
 }
 
 boot_partition() {
@@ -137,8 +138,8 @@ disk() {
 }
 
 boot_partition
-if [ "$guest" = debian ]; then
-    debian_root
+if [ -d /target ]; then  # the host has installed the packages of systemd.txt there
+    systemd_root
     disk 1024
 else
     small_root

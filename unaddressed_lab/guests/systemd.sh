@@ -1,7 +1,10 @@
 #!/bin/sh
-# Runs inside the debian guest's root file system, once its packages are installed.
+# Runs inside the root file system of a guest with systemd, once its packages are installed.
 set -eu
-systemctl enable systemd-networkd.service
+# cloud-init writes its network settings for the daemon that it finds.
+if [ ! -e /usr/sbin/NetworkManager ]; then
+    systemctl enable systemd-networkd.service
+fi
 
 # Nothing of the build host, and no identity that the servers would share.
 rm -f /etc/ssh/ssh_host_* /etc/resolv.conf /var/lib/dbus/machine-id
@@ -16,7 +19,7 @@ mask() {
     cd "/usr/lib/$folder"
     for pattern; do
         for name in $pattern; do
-            ln -sf /dev/null "/etc/$folder/$name"
+            [ ! -e "$name" ] || ln -sf /dev/null "/etc/$folder/$name"
         done
     done
 }
@@ -27,6 +30,7 @@ mask systemd/system 'apt-daily*' 'dpkg-db-backup.*' 'fstrim.*' '*getty*' 'dev-*.
     systemd-networkd-persistent-storage.service systemd-pstore.service systemd-random-seed.service \
     systemd-remount-fs.service systemd-sysusers.service 'systemd-tmpfiles-setup-dev*' \
     systemd-udev-load-credentials.service systemd-update-done.service sshd-keygen.service
+mask systemd/system 'e2scrub*' 'user@.service' 'NetworkManager-wait-*'
 mask udev/rules.d '6*' '7[018]-*' '9[0-8]-*'
 cd /etc/udev/rules.d
 rm 60-persistent-storage.rules 60-input-id.rules 70-power-switch.rules  # these three stay on
