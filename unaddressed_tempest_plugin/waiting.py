@@ -4,11 +4,14 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from oslo_log import log
+
+LOG = log.getLogger(__name__)
 T = TypeVar("T")
 
 
 class Timeout(AssertionError):
-    pass
+    """What was waited for did not happen in time."""
 
 
 def ticks(timeout: float, interval: float) -> Iterator[None]:
@@ -27,7 +30,16 @@ def until(
     good: Callable[[T], object] = bool,
     interval: float = 0.5,
 ) -> T:
-    for _ in ticks(timeout, interval):
+    """Call `look` until `good` accepts what it returns, and return that.
+
+    what: ends the words "waited for" in the log and in the error.
+    timeout, interval: in seconds.
+    """
+    LOG.debug("Waiting up to %g s for %s", timeout, what)
+    began = time.monotonic()
+    for looks, _ in enumerate(ticks(timeout, interval), 1):
         if good(seen := look()):
+            LOG.debug("Waited %.1f s for %s; looks: %d", time.monotonic() - began, what, looks)
             return seen
+    LOG.warning("Gave up after %g s of waiting for %s; last saw %.500r", timeout, what, seen)
     raise Timeout(f"waited {timeout:g} s for {what}; last saw {seen!r}")

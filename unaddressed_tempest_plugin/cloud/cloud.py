@@ -2,43 +2,27 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import Any
 
 import netaddr
+from tempest.lib import exceptions
 
+from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin.cloud import errors, marks
+from unaddressed_tempest_plugin.cloud.boot import Boot
 from unaddressed_tempest_plugin.cloud.management import Management
-from unaddressed_tempest_plugin.cloud.network import Network
-from unaddressed_tempest_plugin.cloud.neutron import UNSURE, Body, Neutron
-from unaddressed_tempest_plugin.cloud.server import Server, as_built, microversion
+from unaddressed_tempest_plugin.cloud.network import ExistingNetwork, Network
+from unaddressed_tempest_plugin.cloud.neutron import REQUEST_ID, UNSURE, Body, Neutron
+from unaddressed_tempest_plugin.cloud.server import Server, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
-from unaddressed_tempest_plugin.guest import ssh
+from unaddressed_tempest_plugin.cloud.vm import Vm
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.guest.vm import CHANGE_THE_DEFAULT, GET_AN_IMAGE, Guest
-
-
-@dataclass
-class Vm:
-    """A guest to boot.
-
-    ports: its data ports, or entries of Nova's `networks`. It also gets a management port.
-    capable: boot it from the forwarder's image, which has more tools than Tempest's default.
-    apart_from: the name of an earlier Vm, whose compute host this one must not share.
-    host: the compute host to boot it on. The Cloud's account must be an admin.
-    management_first: whether the management port is its first NIC, or its last.
-    """
-
-    name: str
-    ports: Sequence[Port | dict[str, str]]
-    capable: bool = False
-    apart_from: str | None = None
-    host: str | None = None
-    management_first: bool = True
+from unaddressed_tempest_plugin.guest.vm import Guest
 
 
 class Cloud:
+    """clients: Tempest's client manager for the account."""
+
     def __init__(self, clients: Any, settings: Settings) -> None:
         self.clients, self.settings = clients, settings
         self.stack = contextlib.ExitStack()
@@ -46,23 +30,55 @@ class Cloud:
             clients.networks_client, self.stack, settings.prefix, settings.build_timeout
         )
         self.servers: list[Server] = []
+        self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
         self._admitted: set[netaddr.IPNetwork] = set()
+        self._heartbeat = marks.Heartbeat(self._refresh_mark)
+        self.stack.enter_context(self._heartbeat)
 
     @property
     def guests(self) -> list[Guest]:
         return [server.guest for server in self.servers if hasattr(server, "guest")]
 
+    @interrupts.held()
     def close(self) -> None:
         """Delete everything, going on past any error. All servers start to go at once."""
         with self.stack:
             for server in self.servers:
                 self.neutron.at_close(server.start_deleting)
-            for guest in self.guests:
-                self.stack.callback(guest.shell.close)
-            self.servers = []
+            self.stack.callback(self.disconnect)
+        self.servers = []
+
+    def keep(self) -> None:
+        """Leave everything as it is, for `unaddressed-tempest cleanup`. `close` does no more."""
+        self.stack.pop_all()
+        self._heartbeat.stop()
+        self.disconnect()
+        self.servers = []
+
+    def disconnect(self) -> None:
+        """Close the SSH connections."""
+        for guest in self.guests:
+            guest.shell.close()
 
     def network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
-        """A network with one subnet: the range of that name, by default the network's own."""
+        """The operator's network for that name, if there is one. Otherwise as `own_network`.
+
+        A test that asks for a certain subnet, or for fields, always gets a network of its own.
+        """
+        reference = self.settings.existing_networks.get(name)
+        if not reference or subnet or fields:
+            return self.own_network(name, subnet, **fields)
+        if name not in self.existing:
+            self.existing[name] = ExistingNetwork(
+                self.neutron, name, self.admit, self.settings.port_fields, reference
+            )
+        return self.existing[name]
+
+    def own_network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
+        """A new network with one subnet.
+
+        subnet: a key of Settings.ranges, by default the network's name.
+        """
         network = self.bare_network(name, **fields)
         network.add_subnet(self.settings.ranges[subnet or name])
         return network
@@ -74,7 +90,8 @@ class Cloud:
         return network
 
     def bare_network(self, name: str, **fields: Any) -> Network:
-        return Network(self.neutron, name, self.admit, **fields)
+        """A new network with no subnet, and Neutron's defaults for all but these fields."""
+        return Network(self.neutron, name, self.admit, self.settings.port_fields, **fields)
 
     def wire(self, name: str, **fields: Any) -> Network:
         """A network with no subnet. Nova boots on it only if its port security is off."""
@@ -88,6 +105,7 @@ class Cloud:
         return self._group
 
     def allow(self, group: str, prefix: netaddr.IPNetwork) -> str:
+        """Let a group admit all traffic from a prefix. Returns the id of the new rule."""
         rule = self.neutron.create(
             "security_group_rule",
             security_group_id=group,
@@ -104,38 +122,63 @@ class Cloud:
         """
         return self.neutron.closed_group(label)
 
+    @interrupts.held()
     def server(
         self, name: str, *nics: Port | dict[str, str], image: Image | None = None, **fields: Any
     ) -> Server:
-        """Ask Nova for a server, and do not wait for it."""
+        """Ask Nova for a server, and do not wait for it.
+
+        nics: ports, or entries of Nova's `networks`. With none, it gets no network.
+        fields: more of Nova's request, such as key_name.
+        """
         image, servers = image or self.settings.endpoint, self.clients.servers_client
         full_name, timeout = self.neutron.name(name), self.settings.build_timeout
 
         def delete_if_made() -> None:
             for body in servers.list_servers(name=full_name)["servers"]:
-                stray = Server(self.clients, name, body["id"], image, timeout)
-                stray.start_deleting()
-                stray.await_deletion()
+                if body["name"] == full_name:  # Nova's filter also matches longer names
+                    stray = Server(self.clients, name, body["id"], image, timeout)
+                    stray.start_deleting()
+                    stray.await_deletion()
 
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
-        tagged = any("tag" in nic for nic in networks)
+        unaddressed = any(map(self._is_unaddressed, nics))
+        if self.settings.availability_zone:
+            fields.setdefault("availability_zone", self.settings.availability_zone)
+        fields["metadata"] = {**fields.get("metadata", {}), marks.KEY: marks.new()}
         try:
-            with microversion("2.74" if "host" in fields else "2.42" if tagged else None):
+            with microversion(_version_for(networks, fields)):
                 answer = servers.create_server(
                     name=full_name,
                     imageRef=image.id,
                     flavorRef=image.flavor,
-                    networks=networks,
+                    networks=networks or "none",
                     config_drive=self.settings.config_drive,
                     **fields,
                 )
         except UNSURE:
             self.neutron.at_close(delete_if_made)
             raise
+        except exceptions.BadRequest as error:
+            if unaddressed and errors.may_be_about_ports(str(error)):
+                raise errors.refusal(error) from None
+            raise
         server = Server(self.clients, name, answer["server"]["id"], image, timeout)
         self.servers.append(server)
         self.neutron.at_close(server.await_deletion)
+        server.tests_booting = unaddressed
+        server.request_id = getattr(answer, "response", {}).get(REQUEST_ID)
         return server
+
+    def delete(self, *servers: Server) -> None:
+        """Delete these servers now, and wait until they are gone. Their ports stay."""
+        for server in servers:
+            if hasattr(server, "guest"):
+                server.guest.shell.close()
+            server.start_deleting()
+        for server in servers:
+            server.await_deletion()
+            self.servers.remove(server)
 
     def attach(self, server: Server, port: Port) -> Body:
         """To a server that may outlive the port. A member cannot delete a port that is in use."""
@@ -148,34 +191,8 @@ class Cloud:
         return server.attach(port)
 
     def boot(self, *vms: Vm) -> list[Server]:
-        """Boot these together, each with a management port first, and log in to each."""
-        management = self.management
-        servers: dict[str, Server] = {}
-        ports = {}
-        for vm in vms:
-            ports[vm.name] = management.port()
-            hints = self._apart_from(servers[vm.apart_from]) if vm.apart_from else {}
-            if vm.host:
-                hints["host"] = vm.host
-            nics = list(vm.ports)
-            nics.insert(0 if vm.management_first else len(nics), {"port": ports[vm.name]["id"]})
-            servers[vm.name] = self.server(
-                vm.name,
-                *nics,
-                image=self.settings.forwarder if vm.capable else self.settings.endpoint,
-                key_name=management.key_name,
-                **hints,
-            )
-        hosts = {each: each.settle("ACTIVE")["hostId"] for each in as_built(*servers.values())}
-        # Only now, while the guests boot: until they were ACTIVE, Neutron was what held them up.
-        with ThreadPoolExecutor() as pool:
-            logins = [
-                pool.submit(self._log_in, server, management.address(ports[name]), hosts[server])
-                for name, server in servers.items()
-            ]
-        for login in logins:
-            login.result()
-        return list(servers.values())
+        """Boot these together, each with a management port too, and log in to each."""
+        return Boot(self, vms).run()
 
     @functools.cached_property
     def management(self) -> Management:
@@ -183,17 +200,29 @@ class Cloud:
 
     @functools.cached_property
     def _group(self) -> str:
-        return str(self.neutron.create("security_group", "traffic")["id"])
+        return self.closed_group("traffic")
 
-    def _apart_from(self, other: Server) -> dict[str, Any]:
-        other.wait("ACTIVE")  # having a host is not enough: the scheduler hears of it only now
-        return {"scheduler_hints": {"different_host": [other.id]}}
+    def _is_unaddressed(self, nic: Port | dict[str, str]) -> bool:
+        if isinstance(nic, Port):
+            return nic.address is None
+        return any(b["id"] == nic.get("port") and not b["fixed_ips"] for _, b in self.neutron.made)
 
-    def _log_in(self, server: Server, address: str, host: str) -> None:
-        key, timeout = self.management.key, self.settings.ssh_timeout
-        connect = functools.partial(
-            ssh.connect, server.name, address, server.image.user, key, timeout
-        )
-        cure = GET_AN_IMAGE if server.image is self.settings.forwarder else CHANGE_THE_DEFAULT
-        server.guest = Guest(server.name, connect, server.image.named, cure)
-        server.guest.host = host
+    def _refresh_mark(self, mark: str) -> None:
+        """On one resource: if it can, on a security group, whose description no agent reads."""
+        # The heartbeat has its own thread, so it must not use the client that the test does.
+        client = self.clients.network_extensions_client
+        neutron = Neutron(client, contextlib.ExitStack(), self.settings.prefix, 0)
+        for wanted in "security_group", "network", "port":
+            for kind, body in list(self.neutron.made):
+                if kind == wanted:
+                    neutron.update(kind, body["id"], description=neutron.description(mark))
+                    return
+
+
+def _version_for(networks: list[dict[str, str]], fields: Body) -> str | None:
+    """The microversion that this request for a server needs."""
+    if "host" in fields:
+        return "2.74"
+    if any("tag" in nic for nic in networks):
+        return "2.42"
+    return None if networks else "2.37"

@@ -5,6 +5,7 @@ from typing import Any
 import netaddr
 from tempest.lib import exceptions
 
+from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest import ssh
@@ -18,38 +19,33 @@ class Management:
         self._unrouted: list[str] = []
         self.network = self._fixed_network() if settings.ssh_network else self._own_network()
 
-        self.key, self.key_name = ssh.Key(settings.key_type), neutron.name("key")
-        neutron.at_close(lambda: clients.keypairs_client.delete_keypair(self.key_name))
-        clients.keypairs_client.create_keypair(name=self.key_name, public_key=self.key.public)
+        self.key, self.key_name = ssh.Key(settings.key_type), neutron.marked_name("key")
+        with interrupts.held():
+            neutron.at_close(lambda: clients.keypairs_client.delete_keypair(self.key_name))
+            clients.keypairs_client.create_keypair(name=self.key_name, public_key=self.key.public)
 
         self.version = settings.ssh_ip_version if settings.ssh_network else 4
-        self.group = neutron.create("security_group", "ssh")["id"]
-        neutron.create(
-            "security_group_rule",
-            security_group_id=self.group,
-            direction="ingress",
-            ethertype=f"IPv{self.version}",
-            protocol="tcp",
-            port_range_min=22,
-            port_range_max=22,
-        )
+        self.group = self._ssh_group() if settings.ssh_security_group else None
 
     def port(self) -> Body:
-        return self.neutron.create(
-            "port", "management", network_id=self.network, security_groups=[self.group]
-        )
+        groups = {"security_groups": [self.group]} if self.group else {}
+        return self.neutron.create("port", "management", network_id=self.network, **groups)
+
+    def add_router(self) -> None:
+        """Join our own network to the external one, unless that is done."""
+        while self._unrouted:
+            gateway = {"network_id": self.settings.external_network}
+            router = self.neutron.create("router", "management", external_gateway_info=gateway)
+            self.neutron.add_router_interface(router["id"], subnet_id=self._unrouted.pop())
 
     def address(self, port: Body) -> str:
         """Where to reach the guest that has this port."""
         if not self.settings.ssh_network:
-            external = self.settings.external_network
-            while self._unrouted:
-                gateway = {"network_id": external}
-                router = self.neutron.create("router", "management", external_gateway_info=gateway)
-                self.neutron.add_router_interface(router["id"], subnet_id=self._unrouted.pop())
-            made = self.neutron.create(
-                "floatingip", floating_network_id=external, port_id=port["id"]
-            )
+            self.add_router()
+            source = {"floating_network_id": self.settings.external_network}
+            if self.settings.external_subnet:
+                source["subnet_id"] = self.settings.external_subnet
+            made = self.neutron.create("floatingip", port_id=port["id"], **source)
             return str(made["floating_ip_address"])
         for fixed in self.neutron.show("port", port["id"])["fixed_ips"]:
             if netaddr.IPAddress(fixed["ip_address"]).version == self.version:
@@ -58,6 +54,19 @@ class Management:
             f"[validation] network_for_ssh gave no IPv{self.version} address: "
             "check it and ip_version_for_ssh"
         )
+
+    def _ssh_group(self) -> str:
+        group = self.neutron.closed_group("ssh")  # so that no rule of a template collides with ours
+        self.neutron.create(
+            "security_group_rule",
+            security_group_id=group,
+            direction="ingress",
+            ethertype=f"IPv{self.version}",
+            protocol="tcp",
+            port_range_min=22,
+            port_range_max=22,
+        )
+        return group
 
     def _own_network(self) -> str:
         create = self.neutron.create

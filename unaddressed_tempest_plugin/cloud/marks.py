@@ -51,6 +51,15 @@ def this_run() -> str:
     return f"{_machine()}-{os.getpid()}-{_start_time(os.getpid()) or 0}"
 
 
+def key_folder(run: str) -> Path:
+    """Where the SSH keys of a run's kept VMs are.
+
+    Not among the artifacts, which a CI job may publish.
+    """
+    state = os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(state, "unaddressed-tempest", run).absolute()
+
+
 def is_local(run: str) -> bool:
     """Whether the run's process, if it is still there, can be seen from this one."""
     return run.startswith(_machine())
@@ -82,6 +91,9 @@ class Heartbeat:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         self._closed.set()
 
     def _beat(self) -> None:

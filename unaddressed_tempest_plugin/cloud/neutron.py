@@ -6,14 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 import urllib3
+from oslo_log import log
 from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import interrupts, waiting
+from unaddressed_tempest_plugin.cloud import marks
 
+LOG = log.getLogger(__name__)
 Body = dict[str, Any]
+REQUEST_ID = "x-openstack-request-id"  # a header of each answer
 UNNAMED = ("floatingip", "security_group_rule")
-RULE_LIMITS = ("protocol", "remote_ip_prefix", "remote_group_id", "remote_address_group_id")
 
 # After one of these, the request may or may not have taken effect.
 UNSURE = (
@@ -30,12 +33,22 @@ class Neutron:
         self, client: Any, stack: contextlib.ExitStack, prefix: str, timeout: float
     ) -> None:
         self.client, self.stack, self.prefix, self.timeout = client, stack, prefix, timeout
-        self._gave_up = False  # once the cloud has had its time, each other step gets one try
+        self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
+        self._gave_up = False  # after one cleanup step has timed out, each later one gets one try
 
     def name(self, label: str) -> str:
         return str(data_utils.rand_name(f"unaddressed-{label}", prefix=self.prefix))
 
+    def marked_name(self, label: str) -> str:
+        """A name for a resource that has no other place for the run's mark."""
+        return f"{self.name(label)}-{marks.new()}"
+
+    def description(self, mark: str) -> str:
+        """Unique, so that a resource can be found even if the answer to its POST was lost."""
+        return f"{self.prefix}-unaddressed-{uuid.uuid4()}-{mark}"
+
     def create(self, kind: str, label: str = "", /, **fields: Any) -> Body:
+        """kind: as Neutron calls one, such as security_group. label: a word for its name."""
         return self._post(kind, label, fields, bulk=False)
 
     def create_in_bulk(self, kind: str, **fields: Any) -> Body:
@@ -61,19 +74,18 @@ class Neutron:
         for rule in group["security_group_rules"]:
             if rule["direction"] == "ingress":
                 self.delete("security_group_rule", rule)
-            elif not any(rule.get(limit) for limit in RULE_LIMITS):
+            elif _matches_everything(rule):
                 missing.discard(rule["ethertype"])
         for ethertype in sorted(missing):
             outward = {"direction": "egress", "ethertype": ethertype}
-            # Neutron takes a rule for 0.0.0.0/0 to be the same rule, and answers 409.
-            with contextlib.suppress(exceptions.Conflict):
-                self.create("security_group_rule", security_group_id=group["id"], **outward)
+            self.create("security_group_rule", security_group_id=group["id"], **outward)
         return str(group["id"])
 
     def add_router_interface(self, router: str, **target: str) -> None:
         uri = f"/routers/{router}/%s_router_interface"
         self.at_close(lambda: self.client.update_resource(uri % "remove", target))
-        self.client.update_resource(uri % "add", target)
+        with interrupts.held():
+            self.client.update_resource(uri % "add", target)
 
     def share(self, network: str, project: str) -> None:
         """The policy goes when its network does."""
@@ -83,28 +95,31 @@ class Neutron:
         )
 
     def at_close(self, step: Callable[[], object]) -> None:
-        self.stack.callback(self._persist, step)
+        """Add a step to the cleanup. The last one added is taken first."""
+        self.stack.callback(self._retry_cleanup, step)
 
-    def _persist(self, step: Callable[[], object]) -> None:
+    def _retry_cleanup(self, step: Callable[[], object]) -> None:
         """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
         for _ in waiting.ticks(0 if self._gave_up else self.timeout, 0.5):
             try:
                 step()
                 return
             except exceptions.NotFound as error:
-                # Until it has loaded its policy, a restarted Neutron hides what is there. Of what
-                # is really gone it gives the kind, as in PortNotFound.
+                # Just after a restart, Neutron answers HTTPNotFound for resources that exist.
+                # For one that is really gone it names the kind, as in PortNotFound.
                 if "HTTPNotFound" not in str(error):
                     return
                 last = error
             except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
                 last = error
+            LOG.warning("A cleanup step failed: %s", last)
         self._gave_up = True
         raise last
 
+    @interrupts.held()
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:
-        mark = f"{self.prefix}-unaddressed-{uuid.uuid4()}"
-        body = {**fields, "description": mark}
+        description = self.description(marks.new())
+        body = {**fields, "description": description}
         if kind not in UNNAMED:
             body["name"] = self.name(label or kind)
         try:
@@ -112,9 +127,10 @@ class Neutron:
                 _uri(kind), {f"{kind}s": [body]} if bulk else {kind: body}
             )
         except UNSURE:
-            self.at_close(lambda: self.delete(kind, *self.find(kind, description=mark)))
+            self.at_close(lambda: self.delete(kind, *self.find(kind, description=description)))
             raise
         made: Body = answer[f"{kind}s"][0] if bulk else answer[kind]
+        self.made.append((kind, made))
         if kind not in ("subnet", "security_group_rule"):  # these go with their parents
             self.at_close(lambda: self.delete(kind, made))
         return made
@@ -127,9 +143,15 @@ class Neutron:
             except exceptions.Forbidden:
                 if kind != "port":
                     raise
-                # A member cannot delete a port that Nova has not let go of, and Nova tries once.
+                # Nova failed to release the port, and a member cannot delete a server's port.
                 self.update(kind, resource["id"], device_owner="")
                 self.client.delete_resource(uri)
+
+
+def _matches_everything(rule: Body) -> bool:
+    limits = "protocol", "remote_group_id", "remote_address_group_id"
+    anywhere = rule.get("remote_ip_prefix") in (None, "0.0.0.0/0", "::/0")
+    return anywhere and not any(rule.get(limit) for limit in limits)
 
 
 def _uri(kind: str) -> str:

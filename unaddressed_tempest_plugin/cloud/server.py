@@ -4,18 +4,18 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from oslo_log import log
 from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import interrupts, waiting
+from unaddressed_tempest_plugin.cloud.errors import BootError, ServerError, may_be_about_ports
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.settings import Image
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 
-
-class ServerError(AssertionError):
-    """The server went to ERROR, or an action on it failed."""
+LOG = log.getLogger(__name__)
 
 
 @contextlib.contextmanager
@@ -27,9 +27,10 @@ def microversion(version: str | None) -> Iterator[None]:
 def as_built(*servers: "Server") -> Iterator["Server"]:
     """Each of these as it leaves BUILD, so that one in ERROR does not wait behind a slow one.
 
-    It asks for a list: to show a server Nova asks Neutron, which is what the build is waiting for.
+    It lists the servers. Showing one would make Nova call Neutron, and so slow the build.
     """
     pending, timeout = list(servers), servers[0].timeout
+    LOG.debug("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in servers])
     for _ in waiting.ticks(timeout, 0.5):
         listed = servers[0].servers.list_servers(status="BUILD")["servers"]
         building = {each["id"] for each in listed}
@@ -49,6 +50,9 @@ class Server:
     def __init__(self, clients: Any, name: str, id: str, image: Image, timeout: float) -> None:
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
         self.name, self.id, self.image, self.timeout = name, id, image, timeout
+        self.address: str | None = None  # for SSH, if it has a management port
+        self.request_id: str | None = None  # of the request that created it
+        self.tests_booting = False  # it has an unaddressed port, and has not been built yet
 
     def show(self) -> Body:
         return dict(self.servers.show_server(self.id)["server"])
@@ -65,7 +69,10 @@ class Server:
             body.update(self.show())
             if body["status"] == "ERROR" and "ERROR" not in statuses:
                 fault = body.get("fault", {}).get("message", "no fault given")
-                raise ServerError(f"server {self.name} ({self.id}) went to ERROR: {fault}")
+                kind = (
+                    BootError if self.tests_booting and may_be_about_ports(fault) else ServerError
+                )
+                raise kind(f"server {self.name} ({self.id}) went to ERROR: {fault}")
             now = body["status"], body.get("OS-EXT-STS:task_state")
             if now in (("ACTIVE", None), ("SHUTOFF", None)) and now[0] not in statuses:
                 raise ServerError(f"waited for {what}, but Nova gave up and left it {now[0]}")
@@ -73,6 +80,7 @@ class Server:
 
         what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
         waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+        self.tests_booting = False
         if hasattr(self, "guest"):
             self.guest.host = body["hostId"]
         return body
@@ -87,6 +95,7 @@ class Server:
         attached = self.interfaces.list_interfaces(self.id)["interfaceAttachments"]
         return {each["port_id"]: each for each in attached}
 
+    @interrupts.held()
     def attach(self, port: Port) -> Body:
         return dict(
             self.interfaces.create_interface(self.id, port_id=port.id)["interfaceAttachment"]
@@ -106,6 +115,7 @@ class Server:
         self.servers.delete_server(self.id)
 
     def await_deletion(self) -> None:
+        """Until Nova answers 404. Where deleted servers can be restored, it forces the deletion."""
         with contextlib.suppress(exceptions.NotFound):
             what = f"server {self.name} ({self.id}) to go"
             waiting.until(what, lambda: self.show()["status"], self.timeout, "SOFT_DELETED".__eq__)

@@ -8,11 +8,13 @@ from typing import Any, ClassVar, TypeVar
 from tempest import config, test
 from testtools import content
 
-from unaddressed_tempest_plugin import claims, record, waiting
+from unaddressed_tempest_plugin import claims, interrupts, record, waiting
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.errors import AllocationError, ServerError, is_about_ports
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.tests import configured, evidence, needs
+from unaddressed_tempest_plugin.tests import configured, evidence, facts, keeping, needs
 
 CONF = config.CONF
 T = TypeVar("T")
@@ -24,6 +26,9 @@ class Test(test.BaseTestCase):
     settings: ClassVar[Settings]
     _shared_cloud: ClassVar[Cloud]
     _shared: ClassVar[dict[Callable[[Cloud], Any], Any]]
+    _facts: ClassVar[dict[str, str]]
+    _kept_accounts: ClassVar[keeping.Accounts]
+    _has_accounts: ClassVar[bool] = False
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -34,28 +39,74 @@ class Test(test.BaseTestCase):
 
     @classmethod
     def setup_credentials(cls) -> None:
+        interrupts.catch()  # until clear_credentials, which Tempest calls whatever fails from here
+        cls._has_accounts, cls._kept_accounts = True, keeping.Accounts()
         cls.set_network_resources()  # none: each test makes its own
         super().setup_credentials()
 
     @classmethod
+    def clear_credentials(cls) -> None:
+        cls._has_accounts = False
+        try:
+            if cls._kept_accounts.projects:
+                cls._kept_accounts.delete_the_others(cls)
+            else:
+                super().clear_credentials()
+        finally:
+            interrupts.release()
+
+    @classmethod
     def resource_setup(cls) -> None:
         super().resource_setup()
-        offered = cls.os_primary.network_extensions_client.list_extensions()["extensions"]
+        try:
+            interrupts.allow()
+            offered = cls.os_primary.network_extensions_client.list_extensions()["extensions"]
+            cls._facts = facts.gather(cls.os_primary, cls.settings)
+        except KeyboardInterrupt:  # Tempest gives the accounts back only after an Exception
+            raise InterruptedError("interrupted in the set-up of a test class") from None
+        finally:
+            interrupts.allow(False)
         configured.require_ip_allocation([each["alias"] for each in offered])
         cls._start_sharing()
         cls.addClassResourceCleanup(lambda: cls._shared_cloud.close())
+
+    def run(self, result: Any = None) -> Any:
+        """When a run stops in mid-class, unittest does not tear the class down. This does."""
+        self._clouds: list[Cloud] = []
+        try:
+            outcome = None if interrupts.requested() else super().run(result)
+            if interrupts.requested():
+                raise KeyboardInterrupt
+        except BaseException:  # also a broken pipe, when `tempest run` has died
+            interrupts.allow(False)
+            try:
+                self._close_clouds()
+            finally:
+                if self._has_accounts:
+                    self.tearDownClass()
+            raise
+        return outcome
 
     def setUp(self) -> None:
         super().setUp()
         if reason := needs.unmet(getattr(self, self._testMethodName)):
             self.skipTest(reason)
-        self.record, self.failed = record.Record(), False
-        self._clouds: list[Cloud] = []
+        self.record, self.failed = record.Record(facts=dict(self._facts)), False
+        self._clouds = []
+        self._resources: list[str] = []
+        self._shared_is_partial = False  # a skip stopped the making of something shared
         self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
         self.addOnException(self._on_exception)
-        self.addCleanup(self._hand_over)
+        self.addCleanup(self._attach_record)
+        self.addCleanup(self._reset_shared_servers)
         self.addCleanup(self._close_clouds)
+        self.addCleanup(self._keep_if_asked)
+        interrupts.allow()  # until tearDown, or an exception: never in a cleanup
+
+    def tearDown(self) -> None:
+        interrupts.allow(False)
+        super().tearDown()
 
     def shared(self, build: Callable[[Cloud], T]) -> T:
         """What build(cloud) makes, made once for the class, and again after any failure."""
@@ -63,24 +114,27 @@ class Test(test.BaseTestCase):
             try:
                 self._shared[build] = build(self._shared_cloud)
             except unittest.SkipTest:
-                self.failed = True  # half built
+                self._shared_is_partial = True
                 raise
         return self._shared[build]
 
     def assertUnaddressed(self, *ports: Port) -> None:
-        """ip_allocation is written once, so it counts only beside fixed_ips from a fresh GET."""
+        """Neutron never updates ip_allocation, so this checks fixed_ips too, in a fresh GET."""
         for port in ports:
             self.assertAllocation(port, "none", addresses=0)
 
     def assertAllocation(self, port: Port, allocation: str, addresses: int) -> None:
+        """allocation: the port's ip_allocation. addresses: how many fixed IPs it has."""
         body = self.neutron.show("port", port.id)
-        self.assertEqual(
-            (allocation, addresses),
-            (body.get("ip_allocation"), len(body["fixed_ips"])),
-            f"ip_allocation and number of fixed IPs of port {port.id}: {body['fixed_ips']}",
-        )
+        if (body.get("ip_allocation"), len(body["fixed_ips"])) != (allocation, addresses):
+            raise AllocationError(
+                f"port {port.id} has ip_allocation={body.get('ip_allocation')} and the fixed IPs "
+                f"{body['fixed_ips']}; wanted ip_allocation={allocation} and {addresses} fixed IPs"
+            )
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
+        """Wait until Neutron shows these values in the port's fields."""
+
         def look() -> dict[str, str]:
             body = self.neutron.show("port", port.id)
             return {name: body[name] for name in wanted}
@@ -112,34 +166,54 @@ class Test(test.BaseTestCase):
         self._clouds.append(cloud)
         return cloud
 
-    def _close_clouds(self) -> None:
-        with contextlib.ExitStack() as stack:
-            for cloud in reversed(self._clouds):
-                stack.callback(cloud.close)
-
     @classmethod
     def _start_sharing(cls) -> None:
         cls._shared_cloud, cls._shared = Cloud(cls.os_primary, cls.settings), {}
 
     def _on_exception(self, exc_info: Any) -> None:
-        if not self.failed and not issubclass(exc_info[0], unittest.SkipTest):
+        interrupts.allow(False)
+        if issubclass(exc_info[0], unittest.SkipTest):
+            return
+        clouds = [self._shared_cloud, *self._clouds]
+        if not self.failed:
             self.failed = True
-            for name, text in evidence.gather(self._shared_cloud.servers + self.cloud.servers):
+            self._resources += evidence.resources(clouds)
+            for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
                 self.addDetailUniqueName(name, content.text_content(text))
+        self._resources += evidence.failed_requests(exc_info[1])
+        self.addDetail("resources", content.text_content("\n".join(self._resources)))
+        if interrupts.requested():  # so that no cleanup waits for a command that was cut short
+            for cloud in clouds:
+                cloud.disconnect()
 
-    def _hand_over(self) -> None:
-        """Attach the record, and leave the next test nothing that this one changed or broke."""
-        self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))
-        cloud, whole = self._shared_cloud, False
+    def _keep_if_asked(self) -> None:
+        if self.failed and self.settings.keep_on_failure and not interrupts.requested():
+            clouds = [each for each in (self._shared_cloud, *self._clouds) if each.neutron.made]
+            if clouds:
+                self._kept_accounts.add(clouds, self.credentials_provider)
+                self.addDetail("kept", content.text_content(keeping.keep(clouds)))
+
+    def _close_clouds(self) -> None:
+        """In the order of their making: self.cloud may have ports on another account's network."""
+        with contextlib.ExitStack() as stack:
+            for cloud in reversed(self._clouds):
+                stack.callback(cloud.close)
+
+    def _reset_shared_servers(self) -> None:
+        """Undo this test's changes in the shared guests. After a failure, give them up instead."""
+        cloud, reusable = self._shared_cloud, False
         try:
-            if not self.failed:
+            if not (self.failed or self._shared_is_partial or interrupts.requested()):
                 for guest in cloud.guests:
                     guest.reset()
-                whole = True
+                reusable = True
         finally:
-            if not whole:
+            if not reusable:
                 self._start_sharing()
                 cloud.close()
+
+    def _attach_record(self) -> None:
+        self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))
 
 
 @needs.needs(needs.nova, needs.port_security)
@@ -148,3 +222,16 @@ class ServerTest(Test):
     def skip_checks(cls) -> None:
         super().skip_checks()
         configured.require_bootable(cls.settings)
+
+    def assertBuildFailsOnPorts(self, server: Server) -> None:
+        """It ends in ERROR, with a fault that fits a host's refusal of its ports.
+
+        Nova may hide the cause, so also boot a control that differs only in what is tested.
+        """
+        body = server.wait("ACTIVE", "ERROR")
+        name = f"server {server.name} ({server.id})"
+        if body["status"] != "ERROR":
+            self.fail(f"{name} was built, though its port should have been refused")
+        fault = body.get("fault", {}).get("message", "no fault given")
+        if not is_about_ports(fault):
+            raise ServerError(f"{name} went to ERROR, but not because of its port: {fault}")

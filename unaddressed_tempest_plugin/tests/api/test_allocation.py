@@ -1,4 +1,4 @@
-"""ip_allocation is written once, when a port is made."""
+"""Neutron sets a port's ip_allocation when the port is made, and never updates it."""
 
 from tempest.lib import decorators, exceptions
 
@@ -10,7 +10,7 @@ class AllocationTest(base.Test):
     @checks("N2")
     @decorators.idempotent_id("f3371563-cbc0-4112-9bde-75de62fb1cc6")
     def test_no_fixed_ip_on_a_network_with_a_subnet(self) -> None:
-        self.assertUnaddressed(self.cloud.network("net1").plain_port(fixed_ips=[]))
+        self.assertUnaddressed(self.cloud.own_network("net1").plain_port(fixed_ips=[]))
 
     @checks("N2")
     @decorators.idempotent_id("2a1a55e9-3175-41cc-af0c-4a238b407415")
@@ -25,7 +25,7 @@ class AllocationTest(base.Test):
     @checks(touches=["N2"])
     @decorators.idempotent_id("5ec73510-e1ab-446c-ac0e-f1a8f5fecdeb")
     def test_taking_the_address_away_stays_immediate(self) -> None:
-        port = self.cloud.network("net1").plain_port()
+        port = self.cloud.own_network("net1").plain_port()
         self.assertAllocation(port, "immediate", 1)
         self.neutron.update("port", port.id, fixed_ips=[])
         self.assertAllocation(port, "immediate", 0)
@@ -33,7 +33,7 @@ class AllocationTest(base.Test):
     @checks(touches=["N2"])
     @decorators.idempotent_id("37bba52a-48cc-4f70-9d5f-53563784beaa")
     def test_giving_an_address_stays_none(self) -> None:
-        net = self.cloud.network("net1")
+        net = self.cloud.own_network("net1")
         port = net.plain_port(fixed_ips=[])
         self.neutron.update("port", port.id, fixed_ips=[{"ip_address": net.spare_address()}])
         self.assertAllocation(port, "none", 1)
@@ -60,7 +60,7 @@ class AllocationTest(base.Test):
     @checks(touches=["N2"])
     @decorators.idempotent_id("b3457d4b-f16c-41f1-bd0b-5a884cbcd7c9")
     def test_filter(self) -> None:
-        net = self.cloud.network("net1")
+        net = self.cloud.own_network("net1")
         ports = {"none": net.plain_port(fixed_ips=[]), "immediate": net.plain_port()}
         for allocation, port in ports.items():
             found = self.neutron.find("port", network_id=net.id, ip_allocation=allocation)
@@ -70,12 +70,13 @@ class AllocationTest(base.Test):
     @checks("N2")
     @decorators.idempotent_id("7804b993-a764-4343-b533-e85528979cd4")
     def test_bulk_create(self) -> None:
-        net = self.cloud.network("net1")
-        port = net.wrap(self.neutron.create_in_bulk("port", network_id=net.id, fixed_ips=[]))
+        net = self.cloud.own_network("net1")
+        port = net.bulk_port(fixed_ips=[])
         body = self.neutron.show("port", port.id)
         if (body["ip_allocation"], body["fixed_ips"]) == ("immediate", []):
             self.known_defect("bulk-create-loses-none")
         self.assertUnaddressed(port)
+        self.defect_absent("bulk-create-loses-none")
 
 
 class RefusalTest(base.Test):
@@ -83,7 +84,7 @@ class RefusalTest(base.Test):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("9d1065c0-3b0d-489f-b56b-d7bf9b852f88")
     def test_the_field_cannot_be_written(self) -> None:
-        net = self.cloud.network("net1")
+        net = self.cloud.own_network("net1")
         with self.assertRaisesRegex(exceptions.BadRequest, "ip_allocation"):
             net.plain_port(ip_allocation="none")
         port = net.plain_port(fixed_ips=[])
@@ -107,7 +108,7 @@ class RefusalTest(base.Test):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("f8891388-4078-477d-802f-5e24ab2b9c43")
     def test_no_router_interface(self) -> None:
-        port = self.cloud.network("net1").plain_port(fixed_ips=[])
+        port = self.cloud.own_network("net1").plain_port(fixed_ips=[])
         router = self.neutron.create("router")["id"]
         with self.assertRaisesRegex(exceptions.BadRequest, "(?i)fixed ?ip"):
             self.neutron.add_router_interface(router, port_id=port.id)

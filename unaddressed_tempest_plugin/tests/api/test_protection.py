@@ -3,7 +3,6 @@
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.tests import base, needs
 
@@ -18,14 +17,14 @@ class ProtectionTest(base.Test):
     @checks(touches=["P5"])
     @decorators.idempotent_id("66d839bf-4e09-4206-b108-a1ac5e8579e4")
     def test_protected_by_default(self) -> None:
-        """The spec took protection away by itself; that was reverted."""
-        port = self.cloud.network("net1").plain_port(fixed_ips=[])
+        """The spec had Neutron remove the protection by itself. Neutron reverted that."""
+        port = self.cloud.own_network("net1").plain_port(fixed_ips=[])
         self.assertEqual((True, ["default"]), self.protection(port))
 
     @checks(touches=["P5", "P6"])
     @decorators.idempotent_id("fe8b0d50-5f5e-47bc-a58d-398f09b7d3c6")
     def test_the_owner_can_remove_it(self) -> None:
-        net = self.cloud.network("net1")
+        net = self.cloud.own_network("net1")
         made_without, updated = net.unaddressed_port(), net.plain_port(fixed_ips=[])
         self.neutron.update("port", updated.id, port_security_enabled=False, security_groups=[])
         for port in made_without, updated:
@@ -41,9 +40,8 @@ class SharedNetworkTest(base.Test):
 
     def setUp(self) -> None:
         super().setUp()
-        owner = Cloud(self.os_alt, self.settings)
-        self.cloud.stack.callback(owner.close)  # after our ports have gone
-        self.net = owner.network("net1")
+        owner = self.cloud_of(self.os_alt)
+        self.net = owner.own_network("net1")
         owner.neutron.share(self.net.id, self.os_primary.credentials.project_id)
 
     def port(self, **fields: object) -> Port:
@@ -60,10 +58,12 @@ class SharedNetworkTest(base.Test):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("aee312c7-5c80-4bfd-bc52-99be7e821433")
     def test_port_security_cannot_be_turned_off(self) -> None:
-        self.assertRaises(exceptions.Forbidden, self.port, port_security_enabled=False)
+        with self.assertRaisesRegex(exceptions.Forbidden, "port_security_enabled"):
+            self.port(port_security_enabled=False)
         port = self.port()
         with self.assertRaisesRegex(exceptions.Forbidden, "port_security_enabled"):
             self.neutron.update("port", port.id, port_security_enabled=False, security_groups=[])
+        self.assertTrue(self.neutron.show("port", port.id)["port_security_enabled"])
 
     @checks(touches=["P6"])
     @needs.needs(needs.extension("allowed-address-pairs"))
@@ -71,7 +71,9 @@ class SharedNetworkTest(base.Test):
     @decorators.idempotent_id("d6fac91f-6254-48f5-b254-42bb618ec124")
     def test_no_address_pair_can_be_added(self) -> None:
         pairs = [{"ip_address": self.net.spare_address()}]
-        self.assertRaises(exceptions.Forbidden, self.port, allowed_address_pairs=pairs)
+        with self.assertRaisesRegex(exceptions.Forbidden, "allowed_address_pairs"):
+            self.port(allowed_address_pairs=pairs)
         port = self.port()
         with self.assertRaisesRegex(exceptions.Forbidden, "allowed_address_pairs"):
             self.neutron.update("port", port.id, allowed_address_pairs=pairs)
+        self.assertEqual([], self.neutron.show("port", port.id)["allowed_address_pairs"])

@@ -3,7 +3,12 @@
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.tests import base, needs
+
+
+def _found_no_host(error: ServerError) -> bool:
+    return "No valid host" in str(error) or "Aggregates not found" in str(error)
 
 
 @needs.needs(needs.admin, needs.extension("segment"))
@@ -15,7 +20,7 @@ class RoutedNetworkTest(base.Test):
         self.net = self.cloud.bare_network("net1")
         (segment,) = self.os_admin.segments_client.list_segments(network_id=self.net.id)["segments"]
         cidr = self.settings.ranges["net1"]
-        self.os_admin.subnets_client.create_subnet(  # it goes with its network
+        made = self.os_admin.subnets_client.create_subnet(  # it is deleted with its network
             name=self.neutron.name("routed"),
             network_id=self.net.id,
             segment_id=segment["id"],
@@ -24,6 +29,7 @@ class RoutedNetworkTest(base.Test):
             enable_dhcp=False,
             project_id=self.os_primary.credentials.project_id,
         )
+        self.subnet, self.net.cidr = made["subnet"]["id"], cidr
 
     @checks("N2")
     @decorators.idempotent_id("a0198223-eaca-4594-9ca6-66446a5ccefd")
@@ -39,16 +45,42 @@ class RoutedNetworkTest(base.Test):
     @decorators.idempotent_id("e6e2f102-74fe-412d-9ae0-b412bcf0779d")
     def test_bulk_create(self) -> None:
         try:
-            body = self.neutron.create_in_bulk("port", network_id=self.net.id, fixed_ips=[])
+            port = self.net.bulk_port(fixed_ips=[])
         except exceptions.ServerFault:
-            self.net.plain_port(fixed_ips=[])  # it is this defect only if a single port works
+            # Neutron hides the cause. It is this defect only if these two requests work.
+            self.net.plain_port(fixed_ips=[])
+            self.cloud.own_network("net2").bulk_port(fixed_ips=[])
             self.known_defect("bulk-create-on-routed-network")
-        self.assertEqual([], self.neutron.show("port", body["id"])["fixed_ips"])
+        self.defect_absent("bulk-create-on-routed-network")
+        body = self.neutron.show("port", port.id)
+        if (body["ip_allocation"], body["fixed_ips"]) == ("immediate", []):
+            self.known_defect("bulk-create-loses-none")
+        self.assertUnaddressed(port)
 
     @checks("N3")
     @needs.needs(needs.nova, needs.l2)
     @decorators.idempotent_id("bb23118f-ef54-4f92-a51e-d2cdf7790a3e")
     def test_boot(self) -> None:
         port = self.net.plain_port(fixed_ips=[])
-        self.cloud.server("routed", port).wait("ACTIVE")
+        try:
+            self.cloud.server("routed", port).wait("ACTIVE")
+        except ServerError as error:
+            if _found_no_host(error) and self._no_host_serves_the_segment():
+                self.skipTest(
+                    "Nova schedules by routed network, and no host is mapped to the segment of "
+                    "a project network: an addressed port on it finds no host either"
+                )
+            raise
         self.assertUnaddressed(port)
+
+    def _no_host_serves_the_segment(self) -> bool:
+        """True if an addressed port finds no host on this network, but does on a plain one."""
+        port = self.net.plain_port(fixed_ips=[{"subnet_id": self.subnet}])
+        try:
+            self.cloud.server("addressed", port).wait("ACTIVE")
+        except ServerError as error:
+            if not _found_no_host(error):
+                raise
+            self.cloud.server("plain", self.cloud.own_network("net2").plain_port()).wait("ACTIVE")
+            return True
+        return False

@@ -93,7 +93,7 @@ class BootTest(base.ServerTest):
     @needs.needs(needs.ipv6, needs.ipv6_modes)
     @decorators.idempotent_id("4d38a7cd-753d-4e3d-86c7-858cb1f1bd58")
     def test_none_ports_that_came_by_an_address(self) -> None:
-        net = self.cloud.network("net1")
+        net = self.cloud.own_network("net1")
         given = net.plain_port(fixed_ips=[])
         address = [{"ip_address": net.spare_address()}]
         given = net.wrap(self.neutron.update("port", given.id, fixed_ips=address))
@@ -103,33 +103,37 @@ class BootTest(base.ServerTest):
     @checks("N3")
     @decorators.idempotent_id("c302493f-63d1-4b04-8d24-5a39670d1785")
     def test_port_made_in_bulk(self) -> None:
-        net = self.cloud.network("net1")
-        port = net.wrap(self.neutron.create_in_bulk("port", network_id=net.id, fixed_ips=[]))
+        port = self.cloud.own_network("net1").bulk_port(fixed_ips=[])
         try:
             server = self.cloud.server("bulk", port)
         except exceptions.BadRequest as error:
-            self.assertIn("requires a FixedIP", str(error))
-            self.assertAllocation(port, "immediate", 0)
-            self.known_defect("bulk-create-loses-none")
+            allocation = self.neutron.show("port", port.id)["ip_allocation"]
+            if "requires a FixedIP" in str(error) and allocation == "immediate":
+                self.known_defect("bulk-create-loses-none")
+            raise
         self.assertBootedWith(server, port)
+        self.defect_absent("bulk-create-loses-none")
 
     @checks(touches=["P5"])
     @decorators.idempotent_id("9d9ba649-0445-4e53-a493-b3d458ddce17")
     def test_add_security_group_is_all_or_nothing(self) -> None:
         group = self.neutron.create("security_group")  # first, so that it is deleted last
-        ports = self._addressed_listed_first(self.cloud.network("net1"))
+        ports = self._addressed_listed_first(self.cloud.own_network("net1"))
         server = self.cloud.server("mixed", *ports)
         server.wait("ACTIVE")
 
         refused = False
         try:
             server.servers.add_security_group(server.id, name=group["name"])
-        except exceptions.BadRequest:
+        except exceptions.BadRequest as error:
+            if "in order to apply security groups" not in str(error):
+                raise
             refused = True
         has = [group["id"] in self.neutron.show("port", p.id)["security_groups"] for p in ports]
         if refused and has == [True, False]:
             self.known_defect("add-security-group-half-applies")
         self.assertEqual([not refused] * 2, has, "whether each port has the group")
+        self.defect_absent("add-security-group-half-applies")
 
     def _addressed_listed_first(self, net: Network) -> tuple[Port, Port]:
         """Neutron lists ports by id, and Nova stops at the first that has no address."""
@@ -161,17 +165,18 @@ class BootRefusalTest(base.ServerTest):
     @decorators.attr(type="negative")
     @decorators.idempotent_id("3bf7e338-554f-4be9-8215-37bc72361ad7")
     def test_port_whose_address_was_taken_away(self) -> None:
-        port = self.cloud.network("net1").plain_port()
+        port = self.cloud.own_network("net1").plain_port()
         self.neutron.update("port", port.id, fixed_ips=[])
         self.assertRefused("requires a FixedIP", port)
 
     @checks(touches=["P1"])
-    @needs.needs(needs.l2)
+    @needs.needs(needs.l2, needs.failing_builds)
     @decorators.attr(type="negative")
     @decorators.idempotent_id("51adbf0a-080f-4e4c-ba63-47d9c2d9569b")
     def test_secured_network_without_a_subnet_ends_in_error(self) -> None:
         """The network's port security decides, not the port's."""
         server = self.cloud.server("refused", self.cloud.bare_network("net1").unaddressed_port())
-        body = server.wait("ACTIVE", "ERROR")
-        self.assertEqual("ERROR", body["status"])
-        self.assertNotIn("No valid host", body["fault"]["message"], "a host must have tried")
+        self.assertBuildFailsOnPorts(server)
+
+        # The control: only the network's port security differs.
+        self.cloud.server("accepted", self.cloud.wire("net2").unaddressed_port()).wait("ACTIVE")

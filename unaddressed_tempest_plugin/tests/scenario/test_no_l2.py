@@ -9,13 +9,17 @@ from unaddressed_tempest_plugin.tests import base, needs
 @needs.needs(needs.no_l2)
 class NoL2Test(base.ServerTest):
     @checks("B3")
+    @needs.needs(needs.failing_builds)
     @decorators.attr(type="negative")
     @decorators.idempotent_id("a2b5f880-620e-4fee-b051-388f32dfedf1")
     def test_addressed_port_boots_and_unaddressed_does_not(self) -> None:
         net = self.cloud.network("net1")
-        self.cloud.server("addressed", net.port()).wait("ACTIVE")
-        server = self.cloud.server("unaddressed", net.unaddressed_port())
-        self.assertEqual("ERROR", server.wait("ACTIVE", "ERROR")["status"])
+        port = net.unaddressed_port()
+        self.assertUnaddressed(port)
+        self.assertBuildFailsOnPorts(self.cloud.server("unaddressed", port))
+
+        # The control: only the address differs. It comes last, to show that builds still work.
+        self.cloud.server("addressed", net.plain_port(port_security_enabled=False)).wait("ACTIVE")
 
     @checks("B3")
     @needs.needs(needs.feature("interface_attach"))

@@ -1,0 +1,99 @@
+"""The steps of `cleanup`: find, leave out what is in use, list, ask, delete."""
+
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oslo_config import cfg
+from tempest import config
+
+from unaddressed_tempest_plugin.cli import credentials, words
+from unaddressed_tempest_plugin.cli.cleanup import find, locks, remove
+from unaddressed_tempest_plugin.cli.cleanup.find import Leftover
+from unaddressed_tempest_plugin.cloud import marks
+
+CONF = config.CONF
+_DONE, _SOME_REMAIN = 0, 1
+_DAY = 24 * 3600
+
+
+def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
+    has_conf = "config_file" in cfg.CONF
+    dynamic = has_conf and CONF.auth.use_dynamic_credentials
+    with credentials.asking("list what is in the cloud"):
+        found = find.leftovers(connections, CONF.resource_name_prefix if dynamic else None)
+    runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
+    for each in found:
+        if only_run in (None, each.mark.run):
+            runs.setdefault(each.mark.run, []).append(each)
+
+    ended = {name: resources for name, resources in runs.items() if _list(name, resources)}
+    keys = [folder for name in ended if (folder := marks.key_folder(name)).is_dir()]
+    for folder in keys:
+        print(f"SSH keys: {folder}")
+    lock_path = CONF.oslo_concurrency.lock_path if has_conf and not dynamic else None
+    lock_folder = Path(lock_path) if lock_path and not only_run else None
+    stale = locks.stale(lock_folder) if lock_folder else []
+    for lock in stale:
+        print(f"Stale account lock: {lock}")
+
+    total = sum(map(len, ended.values())) + len(keys) + len(stale)
+    if not total:
+        print("Nothing to delete.")
+        return _SOME_REMAIN if only_run and not ended else _DONE
+    if not (yes or _agreed(total)):
+        print("Nothing was deleted. To delete these, add --yes.")
+        return _DONE
+
+    problems = remove.all_of([each for resources in ended.values() for each in resources])
+    try:
+        for folder in keys:
+            shutil.rmtree(folder)
+        if lock_folder and stale:
+            locks.remove(lock_folder, stale)
+    except OSError as error:
+        problems.append(f"cannot delete {error.filename}: {error.strerror}")
+    for problem in problems:
+        print(words.printable(problem), file=sys.stderr)
+    print("Some remain. Mend the cause, and run this again." if problems else "All deleted.")
+    return _SOME_REMAIN if problems else _DONE
+
+
+def _list(run: str, resources: Sequence[Leftover]) -> bool:
+    """Print what a run has, and return whether the run has ended."""
+    if reason := _why_in_use(run, resources):
+        print(f"Run {run} {reason}. Left alone: {words.count(len(resources), 'resource')}.")
+        return False
+    if resources:
+        print(f"Run {run} has ended, and left:")
+    for each in sorted(resources, key=remove.turn):
+        print(words.printable(f"  {each.kind:<14}  {each.name}  {each.id}"))
+    return True
+
+
+def _why_in_use(run: str, resources: Sequence[Leftover]) -> str | None:
+    seen = [each.mark for each in resources] or [marks.Mark(run, 0)]
+    if marks.is_local(run):
+        return "is still going on this machine" if marks.is_going(seen) else None
+    quiet = time.time() - max(mark.time for mark in seen)
+    if marks.is_going(seen):
+        minutes = int(marks.SILENCE - quiet) // 60 + 1
+        return (
+            f"may still be going on another machine: try again in {words.count(minutes, 'minute')}"
+        )
+    # A key pair is its user's, so it also shows from projects where the run's fresh marks do not.
+    if quiet < _DAY and all(each.kind == find.KEY_PAIR for each in resources):
+        return "may still be going in another project: clean up there, or try again in a day"
+    return None
+
+
+def _agreed(total: int) -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    try:
+        return input(f"Delete {words.count(total, 'item')}? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

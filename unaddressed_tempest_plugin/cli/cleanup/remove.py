@@ -1,0 +1,141 @@
+"""Deletes leftovers in an order that works, going on past any error."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from openstack import exceptions
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli.cleanup import find
+from unaddressed_tempest_plugin.cli.cleanup.find import Leftover
+from unaddressed_tempest_plugin.cli.errors import BadInput
+
+_PATIENCE = 180  # seconds for a server to go, or for a resource to stop being in use
+_ORDER = (
+    *(find.SERVER, find.KEY_PAIR, find.SERVER_GROUP, find.IMAGE),
+    *(find.TRUNK, find.FLOATING_IP, find.ROUTER, find.PORT, find.NETWORK, find.SECURITY_GROUP),
+    *(find.USER, find.PROJECT),
+)
+
+
+class _InUse(Exception):
+    """By something that is not ours."""
+
+
+def turn(leftover: Leftover) -> int:
+    return _ORDER.index(leftover.kind)
+
+
+def all_of(leftovers: Sequence[Leftover]) -> list[str]:
+    """Returns a line for each one that could not be deleted."""
+    networks = {each.id for each in leftovers if each.kind == find.NETWORK}
+    problems: list[str] = []
+    unfinished: set[str] = set()  # projects
+
+    def attempt(step: Any, leftover: Leftover, *arguments: object) -> bool:
+        what = f"delete {leftover.kind} {leftover.id}"
+        try:
+            with credentials.asking(what), contextlib.suppress(exceptions.NotFoundException):
+                step(leftover, *arguments)
+            return True
+        except BadInput as error:
+            problems.append(str(error))
+        except (_InUse, waiting.Timeout) as error:
+            problems.append(f"cannot {what}: {error}")
+        unfinished.add(leftover.project)
+        return False
+
+    # All servers start to go at once.
+    servers = [each for each in leftovers if each.kind == find.SERVER]
+    for server in [each for each in servers if attempt(_start_deleting, each)]:
+        attempt(_await_deletion, server)
+    for each in sorted(leftovers, key=turn):
+        if each.kind in (find.USER, find.PROJECT) and each.project in unfinished:
+            problems.append(f"{each.kind} {each.name} stays until its resources are deleted")
+        elif each.kind != find.SERVER:
+            attempt(_delete_when_free, each, networks, 0 if problems else _PATIENCE)
+    return problems
+
+
+def _start_deleting(server: Leftover) -> None:
+    server.connection.compute.delete_server(server.id)
+
+
+def _await_deletion(server: Leftover) -> None:
+    """Until Nova answers 404. Where deleted servers can be restored, it forces the deletion."""
+    nova = server.connection.compute
+
+    def status() -> str:
+        return str(nova.get_server(server.id).status)
+
+    waiting.until("it to go", status, _PATIENCE, "SOFT_DELETED".__eq__)
+    nova.delete_server(server.id, force=True)
+    waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__)
+
+
+def _delete_when_free(leftover: Leftover, networks: set[str], timeout: float) -> None:
+    for _ in waiting.ticks(timeout, 1):
+        try:
+            return _delete(leftover, networks)
+        except exceptions.ConflictException as error:
+            last = error
+    raise last
+
+
+def _delete(leftover: Leftover, networks: set[str]) -> None:
+    connection, id = leftover.connection, leftover.id
+    match leftover.kind:
+        case find.KEY_PAIR:
+            connection.compute.delete_keypair(id, user_id=leftover.user)
+        case find.SERVER_GROUP:
+            connection.compute.delete_server_group(id)
+        case find.IMAGE:
+            connection.image.delete_image(id)
+        case find.TRUNK:
+            connection.network.delete_trunk(id)
+        case find.FLOATING_IP:
+            connection.network.delete_ip(id)
+        case find.ROUTER:
+            _delete_router(connection.network, id, networks)
+        case find.PORT:
+            _delete_port(connection, id)
+        case find.NETWORK:
+            connection.network.delete_network(id)
+        case find.SECURITY_GROUP:
+            connection.network.delete_security_group(id)
+        case find.USER:
+            _require_empty(connection, leftover.project)
+            connection.identity.delete_user(id)
+        case find.PROJECT:
+            _require_empty(connection, id)
+            for group in connection.network.security_groups(project_id=id, name="default"):
+                connection.network.delete_security_group(group.id)
+            connection.identity.delete_project(id)
+
+
+def _delete_router(neutron: Any, id: str, networks: set[str]) -> None:
+    """It is taken off our own networks only. If it is on another, Neutron refuses."""
+    for port in list(neutron.ports(device_id=id)):
+        if port.network_id in networks:
+            neutron.remove_interface_from_router(id, None, port.id)
+    neutron.delete_router(id)
+
+
+def _delete_port(connection: Any, id: str) -> None:
+    port = connection.network.get_port(id)
+    if (port.device_owner or "").startswith("compute:") and port.device_id:
+        with contextlib.suppress(exceptions.NotFoundException):
+            server = connection.compute.get_server(port.device_id)
+            raise _InUse(f"server {server.name} ({server.id}) has it")
+        # Nova failed to release the port, and a member cannot delete a server's port.
+        connection.network.update_port(id, device_owner="")
+    connection.network.delete_port(id)
+
+
+def _require_empty(connection: Any, project: str) -> None:
+    """Deleting a project would strand what someone added to it."""
+    added = [*find.servers(connection, project), *connection.network.networks(project_id=project)]
+    if added:
+        raise _InUse(f"its project still has {', '.join(each.name or each.id for each in added)}")

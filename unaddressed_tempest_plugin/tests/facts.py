@@ -1,0 +1,62 @@
+"""Which cloud was tested, for the report. It holds no secret, and gathering it never raises."""
+
+from importlib import metadata
+from typing import Any
+from urllib.parse import urlsplit
+
+from oslo_log import log
+from tempest import config
+
+from unaddressed_tempest_plugin.cloud import images
+from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+
+CONF = config.CONF
+LOG = log.getLogger(__name__)
+
+_compute_versions: dict[str, str] = {}  # by Keystone's URL; Nova is asked once in each process
+
+
+def gather(clients: Any, settings: Settings) -> dict[str, str]:
+    url = urlsplit(CONF.identity.uri_v3 or "")
+    cloud = f"{url.netloc.rpartition('@')[2]}{url.path}"  # with no password, if the URL has one
+    if cloud not in _compute_versions:
+        _compute_versions[cloud] = _compute_version(clients)
+    versions = _compute_versions[cloud], "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
+    dynamic = CONF.auth.use_dynamic_credentials
+    facts = {
+        "description": CONF.unaddressed.cloud_description,
+        "cloud": cloud,
+        "region": CONF.network.region or CONF.identity.region,
+        "project": "made by Tempest" if dynamic else clients.credentials.tenant_name,
+        "availability zone": settings.availability_zone,
+        "API versions": ", ".join(filter(None, versions)),
+        "forwarder image": _image(clients, settings.forwarder),
+        "endpoint image": _image(clients, images.for_endpoints(clients, settings)),
+        "plugin version": _version("unaddressed-tempest-plugin"),
+        "Tempest version": _version("tempest"),
+    }
+    return {name: str(value) for name, value in facts.items() if value}
+
+
+def _compute_version(clients: Any) -> str:
+    """The highest microversion that Nova offers."""
+    if not CONF.service_available.nova:
+        return ""
+    try:
+        offered = clients.compute_versions_client.list_versions()["versions"]
+        return next(f"compute {each['version']}" for each in offered if each.get("version"))
+    except Exception as error:
+        LOG.warning("Could not read Nova's API version: %s", error)
+        return "compute unknown"
+
+
+def _image(clients: Any, image: Image) -> str:
+    name = image.id and images.show(clients, image.id).get("name")
+    return f"{name} ({image.id})" if name else image.id
+
+
+def _version(distribution: str) -> str:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return "unknown"
