@@ -18,6 +18,7 @@ import requests
 import yaml
 from openstack.config import loader
 from openstack.connection import Connection
+from oslo_config import cfg
 from tempest import config
 from tempest.lib import auth
 from tempest.lib.common import preprov_creds
@@ -123,7 +124,8 @@ def from_tempest_conf(path: Path) -> list[Connection]:
         "auth_type": "v3password",
         "verify": not CONF.identity.disable_ssl_certificate_validation,
         "cacert": CONF.identity.ca_certificates_file,
-        "region_name": CONF.identity.region or "",
+        # Tempest's default, RegionOne, stands for any region if the cloud has none of that name.
+        "region_name": "" if is_default("identity", "region") else CONF.identity.region,
         "interface": CONF.identity.v3_endpoint_type.removesuffix("URL"),
     }
     for service in "compute", "network", "image":
@@ -132,6 +134,11 @@ def from_tempest_conf(path: Path) -> list[Connection]:
         settings[f"{service}_region_name"] = options.region or None
     files = openstack.config.OpenStackConfig(load_yaml_config=False, load_envvars=False)
     return [log_in(files.get_one(auth=account, **settings)) for account in _accounts(path)]
+
+
+def is_default(section: str, option: str) -> bool:
+    """Whether the tempest.conf that is loaded leaves this option alone."""
+    return cfg.CONF.get_location(option, section).location == cfg.Locations.opt_default
 
 
 @contextlib.contextmanager

@@ -1,57 +1,137 @@
 """The command line of unaddressed-tempest."""
 
 import argparse
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from unaddressed_tempest_plugin.cli import check, report
+from unaddressed_tempest_plugin.cli import output, report, words
 from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.cli.run import arguments
 
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
         prog="unaddressed-tempest",
-        description="Check a cloud before the tests of unaddressed ports, and judge their run.",
+        description="Test whether an OpenStack cloud runs VMs on ports that have no IP address.",
     )
     commands = top.add_subparsers(required=True, metavar="COMMAND")
+    for add in _add_run, _add_check, _add_report, _add_cleanup:
+        add(commands)
+    return top
 
-    before = commands.add_parser(
+
+def main(argv: Sequence[str] | None = None) -> int:
+    with output.tolerant():
+        try:
+            args = parser().parse_args(argv)
+            return args.run(args)
+        except (BadInput, OSError) as error:  # an OSError, such as a full disk, names its file
+            print(words.printable(f"unaddressed-tempest: {error}"), file=sys.stderr)
+            return 2
+        except KeyboardInterrupt as interruption:
+            return 128 + getattr(interruption, "signal_number", signal.SIGINT)
+
+
+def _add_run(commands: Any) -> None:
+    command = commands.add_parser(
+        "run",
+        help="test a cloud, and give the verdict",
+        usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...]",
+        description="Choose what a cloud offers, check it, run the tests, and give the verdict.",
+        epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input.",
+    )
+    _add_credentials(command)
+    arguments.add_arguments(command)
+    report.add_arguments(command.add_argument_group("report"))
+    command.set_defaults(run=_run)
+
+
+def _add_check(commands: Any) -> None:
+    command = commands.add_parser(
         "check",
         help="say whether a cloud and its tempest.conf are ready",
         description="Say whether a cloud and its tempest.conf are ready. Nothing is created.",
         epilog="Exit code: 0 ready, 1 the NAT test cannot pass, 2 tempest.conf is unreadable.",
     )
-    before.add_argument(
+    command.add_argument(
         "--config-file", type=Path, metavar="F", help="default: the file that Tempest would read"
     )
-    before.set_defaults(run=lambda args: check.run(args.config_file))
+    command.add_argument(
+        "--workers",
+        type=arguments.count,
+        metavar="N",
+        help="the --concurrency that you will give `tempest run`; default: one for each processor",
+    )
+    command.set_defaults(run=_check)
 
-    after = commands.add_parser(
+
+def _add_report(commands: Any) -> None:
+    command = commands.add_parser(
         "report",
         help="give a run's verdict, claim by claim",
         description="Give a run's verdict, claim by claim.",
         epilog="Exit code: 0 pass, 1 fail, 2 incomplete or unreadable.",
     )
-    after.add_argument(
+    command.add_argument(
         "stream",
         nargs="?",
         type=Path,
         metavar="SUBUNIT-FILE",
         help="default: the last run of the Tempest workspace in the current folder",
     )
-    after.add_argument("--html", type=Path, metavar="F", help="write a self-contained page")
-    after.add_argument("--json", type=Path, metavar="F", help="write the same facts as JSON")
-    after.set_defaults(run=lambda args: report.run(args.stream, args.html, args.json))
-    return top
+    report.add_arguments(command)
+    command.set_defaults(run=_report)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    args = parser().parse_args(argv)
-    try:
-        return args.run(args)
-    except BadInput as error:
-        print(f"unaddressed-tempest: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+def _add_cleanup(commands: Any) -> None:
+    command = commands.add_parser(
+        "cleanup",
+        help="list and delete what a killed or kept run left",
+        description="List what a killed or kept run left in the cloud, and then delete it.",
+    )
+    _add_credentials(command)
+    command.add_argument("--yes", action="store_true", help="delete without asking")
+    command.set_defaults(run=_cleanup)
+
+
+def _add_credentials(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group(
+        "cloud", "Default: the OS_* variables; or else etc/tempest.conf; or else the only cloud."
+    )
+    source = group.add_mutually_exclusive_group()
+    source.add_argument(
+        "--os-cloud", type=arguments.text, metavar="NAME", help="a cloud in clouds.yaml"
+    )
+    source.add_argument("--config-file", type=Path, metavar="F", help="a tempest.conf")
+    group.add_argument(
+        "--os-region-name", type=arguments.text, metavar="NAME", help="one of that cloud's regions"
+    )
+
+
+# Each command imports its own libraries, so that --help and the other commands start quickly.
+
+
+def _run(args: argparse.Namespace) -> int:
+    from unaddressed_tempest_plugin.cli.run import command
+
+    return command.run(args)
+
+
+def _check(args: argparse.Namespace) -> int:
+    from unaddressed_tempest_plugin.cli import check
+
+    return check.run(args.config_file, args.workers)
+
+
+def _report(args: argparse.Namespace) -> int:
+    return report.run(args.stream, args.html, args.json, args.against, args.junit, args.require)
+
+
+def _cleanup(args: argparse.Namespace) -> int:
+    from unaddressed_tempest_plugin.cli import cleanup, credentials
+
+    connections = credentials.connections(args.os_cloud, args.config_file, args.os_region_name)
+    return cleanup.run(connections, args.yes)

@@ -1,0 +1,4 @@
+"""`run`: from credentials to a verdict. It writes a Tempest workspace, and calls `tempest run`.
+
+Nothing is imported here, so that `--help` does not wait for openstacksdk.
+"""

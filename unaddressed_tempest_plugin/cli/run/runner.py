@@ -1,0 +1,106 @@
+"""Calls `tempest run`, shows its progress, and stops it in good order when we are interrupted."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent import futures
+from pathlib import Path
+from typing import IO, Any
+
+import subunit
+import testtools
+
+from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin.cli.run.progress import Progress
+from unaddressed_tempest_plugin.cli.run.workspace import Workspace
+
+_REMINDER = 60  # seconds between the lines that say a test is still going
+
+
+def run_tests(workspace: Workspace, selection: Sequence[str], workers: int, stream: Path) -> bool:
+    """Adds the results to the stream. True if the run came to its end and no test failed."""
+    command = [sys.executable, "-m", "tempest.cmd.main", "run", "--subunit", *selection]
+    command += ["--config-file", str(workspace.config_file), "--concurrency", str(workers)]
+    return _follow(command, workspace, stream)
+
+
+def _follow(command: Sequence[str], workspace: Workspace, stream: Path) -> bool:
+    progress, chatter = Progress(), _Chatter()
+    with stream.open("ab") as file, futures.ThreadPoolExecutor(2) as pool:
+        saved = subunit.StreamResultToBytes(file)
+        process: Any = subprocess.Popen(
+            command,
+            cwd=workspace.folder,
+            env={**workspace.environment, "PYTHON": sys.executable},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # a group of its own, which gets a signal once, from us
+        )
+        workspace.watch(process.pid)
+        # The workers share Tempest's stderr, so it ends only when the last of them has.
+        errors = pool.submit(process.stderr.read)
+        events = pool.submit(_read_events, process.stdout, [saved, progress, chatter])
+        try:
+            _wait([errors, events], progress, process.pid)
+        except BaseException:
+            _signal(process.pid, signal.SIGKILL)
+            raise
+        finally:
+            process.wait()
+            workspace.watch(None)
+        died = not progress.failed and (process.returncode != 0 or not progress.ended)
+        if died:
+            saved.status(test_id="process-returncode", test_status="fail")  # as stestr says it
+    if died or progress.listed - progress.ended or not progress.ended:
+        output = (chatter.text + errors.result()).decode(errors="replace").strip()
+        print(f"`tempest run` ended early, with exit code {process.returncode}.", file=sys.stderr)
+        print(words.printable("\n".join(output.splitlines()[-30:])), file=sys.stderr)
+    return not (died or progress.failed)
+
+
+def _wait(readers: Sequence[futures.Future[Any]], progress: Progress, group: int) -> None:
+    try:
+        while futures.wait(readers, _REMINDER, futures.FIRST_EXCEPTION).not_done:
+            _raise_errors(readers)
+            progress.remind()
+        _raise_errors(readers)
+    except KeyboardInterrupt:
+        # SIGINT even for a SIGTERM, which would end stestr at once and break its workers' pipes.
+        _signal(group, signal.SIGINT)
+        print("\nStopping. The tests are deleting what they made; Ctrl-C again ends that too.")
+        try:
+            futures.wait(readers)
+        except KeyboardInterrupt:
+            print("\nRemove what is left with `unaddressed-tempest cleanup`.")
+            raise
+        raise
+
+
+def _raise_errors(readers: Sequence[futures.Future[Any]]) -> None:
+    for reader in readers:
+        if reader.done():
+            reader.result()
+
+
+def _read_events(source: IO[bytes], targets: list[Any]) -> None:
+    parser = subunit.ByteStreamToStreamResult(source, non_subunit_name="stdout")
+    parser.run(testtools.CopyStreamResult(targets))
+
+
+def _signal(group: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, number)
+
+
+class _Chatter(testtools.StreamResult):
+    """What Tempest printed outside any test, such as why it could not find the tests."""
+
+    text = b""
+
+    def status(self, test_id: str | None = None, *_: Any, **event: Any) -> None:
+        if not test_id:
+            self.text += bytes(event.get("file_bytes") or b"")

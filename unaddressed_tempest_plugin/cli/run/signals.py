@@ -1,0 +1,33 @@
+"""Makes Ctrl-C, SIGTERM and a closed terminal all unwind the run, so that it cleans up."""
+
+import contextlib
+import math
+import signal
+import time
+from collections.abc import Iterator
+
+from unaddressed_tempest_plugin.cli.errors import Interrupted
+
+_ECHO = 1  # seconds. A wrapper such as tox passes on a Ctrl-C that we have already received
+
+
+@contextlib.contextmanager
+def interrupting() -> Iterator[None]:
+    """The first signal raises Interrupted. After it, only another Ctrl-C does."""
+    last = math.inf
+
+    def handle(number: int, _: object) -> None:
+        nonlocal last
+        if last == math.inf or (number == signal.SIGINT and time.monotonic() - last > _ECHO):
+            last = time.monotonic()
+            raise Interrupted(number)
+
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

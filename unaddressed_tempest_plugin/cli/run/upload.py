@@ -1,0 +1,79 @@
+"""The image of --image-file: read before anything is created, uploaded privately, removed."""
+
+import contextlib
+import sys
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.cli.run.choose import Needs
+from unaddressed_tempest_plugin.cloud import marks
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    path: Path
+    disk_format: str
+    needs: Needs
+    # Ours to choose, so that the image can be deleted even if Glance's answer never came.
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+
+
+def read(path: Path) -> ImageFile:
+    try:
+        with path.open("rb") as file:
+            header, size = file.read(512), path.stat().st_size
+    except OSError as error:
+        raise BadInput(f"--image-file {path}: {error.strerror}. Name a disk image") from None
+    if header.startswith(b"QFI\xfb"):
+        return ImageFile(path, "qcow2", Needs(size, int.from_bytes(header[24:32], "big")))
+    if header[510:] == b"\x55\xaa":  # a boot sector
+        return ImageFile(path, "raw", Needs(size, size))
+    raise BadInput(
+        f"--image-file {path} is neither a qcow2 nor a raw disk. Unpack it if it is compressed, "
+        "or convert it with `qemu-img convert -O qcow2`"
+    )
+
+
+@contextlib.contextmanager
+def uploaded(connection: Any, image: ImageFile) -> Iterator[contextlib.ExitStack]:
+    """Yields the image's removal. Call its pop_all() to leave the image in the cloud."""
+    url = f"/images/{image.id}"
+
+    def mark_again(mark: str) -> None:
+        connection.image.patch(
+            url,
+            json=[{"op": "replace", "path": "/tags", "value": [mark]}],
+            headers={"Content-Type": "application/openstack-images-v2.1-json-patch"},
+            raise_exc=True,
+        )
+
+    body = {
+        "id": image.id,
+        "name": f"unaddressed-{image.id[:8]}",
+        "disk_format": image.disk_format,
+        "container_format": "bare",
+        "visibility": "private",
+        "tags": [marks.new()],
+    }
+    with contextlib.ExitStack() as removal, marks.Heartbeat(mark_again):
+        removal.callback(_remove, connection, image.id)
+        print(f"Uploading {image.path} ({image.needs.size / 1e6:.0f} MB) as {body['name']}")
+        with credentials.asking(f"upload {image.path}"), image.path.open("rb") as data:
+            connection.image.post("/images", json=body, raise_exc=True)
+            headers = {"Content-Type": "application/octet-stream"}
+            connection.image.put(f"{url}/file", data=data, headers=headers, raise_exc=True)
+        yield removal
+
+
+def _remove(connection: Any, image_id: str) -> None:
+    """A refusal must not hide the verdict, so it is only told."""
+    try:
+        with credentials.asking(f"remove the uploaded image {image_id}"):
+            connection.image.delete_image(image_id, ignore_missing=True)
+    except BadInput as error:
+        print(f"{error}. Remove it with `unaddressed-tempest cleanup`", file=sys.stderr)
