@@ -1,26 +1,76 @@
 # The repository's name and home are on the two lines marked HOME. See docs/zuul.rst.
 
+# Without this, a second branch here would tie every job to its branch's name, and the jobs
+# would vanish from the projects that use them.
+- pragma:
+    implied-branch-matchers: false
+
 - job:
-    name: unaddressed-tempest-base
+    name: unaddressed-tempest-addon
     parent: devstack-tempest
     abstract: true
     description: |
-      Run the tests for VMs on ports that have no IP address, publish the
-      report, and fail unless its verdict is a pass.
-    nodeset: openstack-single-node-noble
-    timeout: 10800
+      Install the tests for VMs on ports that have no IP address, publish their
+      report, and fail unless its verdict is a pass. This selects no tests and
+      no nodes, so an existing Tempest job can take it as a second parent.
+
+      .. zuul:jobvar:: unaddressed_required_claims
+         :default: []
+
+         Claims that the run must prove, beside the core ones.
+
+      .. zuul:jobvar:: unaddressed_any_release
+         :default: false
+
+         Go on even if Zuul checked out another release than the job is for.
     pre-run: playbooks/pre.yaml
     post-run: playbooks/post.yaml
     required-projects:
-      - opendev.org/x/unaddressed-tempest-plugin  # HOME
+      # One branch tests every release. It is named here, since a tenant that does not load our
+      # project stanza would look for "master".
+      - name: &home opendev.org/x/unaddressed-tempest-plugin  # HOME
+        override-checkout: main
     vars:
       # This also turns on neutron-segments and installs the tests, so there is no tempest_plugins.
       devstack_plugins:
         unaddressed-tempest-plugin: https://opendev.org/x/unaddressed-tempest-plugin  # HOME
+      unaddressed_project: *home
+      unaddressed_work_dir: /opt/unaddressed
+      devstack_localrc:
+        # pre.yaml builds this file, unless a job names another image.
+        UNADDRESSED_IMAGE_URL: "file://{{ unaddressed_work_dir }}/forwarder.qcow2"
+      devstack_local_conf:
+        test-config:
+          $TEMPEST_CONFIG:
+            unaddressed:
+              artifacts_dir: "{{ unaddressed_work_dir }}/artifacts"
+
+- job:
+    name: unaddressed-tempest-base
+    parent: unaddressed-tempest-addon
+    abstract: true
+    description: Run all of the tests for unaddressed ports, and no others.
+    nodeset: openstack-single-node-noble
+    timeout: 10800
+    # This replaces DevStack's list.
+    irrelevant-files:
+      - ^.*\.(rst|md)$
+      - ^(api-guide|api-ref|doc|docs|releasenotes)/.*$
+      - ^.*/locale/.*$
+      - ^(measure|tests)/.*$
+      - ^.*/tests/(unit|functional|fullstack)/.*$
+      - ^(\.gitignore|\.gitreview|\.pre-commit-config\.yaml|LICENSE)$
+    vars:
       tox_envlist: all
       tempest_test_regex: ^unaddressed_tempest_plugin\.
       # A worker runs three emulated VMs at a time.
       tempest_concurrency: 2
+      # A failed test's VMs stay, so that post.yaml finds their ports on the switch.
+      devstack_local_conf:
+        test-config:
+          $TEMPEST_CONFIG:
+            unaddressed:
+              keep_on_failure: true
       devstack_services: &no-storage
         c-api: false
         c-bak: false
@@ -38,6 +88,13 @@
     name: unaddressed-tempest-ovn
     parent: unaddressed-tempest-base
     description: Unaddressed ports on ML2/OVN, DevStack's default.
+
+- job:
+    name: unaddressed-tempest-smoke
+    parent: unaddressed-tempest-ovn
+    description: A quick verdict on ML2/OVN, from the fewest tests that prove every core claim.
+    vars:
+      tempest_test_regex: ^unaddressed_tempest_plugin\..*\[.*\bsmoke\b
 
 - job:
     name: unaddressed-tempest-ovs
@@ -79,22 +136,26 @@
     parent: unaddressed-tempest-ovn
     description: ML2/OVN on two nodes, which adds traffic between hosts and migration.
     nodeset: openstack-two-node-noble
-    vars: &migration
-      devstack_localrc:
+    vars: &two-nodes
+      # Traffic between hosts. Without this, the job would pass if those tests skipped.
+      unaddressed_required_claims: [N7]
+      devstack_localrc: &migration
         LIVE_MIGRATION_AVAILABLE: true
         NOVA_ALLOW_MOVE_TO_SAME_HOST: false
         USE_BLOCK_MIGRATION_FOR_LIVE_MIGRATION: true
     group-vars:
-      subnode: *migration
+      subnode:
+        devstack_localrc: *migration
 
 - job:
     name: unaddressed-tempest-ovs-multinode
     parent: unaddressed-tempest-ovs
     description: ML2/OVS on two nodes, where l2pop has tunnels to fill.
     nodeset: openstack-two-node-noble
-    vars: *migration
+    vars: *two-nodes
     group-vars:
-      subnode: *migration
+      subnode:
+        devstack_localrc: *migration
 
 - job:
     name: unaddressed-tempest-ovn-2026-2
@@ -142,7 +203,8 @@
 - job:
     name: unaddressed-tox-unit
     parent: openstack-tox
-    description: The repository's own tests that need no root.
+    description: The repository's own tests, also those that need root.
+    run: playbooks/unit.yaml
     vars:
       tox_envlist: unit
 
@@ -162,11 +224,33 @@
       jobs:
         - unaddressed-tempest-ovn
         - unaddressed-tempest-ovs
+        # DevStack defines its jobs branch by branch. A change to a branch that is not named for
+        # an OpenStack release, such as "main", would get no job: give it DevStack's master.
+        - unaddressed-tempest-ovn: &other-branches
+            branches:
+              regex: ^(master|(stable|unmaintained)/(20\d\d\.\d|[a-z]+))$
+              negate: true
+            required-projects:
+              - &devstack-master
+                name: opendev.org/openstack/devstack
+                override-checkout: master
+        - unaddressed-tempest-ovs: *other-branches
     gate: *backends
     experimental:
       jobs:
         - unaddressed-tempest-ovn-multinode
         - unaddressed-tempest-ovs-multinode
+        - unaddressed-tempest-ovn-multinode: *other-branches
+        - unaddressed-tempest-ovs-multinode: *other-branches
+
+- project-template:
+    name: unaddressed-tempest-smoke-jobs
+    description: The quick verdict only, on the branch of the change.
+    check: &smoke
+      jobs:
+        - unaddressed-tempest-smoke
+        - unaddressed-tempest-smoke: *other-branches
+    gate: *smoke
 
 - project:
     default-branch: main
@@ -175,16 +259,19 @@
         - unaddressed-tox-lint
         - unaddressed-tox-unit
         - unaddressed-tox-zuul
-        # DevStack defines its jobs branch by branch, and has none for a change to "main".
-        - unaddressed-tempest-ovn: &master
-            override-checkout: master
+        # Naming this repository again drops "override-checkout: main", so that a change to
+        # another of its branches is what gets tested.
+        - unaddressed-tempest-smoke: &master
+            required-projects: [*home, *devstack-master]
+        - unaddressed-tempest-ovn: *master
         - unaddressed-tempest-ovs: *master
         - unaddressed-tempest-ovn-multinode: *master
         - unaddressed-tempest-ovs-multinode: *master
-        - unaddressed-tempest-ovn-2026-2
-        - unaddressed-tempest-ovs-2026-2
-        - unaddressed-tempest-ovn-2026-1
-        - unaddressed-tempest-ovs-2026-1
-        - unaddressed-tempest-ovn-2025-2
-        - unaddressed-tempest-ovs-2025-2
+        - unaddressed-tempest-ovn-2026-2: &stable
+            required-projects: [*home]
+        - unaddressed-tempest-ovs-2026-2: *stable
+        - unaddressed-tempest-ovn-2026-1: *stable
+        - unaddressed-tempest-ovs-2026-1: *stable
+        - unaddressed-tempest-ovn-2025-2: *stable
+        - unaddressed-tempest-ovs-2025-2: *stable
     gate: *everything

@@ -84,11 +84,43 @@ function unaddressed_add_to_tempest {
     elif [[ " $TEMPEST_PLUGINS " != *" $UNADDRESSED_DIR "* ]]; then
         TEMPEST_PLUGINS+=" $UNADDRESSED_DIR"
     fi
+}
 
-    # DevStack declares the extensions that it finds, so a lost one would only cause skips.
-    ADDITIONAL_NETWORK_API_EXTENSIONS+="${ADDITIONAL_NETWORK_API_EXTENSIONS:+,}ip_allocation"
+# DevStack tells Tempest which extensions Neutron has: those that it finds or, on OVN, a fixed
+# list. It removes DISABLE_NETWORK_API_EXTENSIONS from that, and then it appends
+# ADDITIONAL_NETWORK_API_EXTENSIONS.
+function unaddressed_declare_extensions {
+    local name
+
+    # Always declared, so that its loss fails tests and does not skip them. It is removed
+    # first, or it would be listed twice.
+    local removed=(ip_allocation)
+    if [[ ,${ADDITIONAL_NETWORK_API_EXTENSIONS:-}, != *[,\ ]ip_allocation[,\ ]* ]]; then
+        ADDITIONAL_NETWORK_API_EXTENSIONS+="${ADDITIONAL_NETWORK_API_EXTENSIONS:+,}ip_allocation"
+    fi
+
     if [[ $Q_AGENT == openvswitch ]]; then
-        DISABLE_NETWORK_API_EXTENSIONS+="${DISABLE_NETWORK_API_EXTENSIONS:+,}vlan-transparent"
+        removed+=(vlan-transparent)
+    fi
+    # The fixed list also has what local.conf turned off. Those tests must skip.
+    if [[ $Q_AGENT == ovn ]] && is_service_enabled q-svc neutron-api; then
+        if ! is_service_enabled q-trunk neutron-trunk; then
+            removed+=(trunk trunk-details)
+        fi
+        if [[ ${Q_ML2_PLUGIN_EXT_DRIVERS-port_security} != *port_security* ]]; then
+            removed+=(port-security)
+        fi
+    fi
+    for name in "${removed[@]}"; do
+        DISABLE_NETWORK_API_EXTENSIONS+="${DISABLE_NETWORK_API_EXTENSIONS:+,}$name"
+    done
+}
+
+# Since 2025.2 Neutron asks its drivers, and the option is deprecated.
+function unaddressed_allow_transparent_vlans {
+    # Releases before 2023.1 have names, not numbers.
+    if [[ $DEVSTACK_SERIES != 20* || $DEVSTACK_SERIES < 2025.2 ]]; then
+        iniset "$NEUTRON_CONF" DEFAULT vlan_transparent True
     fi
 }
 
@@ -98,8 +130,13 @@ function unaddressed_openstack {
 
 # Prints the id of the flavor with this name and this much memory, made if need be.
 function unaddressed_flavor {
-    unaddressed_openstack flavor show "$1" 2>/dev/null ||
+    local id
+    # DevStack's wrapper for openstack prints an empty line when it fails: do not pass that on.
+    if id=$(unaddressed_openstack flavor show "$1" 2>/dev/null); then
+        echo "$id"
+    else
         unaddressed_openstack flavor create "$1" --ram "$2" --disk "$UNADDRESSED_DISK_GB" --vcpus 1
+    fi
 }
 
 # This runs after DevStack has chosen Tempest's images and flavors. Any earlier, ours could
@@ -125,7 +162,7 @@ if [[ $1 == stack ]] && is_service_enabled q-svc neutron-api; then
     if [[ $2 == pre-install ]]; then
         unaddressed_check_segments
     elif [[ $2 == post-config && $Q_AGENT == ovn ]]; then
-        iniset "$NEUTRON_CONF" DEFAULT vlan_transparent True
+        unaddressed_allow_transparent_vlans
     fi
 fi
 
@@ -142,6 +179,7 @@ if [[ $1 == stack ]] && is_service_enabled tempest; then
             unaddressed_build_image
         fi
         unaddressed_add_to_tempest
+        unaddressed_declare_extensions
         ;;
     test-config)
         echo_summary "Configuring the unaddressed-port tests"

@@ -22,34 +22,54 @@
   hosts: tempest
   vars_files:
     - vars/paths.yaml
+  vars:
+    unaddressed_reports: [report.html, report.json, report.xml]
+    unaddressed_command:
+      - "{{ unaddressed_tempest_dir }}/.tox/tempest/bin/unaddressed-tempest"
+      - report
+      - --html={{ unaddressed_output_dir }}/report.html
+      - --json={{ unaddressed_output_dir }}/report.json
+      - --junit={{ unaddressed_output_dir }}/report.xml
+    unaddressed_flags: >-
+      {{ [unaddressed_required_claims | default([])] | flatten | map('regex_replace', '^', '--require=') }}
+    unaddressed_found: "{{ unaddressed_files.files | default([]) | map(attribute='path') | map('basename') | sort }}"
+    unaddressed_reported: "{{ unaddressed_reports is subset(unaddressed_found) }}"
+  # A build that has already failed must stay a FAILURE. A failure here would turn it into a
+  # POST_FAILURE, which reads as broken infrastructure.
+  ignore_errors: "{{ not (zuul_success | default(true) | bool) }}"
   tasks:
     - name: Report on Tempest's last run
       become: true
       ansible.builtin.command:
-        argv:
-          - "{{ unaddressed_tempest_dir }}/.tox/tempest/bin/unaddressed-tempest"
-          - report
-          - --html={{ unaddressed_output_dir }}/report.html
-          - --json={{ unaddressed_output_dir }}/report.json
+        argv: "{{ unaddressed_command + unaddressed_flags }}"
         chdir: "{{ unaddressed_tempest_dir }}"
       register: unaddressed_report
       changed_when: true
       failed_when: false
 
-    - name: Find the report's files
+    - name: Pack the failed checks' packet captures
+      become: true
+      ansible.builtin.script:
+        cmd: >-
+          pack-artifacts.sh {{ unaddressed_artifacts_dir | quote }}
+          {{ (unaddressed_output_dir ~ '/captures.tar.gz') | quote }}
+      # Evidence only, like the switch's state.
+      failed_when: false
+
+    - name: Find the files to publish
       ansible.builtin.find:
         paths:
           - "{{ unaddressed_output_dir }}"
-        patterns: report.*
+        patterns: "{{ unaddressed_reports + ['captures.tar.gz'] }}"
       register: unaddressed_files
 
     - name: Fetch them
       become: true
       ansible.builtin.fetch:
-        src: "{{ item }}"
+        src: "{{ unaddressed_output_dir }}/{{ item }}"
         dest: "{{ unaddressed_log_dir }}/"
         flat: true
-      loop: "{{ unaddressed_files.files | map(attribute='path') }}"
+      loop: "{{ unaddressed_found }}"
 
     - name: Link to them from the build's page
       zuul_return:
@@ -58,15 +78,15 @@
             artifacts:
               - name: Unaddressed ports {{ item }}
                 url: unaddressed/{{ item }}
-      loop: "{{ unaddressed_files.files | map(attribute='path') | map('basename') | sort }}"
+      loop: "{{ unaddressed_found }}"
 
     # Tempest succeeds when every test skips. The verdict does not.
     - name: Fail unless the verdict is a pass
-      when: unaddressed_report.rc | default(2) != 0 or unaddressed_files.matched != 2
+      when: unaddressed_report.rc | default(2) != 0 or not unaddressed_reported
       ansible.builtin.fail:
         msg: >-
           {{ 'The verdict is not a pass. See unaddressed/report.html in the logs.'
-             if unaddressed_files.matched == 2 else
+             if unaddressed_reported else
              'There is no report. Did DevStack finish, and install the plugin for Tempest?' }}
           {{ unaddressed_report.msg | default('') }}
           {{ unaddressed_report.stderr | default('') }}

@@ -3,12 +3,45 @@
   hosts: all
   vars_files:
     - vars/paths.yaml
+  vars:
+    unaddressed_branch: "{{ zuul.override_checkout | default(zuul.branch) | default('') }}"
+    # Such as 2026.1 or zed. Empty for a branch that names no OpenStack release.
+    unaddressed_release: >-
+      {{ unaddressed_branch | regex_findall('^(?:stable|unmaintained)/(20[0-9]{2}[.][0-9]|[a-z]+)$') | join }}
   tasks:
-    # With no such node, Ansible would skip both the tests and the verdict, and succeed.
-    - name: Require a node that runs Tempest
-      ansible.builtin.assert:
-        that: groups['tempest'] | default([]) | length > 0
-        fail_msg: The job's nodeset has no group named tempest. Add one that holds the controller.
+    - name: Check how the job is set up
+      block:
+        # With no such node, Ansible would skip both the tests and the verdict, and succeed.
+        - name: Require a node that runs Tempest
+          ansible.builtin.assert:
+            that: groups['tempest'] | default([]) | length > 0
+            fail_msg: The job's nodeset has no group named tempest. Add one that holds the controller.
+
+        # Where a project lacks the branch, Zuul silently checks out its master.
+        - name: Require the release that the job is for
+          when:
+            - unaddressed_release | length > 0
+            - not (unaddressed_any_release | default(false) | bool)
+          ansible.builtin.assert:
+            that: unaddressed_release in item.checkout
+            quiet: true
+            fail_msg: >-
+              This job is for {{ unaddressed_branch }}, but Zuul checked out {{ item.checkout }} of
+              {{ item.short_name }}. Set the job's override-checkout to a branch that DevStack,
+              Neutron and Nova all have, or set unaddressed_any_release to true.
+          loop: "{{ zuul.projects.values() | selectattr('short_name', 'in', ['devstack', 'neutron', 'nova']) }}"
+          loop_control:
+            label: "{{ item.short_name }}"
+      rescue:
+        - name: Tell Zuul that another attempt would not help
+          zuul_return:
+            data:
+              zuul:
+                retry: false
+
+        - name: Stop
+          ansible.builtin.fail:
+            msg: The job is set up wrongly, for the reason above.
 
     - name: Remove an earlier build's results, so that they cannot give this one's verdict
       become: true
@@ -18,9 +51,66 @@
       loop:
         - "{{ unaddressed_tempest_dir }}/.stestr"
         - "{{ unaddressed_output_dir }}"
+        - "{{ unaddressed_artifacts_dir }}"
 
     - name: Make the folder for results
       ansible.builtin.file:
         path: "{{ unaddressed_output_dir }}"
         state: directory
         mode: "0755"
+
+- name: Prepare the node that runs Tempest
+  hosts: tempest
+  vars_files:
+    - vars/paths.yaml
+  vars:
+    # DevStack's devstack_localrc refers to this, and cannot be read while it is undefined.
+    external_bridge_mtu: 0
+    unaddressed_venv: "{{ ansible_user_dir }}/unaddressed-venv"
+  tasks:
+    - name: Make the folder for packet captures
+      become: true
+      ansible.builtin.file:
+        path: "{{ unaddressed_artifacts_dir }}"
+        state: directory
+        owner: "{{ unaddressed_tempest_user | default('tempest') }}"
+        mode: "0755"
+
+    # Here and not in stack.sh: if a mirror is down, Zuul tries a failed pre-run again.
+    - name: Build the guest image, unless the job names another
+      when: devstack_localrc.UNADDRESSED_IMAGE_URL | default('') == 'file://' ~ unaddressed_image
+      block:
+        - name: Install the packages that the build needs
+          become: true
+          tags: packages
+          ansible.builtin.apt:
+            name: [debian-archive-keyring, mmdebstrap, python3-venv, qemu-utils]
+            update_cache: true
+
+        - name: Make an environment for the builder
+          ansible.builtin.command:
+            argv: [python3, -m, venv, "{{ unaddressed_venv }}"]
+          changed_when: true
+
+        - name: Install the builder
+          ansible.builtin.command:
+            argv:
+              - "{{ unaddressed_venv }}/bin/pip"
+              - install
+              - "{{ ansible_user_dir }}/{{ zuul.projects[unaddressed_project].src_dir }}[lab]"
+          changed_when: true
+
+        - name: Build the image
+          become: true
+          ansible.builtin.command:
+            argv: ["{{ unaddressed_venv }}/bin/unaddressed-lab", image, -o, "{{ unaddressed_image }}"]
+          environment:
+            UNADDRESSED_LAB_CACHE: "{{ unaddressed_work_dir }}/cache"
+            UNADDRESSED_LAB_MIRROR: "{{ devstack_localrc.UNADDRESSED_LAB_MIRROR | default('') }}"
+          changed_when: true
+
+        - name: Let DevStack read the image
+          become: true
+          ansible.builtin.file:
+            path: "{{ unaddressed_image }}"
+            mode: "0644"

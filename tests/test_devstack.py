@@ -1,6 +1,7 @@
 """The DevStack plugin's decisions, with stand-ins for DevStack's functions and the host."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -32,9 +33,15 @@ function iniset { record iniset "$@"; }
 function sudo { record sudo "$@"; }
 function get_extra_file { record get_extra_file "$1" && echo "${1##*/}"; }
 function python3 { mkdir -p "$3/bin"; ln -s /bin/true "$3/bin/pip"; }
+# Like DevStack's wrapper, this prints a line even when it fails.
 function openstack {
     shift 4
-    record openstack "$@" && [[ $2 != show || -n $FLAVORS_EXIST ]] && echo "id-of-$1-$3"
+    if record openstack "$@" && [[ $2 != show || -n $FLAVORS_EXIST ]]; then
+        echo "id-of-$1-$3"
+    else
+        echo
+        return 1
+    fi
 }
 
 source "$PLUGIN/devstack/settings"
@@ -66,6 +73,7 @@ def stack(tmp_path):
             "PATH": os.environ["PATH"],
             "PLUGIN": str(ROOT),
             "DATA_DIR": "data dir",
+            "DEVSTACK_SERIES": "2026.2",
             "DISTRO": "noble",
             "MACHINE": "x86_64",
             "NEUTRON_CONF": "neutron.conf",
@@ -96,12 +104,20 @@ def starting(prefix, calls):
     return [call for call in calls if call.startswith(prefix)]
 
 
+def declared(calls, found):
+    """The extensions that DevStack gives Tempest, when its own list is `found`."""
+
+    def names(variable):
+        [call] = starting(f"{variable}_NETWORK_API_EXTENSIONS=", calls)
+        return re.findall(r"[\w-]+", call.partition("=")[2])
+
+    return [name for name in found if name not in names("DISABLE")] + names("ADDITIONAL")
+
+
 def test_one_line_is_enough(stack):
     calls = stack()
     assert "SERVICES=q-svc tempest neutron-segments q-trunk" in calls
     assert f"TEMPEST_PLUGINS={ROOT}" in calls
-    assert "ADDITIONAL_NETWORK_API_EXTENSIONS=ip_allocation" in calls
-    assert "iniset neutron.conf DEFAULT vlan_transparent True" in calls
     [build] = starting("sudo env", calls)
     assert build.endswith("image -o data dir/unaddressed/forwarder.qcow2")
     assert options(calls) == {
@@ -132,9 +148,46 @@ def test_a_compute_node_is_left_alone(stack):
 
 def test_ovs_does_not_declare_vlan_transparency(stack):
     calls = stack(Q_AGENT="openvswitch", DISABLE_NETWORK_API_EXTENSIONS="qos")
-    assert "DISABLE_NETWORK_API_EXTENSIONS=qos,vlan-transparent" in calls
-    assert not starting("iniset neutron.conf", calls)
+    assert declared(calls, ["qos", "trunk", "vlan-transparent"]) == ["trunk", "ip_allocation"]
     assert options(calls)["bound_drivers"] == "openvswitch"
+
+
+@pytest.mark.parametrize("found", [["router"], ["router", "ip_allocation"]])
+@pytest.mark.parametrize("additional", ["", "ip_allocation", "qos, ip_allocation", "qos"])
+def test_ip_allocation_is_declared_once(stack, found, additional):
+    calls = stack(ADDITIONAL_NETWORK_API_EXTENSIONS=additional)
+    assert declared(calls, found).count("ip_allocation") == 1
+
+
+@pytest.mark.parametrize(
+    ("variables", "left_out"),
+    [
+        ({}, set()),
+        ({"DISABLED": "q-trunk"}, {"trunk", "trunk-details"}),
+        ({"DISABLED": "q-trunk", "SERVICES": "q-svc tempest neutron-trunk"}, set()),
+        ({"Q_ML2_PLUGIN_EXT_DRIVERS": "qos"}, {"port-security"}),
+        ({"Q_ML2_PLUGIN_EXT_DRIVERS": "port_security,qos"}, set()),
+        ({"SERVICES": "tempest"}, set()),  # Neutron is on another node
+    ],
+)
+def test_ovns_fixed_list_loses_what_was_turned_off(stack, variables, left_out):
+    fixed = ["ip_allocation", "port-security", "trunk", "trunk-details", "vlan-transparent"]
+    assert set(fixed) - set(declared(stack(**variables), fixed)) == left_out
+
+
+@pytest.mark.parametrize(
+    ("agent", "series", "is_set"),
+    [
+        ("ovn", "zed", True),
+        ("ovn", "2025.1", True),
+        ("ovn", "2025.2", False),
+        ("ovn", "2027.1", False),
+        ("openvswitch", "2025.1", False),
+    ],
+)
+def test_vlan_transparent_is_set_only_where_it_is_needed(stack, agent, series, is_set):
+    calls = stack(Q_AGENT=agent, DEVSTACK_SERIES=series)
+    assert ("iniset neutron.conf DEFAULT vlan_transparent True" in calls) == is_set
 
 
 def test_nothing_is_declared_of_an_unknown_backend(stack):
@@ -162,8 +215,20 @@ def test_an_image_by_url_is_not_built(stack):
     assert options(calls)["forwarder_ssh_user"] == "debian"
 
 
-def test_flavors_that_exist_are_used(stack):
-    assert not starting("openstack flavor create", stack(FLAVORS_EXIST="yes"))
+@pytest.mark.parametrize("exist", ["", "yes"])
+def test_a_flavor_is_made_if_need_be_and_its_id_is_one_clean_line(stack, exist):
+    calls = stack(FLAVORS_EXIST=exist)
+    assert len(starting("openstack flavor create", calls)) == (0 if exist else 2)
+    option = "iniset tempest.conf unaddressed forwarder_flavor_ref"
+    assert f"{option} id-of-flavor-unaddressed-forwarder" in calls
+    assert f"{option}_alt id-of-flavor-unaddressed-forwarder-alt" in calls
+
+
+def test_the_documented_commands_do_not_let_tox_rebuild_tempests_environment():
+    commands = re.findall(r"(?m)^    (\S.*)", (ROOT / "docs/devstack.rst").read_text())
+    assert not starting("tox ", commands)
+    for command in "unaddressed-tempest check", "tempest run", "unaddressed-tempest report":
+        assert starting(f".tox/tempest/bin/{command}", commands)
 
 
 def test_offline_uses_the_image_built_before(stack, tmp_path):

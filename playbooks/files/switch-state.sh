@@ -10,6 +10,8 @@ function show {
 }
 
 show ovs-vsctl show
+# This ties each Neutron port's id to its number in the flows.
+show ovs-vsctl --columns=name,ofport,link_state,error,external_ids,statistics list Interface
 show ovs-appctl dpif/show
 for bridge in $(timeout 20 ovs-vsctl list-br); do
     # The OVS agent and OVN allow different versions of OpenFlow on their bridges.
@@ -18,4 +20,6 @@ for bridge in $(timeout 20 ovs-vsctl list-br); do
 done
 show ovn-nbctl show
 show ovn-sbctl show
+show ovn-sbctl list Port_Binding
+show ovn-sbctl list FDB
 show ovn-sbctl lflow-list

@@ -36,9 +36,9 @@ def parse(text):
 
 
 def scheduled(kind):
-    """The jobs that the project, or the template, puts in its pipelines."""
-    [body] = [item[kind] for item in ITEMS if kind in item]
-    entries = [job for part in body.values() if isinstance(part, dict) for job in part["jobs"]]
+    """The jobs that the project, or a template, puts in its pipelines."""
+    parts = [part for item in ITEMS for part in item.get(kind, {}).values()]
+    entries = [job for part in parts if isinstance(part, dict) for job in part["jobs"]]
     return {job if isinstance(job, str) else next(iter(job)) for job in entries}
 
 
@@ -56,25 +56,28 @@ def names_used():
             for phase in variables.get("devstack_local_conf", {}).values():
                 for file, sections in phase.items():
                     used["shell variable"].add(file.lstrip("/$"))
-                    used["option"].update(*sections.values())
+                    for section in sections.keys() - {"unaddressed"}:
+                        used["option"].update(sections[section])
 
     playbooks = "".join(path.read_text() for path in (ROOT / "playbooks").rglob("*.yaml"))
-    assert not re.search(r"roles:|_role:", playbooks), "list the role in upstream.yaml"
+    assert "_role:" not in playbooks, "list the role in upstream.yaml"
+    used["role"] |= set(re.findall(r"roles:\s+- (\S+)", playbooks))
     used["group"] |= set(re.findall(r"hosts: (\S+)", playbooks)) - {"all"}
-    used["job variable"] |= set(re.findall(r"\bdevstack_\w+", playbooks))
+    used["job variable"] |= set(re.findall(r"\bdevstack_\w+|external_bridge_mtu", playbooks))
 
     shell = "".join(path.read_text() for path in (ROOT / "devstack").iterdir())
     shell = re.sub(r"(?m)^ *# .*", "", shell)
     for names in re.findall(r"(?:(?:en|dis)able_service|is_service_enabled) ([a-z0-9 -]+)", shell):
         used["service"].update(names.split())
     for pair in re.findall(r"\$\{?([A-Z]\w+)|\b([A-Z]\w+)\+?=", shell):
-        if not (name := "".join(pair)).startswith(("UNADDRESSED_", "BASH_", "LINENO")):
+        if not (name := "".join(pair)).startswith(("BASH_", "LINENO")):
             used["shell variable"].add(name)
     used["option"].update(re.findall(r'iniset "\$NEUTRON_CONF" \S+ (\S+)', shell))
     # A command with an underscore in its name, that is not ours, is DevStack's.
     commands = re.findall(r"(?m)(?:^#? *|\$\(|(?:if|!|&&) )([a-z]+_\w+|die|iniset) (?!=)", shell)
-    used["shell function"] = {name for name in commands if not name.startswith("unaddressed_")}
-    return {(kind, name) for kind, names in used.items() for name in names}
+    used["shell function"] = set(commands)
+    found = {(kind, name) for kind, names in used.items() for name in names}
+    return {(kind, name) for kind, name in found if not name.lower().startswith("unaddressed_")}
 
 
 def test_zuul_accepts_the_file():
@@ -96,17 +99,33 @@ def test_the_playbooks_and_tox_environments_exist():
     tox = configparser.ConfigParser()
     tox.read(ROOT / "tox.ini")
     for job in JOBS.values():
-        assert "run" not in job
-        assert all((ROOT / job[key]).is_file() for key in ("pre-run", "post-run") if key in job)
+        playbooks = [job[key] for key in ("pre-run", "run", "post-run") if key in job]
+        assert all((ROOT / playbook).is_file() for playbook in playbooks)
         if job["parent"] == "openstack-tox":
             assert f"testenv:{job['vars']['tox_envlist']}" in tox
+        else:
+            assert "run" not in job
+
+
+def test_the_unit_job_installs_the_packages_that_tools_test_does():
+    assert JOBS["unaddressed-tox-unit"]["run"] == "playbooks/unit.yaml"
+    script = (ROOT / "tools/test").read_text().replace("\\\n", " ")
+    [packages] = re.findall(r"(?m)^prepare \S+ (.*)", script)
+    listed = re.findall(r"(?m)^([a-z]\S+) ", (ROOT / "bindep.txt").read_text())
+    assert set(listed) == set(packages.split())
+
+
+def test_the_pre_run_installs_the_packages_that_the_devstack_plugin_does():
+    [packages] = re.findall(r"install_package (.*)", (ROOT / "devstack/plugin.sh").read_text())
+    [listed] = re.findall(r"apt:\s+name: (.*)", (ROOT / "playbooks/pre.yaml").read_text())
+    assert set(yaml.safe_load(listed)) == {*packages.split(), "python3-venv"}
 
 
 def test_the_two_lines_that_name_the_repository_agree():
-    base = JOBS["unaddressed-tempest-base"]
-    [home] = base["required-projects"]
+    addon = JOBS["unaddressed-tempest-addon"]
+    [home] = [project["name"] for project in addon["required-projects"]]
     name = home.split("/")[-1]
-    assert base["vars"]["devstack_plugins"] == {name: f"https://{home}"}
+    assert addon["vars"]["devstack_plugins"] == {name: f"https://{home}"}
     assert len([line for line in TEXT.splitlines() if name in line]) == 2
 
 
@@ -127,6 +146,7 @@ def test_upstream_has_every_name_in_the_list():
             "job": r"- job:\s+name: ",
             "nodeset": r"- nodeset:\s+name: ",
             "group": "- name: ",
+            "role": "- ",
             "shell function": "function ",
         }.get(kind, r"(?<![\w-])")
         code = re.sub(r"(?m)^ *#.*", "", (folder / path).read_text())

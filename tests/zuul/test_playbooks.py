@@ -5,15 +5,23 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 import zuul
+from tenant import HOME, ROOT, Tenant
 
-ROOT = Path(__file__).resolve().parents[2]
-
-# Stands in for `unaddressed-tempest report --html=FILE --json=FILE`.
-REPORT = '#!/bin/sh\necho page >"${2#--html=}"\necho data >"${3#--json=}"\n'
+# Stands in for `unaddressed-tempest report --html=FILE --json=FILE --junit=FILE`.
+REPORT = """#!/bin/sh
+echo page >"${2#--html=}"; echo data >"${3#--json=}"; echo tests >"${4#--junit=}"
+shift 4; echo "$@" >more-flags
+"""
+# Stands in for `python3 -m venv FOLDER`, and for the two programs that the pre-run uses there.
+PYTHON = """#!/bin/sh
+mkdir -p "$3/bin"; ln -sf /bin/true "$3/bin/pip"; ln -sf "$0-lab" "$3/bin/unaddressed-lab"
+"""
+BUILDER = '#!/bin/sh\necho "from $UNADDRESSED_LAB_MIRROR" >"$3"\n'
 
 
 def script(path, text):
@@ -25,6 +33,7 @@ def script(path, text):
 class Build:
     def __init__(self, folder):
         self.folder = folder
+        self.work = folder / "opt"
         self.tempest = folder / "stack/tempest"
         self.command = self.tempest / ".tox/tempest/bin/unaddressed-tempest"
         self.logs = folder / "work/logs"
@@ -36,27 +45,52 @@ class Build:
             script(folder / "bin" / name, "#!/bin/sh\necho br-int\n")
         for name in "ovn-nbctl", "ovn-sbctl":
             script(folder / "bin" / name, "#!/bin/sh\nexit 1\n")
+        script(folder / "bin/python3", PYTHON)
+        script(folder / "bin/python3-lab", BUILDER)
+        script(folder / "roles/tox/tasks/main.yaml", "- command: touch $ZUUL_JOBDIR/tox-ran")
+        self.zuul = {
+            "branch": "master",
+            "executor": {"log_root": str(self.logs)},
+            "project": {"src_dir": "src"},
+            "projects": {HOME: {"short_name": "ours", "checkout": "main", "src_dir": "src"}},
+        }
+        self.use_job("unaddressed-tempest-ovn")
 
-    def play(self, playbook, group="tempest"):
+    def use_job(self, name):
+        self.variables = json.loads(json.dumps(Tenant().jobs(HOME, "main")[name].variables))
+        # As in DevStack's own job, where only its own playbook defines this variable.
+        localrc = self.variables.setdefault("devstack_localrc", {})
+        localrc["PUBLIC_BRIDGE_MTU"] = "{{ external_bridge_mtu }}"
+
+    def told_zuul(self):
+        return json.loads(self.returned.read_text() or '{"data": {"zuul": {}}}')["data"]["zuul"]
+
+    def play(self, playbook, group="tempest", **extra):
         variables = {
+            **self.variables,
             "ansible_become": False,
             "ansible_connection": "local",
             "ansible_python_interpreter": sys.executable,
             "ansible_user_dir": str(self.folder / "home"),
             "devstack_base_dir": str(self.folder / "stack"),
-            "zuul": {"executor": {"log_root": str(self.logs)}},
+            "unaddressed_tempest_user": str(os.getuid()),
+            "unaddressed_work_dir": str(self.work),
+            "zuul": self.zuul,
+            **extra,
         }
-        inventory = self.folder / "inventory.ini"
-        inventory.write_text(f"[{group}]\ncontroller\n")
+        inventory = self.folder / "inventory.json"
+        inventory.write_text(json.dumps({group: {"hosts": {"controller": variables}}}))
         env = {
             **os.environ,
             "ANSIBLE_ACTION_PLUGINS": str(Path(zuul.__path__[0]) / "ansible/base/action"),
             "ANSIBLE_GATHERING": "explicit",
             "ANSIBLE_HOME": str(self.folder / "ansible"),
+            "ANSIBLE_PIPELINING": "true",
+            "ANSIBLE_ROLES_PATH": str(self.folder / "roles"),
             "PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}",
             "ZUUL_JOBDIR": str(self.folder),
         }
-        command = ["ansible-playbook", "-i", inventory, "-e", json.dumps(variables)]
+        command = ["ansible-playbook", "-i", inventory, "--skip-tags=packages"]
         return subprocess.run(
             [*command, ROOT / "playbooks" / playbook],
             env=env,
@@ -71,44 +105,139 @@ def build(tmp_path):
     return Build(tmp_path / "a build")
 
 
-@pytest.mark.parametrize("code", [0, 1, 2])
-def test_every_report_is_published_and_only_a_pass_succeeds(build, code):
+@pytest.mark.parametrize(
+    ("tempest_succeeded", "code", "post_fails"),
+    [
+        pytest.param(True, 0, False, id="a pass"),
+        pytest.param(True, 2, True, id="every test skipped"),
+        pytest.param(True, 1, True, id="a failure that Tempest missed"),
+        pytest.param(False, 1, False, id="a failed test stays a FAILURE"),
+    ],
+)
+def test_every_report_is_published_and_only_a_pass_succeeds(
+    build, tempest_succeeded, code, post_fails
+):
     script(build.command, f"{REPORT}exit {code}\n")
-    assert build.play("pre.yaml").returncode == 0
-    post = build.play("post.yaml")
+    (build.folder / "home/unaddressed-output").mkdir(parents=True)
+    post = build.play("post.yaml", zuul_success=str(tempest_succeeded))
 
-    assert (post.returncode == 0) == (code == 0), post.stdout + post.stderr
+    assert (post.returncode != 0) == post_fails, post.stdout + post.stderr
     assert ("The verdict is not a pass" in post.stdout) == (code != 0)
-    artifacts = json.loads(build.returned.read_text())["data"]["zuul"]
-    published = {(build.logs / each["url"]).read_text() for each in artifacts["artifacts"]}
-    assert published == {"page\n", "data\n"}
+    published = {(build.logs / each["url"]).read_text() for each in build.told_zuul()["artifacts"]}
+    assert published == {"page\n", "data\n", "tests\n"}
+    assert (build.tempest / "more-flags").read_text() == "\n"
     switch = (build.logs / "unaddressed/switch-controller.txt").read_text()
     assert "dump-flows br-int" in switch
     assert "lflow-list\n(exit code 1)" in switch
 
 
+def test_a_failed_devstack_stays_a_failure(build):
+    post = build.play("post.yaml", zuul_success="False")
+    assert post.returncode == 0, post.stdout
+    assert "There is no report" in post.stdout
+
+
+def test_a_two_node_job_requires_its_claim_and_publishes_captures_but_no_key(build):
+    build.use_job("unaddressed-tempest-ovs-multinode")
+    assert build.play("pre.yaml").returncode == 0
+    script(build.command, f"{REPORT}exit 1\n")
+    artifacts = build.work / "artifacts"
+    (artifacts / "a test").mkdir()
+    (artifacts / "a test/first.pcap").write_bytes(b"\xd4\xc3\xb2\xa1\0")
+    (artifacts / "a test/login").write_text("-----BEGIN OPENSSH PRIVATE KEY-----\n")
+    assert build.play("post.yaml", zuul_success="False").returncode == 0
+
+    assert (build.tempest / "more-flags").read_text() == "--require=N7\n"
+    assert "unaddressed/captures.tar.gz" in [each["url"] for each in build.told_zuul()["artifacts"]]
+    with tarfile.open(build.logs / "unaddressed/captures.tar.gz") as archive:
+        assert archive.getnames() == ["./a test/first.pcap"]
+
+
 def test_a_build_with_no_report_fails_whatever_an_earlier_one_left(build):
-    for stale in build.tempest / ".stestr/0", build.folder / "home/unaddressed-output/report.html":
+    for stale in (
+        build.tempest / ".stestr/0",
+        build.folder / "home/unaddressed-output/report.html",
+        build.work / "artifacts/first.pcap",
+    ):
         script(stale, "a pass")
     assert build.play("pre.yaml").returncode == 0
-    post = build.play("post.yaml")
+    post = build.play("post.yaml", zuul_success="True")
 
     assert post.returncode != 0
     assert "There is no report" in post.stdout
     assert not (build.tempest / ".stestr").exists()
-    assert not build.returned.read_text()
+    assert not build.told_zuul()
 
 
 def test_a_nodeset_with_no_tempest_node_is_refused(build):
     pre = build.play("pre.yaml", group="other")
     assert pre.returncode != 0
     assert "no group named tempest" in pre.stdout
+    assert build.told_zuul() == {"retry": False}
+
+
+@pytest.mark.parametrize(
+    ("job", "devstack", "nova", "wrong"),
+    [
+        ({"override_checkout": "stable/2026.2"}, "master", "stable/2026.2", "master of devstack"),
+        ({"branch": "stable/2026.2"}, "stable/2026.2", "master", "master of nova"),
+        ({"branch": "stable/2025.1"}, "unmaintained/2025.1", "stable/2025.1", None),
+        ({"branch": "stable/1.0"}, "master", "master", None),
+    ],
+)
+def test_a_job_that_finds_the_wrong_release_fails_at_once(build, job, devstack, nova, wrong):
+    build.zuul.update(job)
+    for name, checkout in ("devstack", devstack), ("nova", nova), ("tempest", "master"):
+        build.zuul["projects"][name] = {"short_name": name, "checkout": checkout}
+    pre = build.play("pre.yaml", devstack_localrc={})
+
+    assert (pre.returncode != 0) == bool(wrong), pre.stdout
+    if wrong:
+        assert f"is for stable/2026.2, but Zuul checked out {wrong}" in pre.stdout
+        assert build.told_zuul() == {"retry": False}
+
+
+def test_a_job_can_accept_any_release(build):
+    build.zuul["branch"] = "stable/2026.2"
+    build.zuul["projects"]["devstack"] = {"short_name": "devstack", "checkout": "master"}
+    assert build.play("pre.yaml", devstack_localrc={}, unaddressed_any_release=True).returncode == 0
+
+
+def test_the_pre_run_builds_the_image_that_devstack_is_given(build):
+    build.variables["devstack_localrc"]["UNADDRESSED_LAB_MIRROR"] = "a mirror"
+    pre = build.play("pre.yaml")
+    assert pre.returncode == 0, pre.stdout
+    assert (build.work / "forwarder.qcow2").read_text() == "from a mirror\n"
+
+
+def test_a_mirror_that_is_down_fails_the_pre_run_and_lets_zuul_try_again(build):
+    script(build.folder / "bin/python3-lab", "#!/bin/sh\necho no mirror; exit 1\n")
+    pre = build.play("pre.yaml")
+    assert pre.returncode != 0
+    assert "no mirror" in pre.stdout
+    assert not build.told_zuul()
+
+
+def test_a_job_that_names_its_own_image_builds_none(build):
+    build.variables["devstack_localrc"]["UNADDRESSED_IMAGE_URL"] = "file:///mine.qcow2"
+    assert build.play("pre.yaml").returncode == 0
+    assert not (build.work / "forwarder.qcow2").exists()
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_the_unit_job_runs_tox_and_then_the_tests_that_need_root(build, code):
+    build.use_job("unaddressed-tox-unit")
+    source = build.folder / "home/src"
+    script(source / ".tox/unit/bin/pytest", f'#!/bin/sh\necho "$@" >flags; exit {code}\n')
+    assert (build.play("unit.yaml").returncode == 0) == (code == 0)
+    assert (build.folder / "tox-ran").exists()
+    assert (source / "flags").read_text() == "-m root\n"
 
 
 def test_ansible_lint(tmp_path):
     # On a copy, since it leaves files behind.
     shutil.copytree(ROOT / "playbooks", tmp_path / "playbooks")
-    (tmp_path / ".ansible-lint").write_text("---\nmock_modules: [zuul_return]\n")
+    (tmp_path / ".ansible-lint").write_text("---\nmock_modules: [zuul_return]\nmock_roles: [tox]\n")
     command = ["ansible-lint", "--offline", "--strict", "--profile=production", "playbooks"]
     subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
 

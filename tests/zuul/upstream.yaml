@@ -1,6 +1,6 @@
 # Every name of upstream's that we rely on, by repository, kind and a file that has it.
-# Checked against each repository's master branch: docs/zuul.rst has the commits.
-# The playbooks and jobs use no role of their own choosing: the parents bring all of them.
+# Last checked against these commits of master: devstack 493835a61a, neutron 2131d26f73,
+# openstack-zuul-jobs b8ff5c89c4 and tempest fa340b1f5f.
 devstack:
   nodeset:
     .zuul.yaml: [openstack-single-node-noble, openstack-two-node-noble]
@@ -12,6 +12,7 @@ devstack:
       - devstack_localrc
       - devstack_plugins
       - devstack_services
+    playbooks/pre.yaml: [external_bridge_mtu]
     roles/setup-devstack-source-dirs/defaults/main.yaml: [devstack_base_dir]
   service:
     .zuul.yaml:
@@ -30,11 +31,21 @@ devstack:
       - s-object
       - s-proxy
       - tempest
-    lib/neutron: [neutron-api, neutron-segments, q-agt, q-dhcp, q-l3, q-meta, q-svc, q-trunk]
+    lib/neutron:
+      - neutron-api
+      - neutron-segments
+      - neutron-trunk
+      - q-agt
+      - q-dhcp
+      - q-l3
+      - q-meta
+      - q-svc
+      - q-trunk
   shell variable:
     inc/python: [PYTHON]
     lib/neutron: [NEUTRON_CONF, NEUTRON_CORE_PLUGIN_CONF]
     lib/neutron_plugins/ml2: [Q_AGENT, Q_ML2_PLUGIN_MECHANISM_DRIVERS, Q_ML2_TENANT_NETWORK_TYPE]
+    lib/neutron_plugins/ovn_agent: [Q_ML2_PLUGIN_EXT_DRIVERS]
     lib/nova: [NOVA_ALLOW_MOVE_TO_SAME_HOST]
     lib/tempest:
       - ADDITIONAL_NETWORK_API_EXTENSIONS
@@ -44,7 +55,7 @@ devstack:
       - TEMPEST_PLUGINS
       - USE_BLOCK_MIGRATION_FOR_LIVE_MIGRATION
     stack.sh: [ADMIN_PASSWORD, DATABASE_PASSWORD, RABBIT_PASSWORD, SERVICE_PASSWORD]
-    stackrc: [DATA_DIR, OFFLINE, REGION_NAME, STACK_USER]
+    stackrc: [DATA_DIR, DEVSTACK_SERIES, OFFLINE, REGION_NAME, STACK_USER]
   shell function:
     functions: [get_extra_file]
     functions-common:
@@ -64,6 +75,8 @@ neutron:
 openstack-zuul-jobs:
   job:
     zuul.d/jobs.yaml: [openstack-tox]
+  role:
+    playbooks/tox-with-sudo/run.yaml: [tox]
 tempest:
   job:
     zuul.d/base.yaml: [devstack-tempest]
