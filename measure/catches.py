@@ -8,7 +8,9 @@ from measure.harness import NAT
 from unaddressed_lab.shape import Shape
 
 FRAMES = r"FramesTest\."
-ONE_HOST, TWO_HOSTS = Shape(), Shape(hosts=2)
+BYSTANDER = "test_a_bystander_hears_broadcasts_and_no_unicast"
+STOCK_NIC = "a NIC that takes router advertisements"
+ONE_HOST, TWO_HOSTS, OVS = Shape(), Shape(hosts=2), Shape("ovs", hosts=2)
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,11 @@ class Catch:
 
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
         said = bool(messages) and all(re.search(self.message, each) for each in messages)
-        return said and sorted(hops) == self.hops.split()
+        return said and " ".join(sorted(hops)) == self.hops
 
 
 def in_turn(message: str, hops: str, test: str = NAT) -> Catch:
+    """test: one of the scenes of in_turn.py."""
     return Catch(test, message, hops, in_turn=True)
 
 
@@ -62,9 +65,40 @@ CATCHES = {
     "admin-down": in_turn(
         r"(?s)^first did not answer ARP on net1.*\(unaddressed, host host1, ovn\)", "net1 net2"
     ),
-    "lease": in_turn("got the address 2001:db8:bad:.* from the cloud", ""),
+    "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
     "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
+    "lp-2162126": in_turn(
+        wrong("Lost on net1", "gratuitous ARP"), "net1", "test_failover_with_port_security_on"
+    ),
+    "bz-2242830": in_turn("Lost on net1, between first's", "net1", "test_failover"),
+    "lp-1899967": in_turn(wrong("Lost on net1", "vrrp"), "net1", "test_multicast"),
+    "lp-1884723": in_turn("(?s)Lost on net1.*multicast to", "net1", "test_multicast"),
+    "fdp-1992": in_turn(
+        wrong("Lost on net1", "fragments"), "net1", "test_tunnels_fragments_and_dscp"
+    ),
+    "fdp-1132": in_turn("Stray copies on net", "net1 net2", BYSTANDER),
+    "forgets-when-idle": in_turn(
+        "(?s)Lost on net1.* s idle", "net1", "test_traffic_passes_after_an_idle_time"
+    ),
+    "lp-2131928": in_turn(
+        "overlaps with multicast", "", "test_an_address_pair_for_everything_forwards"
+    ),
+    "lp-1605654": in_turn(
+        "(?s)Lost on net1.*no longer with port security on",
+        "net1 net2",
+        "test_port_security_changes_on_a_running_vm",
+    ),
+    "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
+    "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
+    "second-host": Catch(
+        "EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", TWO_HOSTS
+    ),
+    "lp-2051351": Catch(BYSTANDER, "Stray copies on net", "net1 net2", "A4", OVS),
+    "lp-1978088": Catch("MaintenanceTest", "Lost on net", "net1 net2", "A7", OVS),
+    "lp-1914747": Catch(
+        "TrunkMigrationTest", "(?s)Lost on net2.*live migration", "net2", "N7", OVS
+    ),
     "drop-tcp": Catch(NAT, wrong("Lost on net2", "tcp"), "net2", "N1"),
     "outage-for-a-block": Catch("test_nat_passes_an_open_group", "Not blocked", "", "N6"),
     "dead-floating-ip": Catch("test_login_is_by", "on the management path", ssh_timeout=10),

@@ -1,69 +1,70 @@
 """Tries faults of the data path in turn, on VMs that are booted once. Arguments name the faults.
 
 Run it with `unaddressed-lab exec`. Each scene makes the assertions of the test that it stands for.
-It must pass before the first fault and after the last, and fail as wanted with each.
+It must fail as wanted with each fault. After the last, the first scene must pass on those VMs.
 """
 
 import itertools
 import sys
 import time
 import unittest
-from collections.abc import Callable
 
-from measure.catches import CATCHES, FRAMES
+from tempest.lib import exceptions
+
+from measure.catches import CATCHES, FRAMES, STOCK_NIC
 from measure.harness import NAT
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario import test_appliance
+from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 
-PATH_TIMEOUT = 3  # under a fault: the path was up just before
+PATH_TIMEOUT = 5  # under a fault: the path was up just before
+BUILDS = {NAT: Trio.addressed, STOCK_NIC: Trio.addressed, FRAMES: Trio.subnetless}
 
 
-class InTurn(ScenarioTest):
-    names: list[str]  # faults that one scene must catch
-
-    def nat(self) -> Callable[[], None]:
-        trio = Trio.addressed(self.cloud)
-
-        def scene() -> None:
-            # As a stock image does at boot, so that the cloud can give the NIC an address.
-            nic = trio.line().left
-            nic.guest.run(
-                f"cd /proc/sys/net/ipv6/conf/{nic.name}; echo 0 >disable_ipv6; echo 1 >accept_ra"
-            )
-            if faults.current(Lab()) == "lease":
-                waiting.until("the advertised address", nic.addresses, 10)
-            self.assertNats(trio.nat())
-
-        return scene
-
-    def frames(self) -> Callable[[], None]:
-        trio = Trio.subnetless(self.cloud)
-        return lambda: self.assertBridgesFrames(trio.line())
+class InTurn(test_appliance.ApplianceTest):
+    names: list[str]  # faults whose scenes have the same VMs
+    wrong: list[str]  # those of them that were not caught as wanted
 
     def runTest(self) -> None:
-        scene = {NAT: self.nat, FRAMES: self.frames}[CATCHES[self.names[0]].test]()
-        self.play(scene)
-        missed = [name for name in self.names if not self.catches(name, scene)]
-        self.play(scene)
-        self.assertEqual([], missed)
+        self.shared(BUILDS.get(CATCHES[self.names[0]].test, Quartet))
+        self.wrong = [name for name in self.names if not self.catches(name)]
+        self.play(CATCHES[self.names[0]].test)
 
-    def play(self, scene: Callable[[], None]) -> None:
+    def play(self, scene: str) -> None:
+        """Any other scene is a test of ApplianceTest's, as it is."""
         self.traffic.close()
         self.record.checks.clear()
-        for guest in self.cloud.guests:
+        for guest in self._shared_cloud.guests:
             guest.reset()
-        scene()
+        if scene == NAT:
+            self.assertNats(self.shared(Trio.addressed).nat())
+        elif scene == FRAMES:
+            self.assertBridgesFrames(self.shared(Trio.subnetless).line())
+        elif scene == STOCK_NIC:
+            self.bring_up_as_a_stock_image_does(self.shared(Trio.addressed))
+        else:
+            getattr(self, scene)()
 
-    def catches(self, name: str, scene: Callable[[], None]) -> bool:
+    def bring_up_as_a_stock_image_does(self, trio: Trio) -> None:
+        nic = trio.line().left
+        nic.guest.run(
+            f"cd /proc/sys/net/ipv6/conf/{nic.name}; echo 0 >disable_ipv6; echo 1 >accept_ra"
+        )
+        for _ in waiting.ticks(PATH_TIMEOUT, 0.2):
+            if nic.addresses():
+                break
+        trio.line()
+
+    def catches(self, name: str) -> bool:
         lab, began, messages = Lab(), time.monotonic(), []
         faults.inject(lab, name)
         self.traffic.timeout = PATH_TIMEOUT
         try:
-            self.play(scene)
-        except AssertionError as error:
+            self.play(CATCHES[name].test)
+        except (AssertionError, exceptions.BadRequest, unittest.SkipTest) as error:
             messages.append(str(error))
         finally:
             self.traffic.timeout = self.settings.traffic_timeout
@@ -73,16 +74,19 @@ class InTurn(ScenarioTest):
         outcome = "caught" if good else "NOT AS WANTED"
         print(f"{name:24}{outcome:15}{time.monotonic() - began:4.0f} s", *sorted(hops), flush=True)
         if not good:
-            print(f"wanted {CATCHES[name]}", *messages, sep="\n", flush=True)
+            print(f"wanted {CATCHES[name].message}", *messages, sep="\n", flush=True)
         return good
 
 
 def main(names: list[str]) -> int:
-    suite = unittest.TestSuite()
-    for _, group in itertools.groupby(names, lambda name: CATCHES[name].test):
-        suite.addTest(test := InTurn("runTest"))
-        test.names = list(group)
-    return not unittest.TextTestRunner(sys.stdout, verbosity=0).run(suite).wasSuccessful()
+    tests = []
+    for _, group in itertools.groupby(names, lambda name: BUILDS.get(CATCHES[name].test)):
+        tests.append(InTurn("runTest"))
+        tests[-1].names, tests[-1].wrong = list(group), []
+    result = unittest.TestSuite(tests).run(unittest.TestResult())
+    for _, traceback in result.errors + result.failures + result.skipped:
+        print(f"NOT AS WANTED, with no fault: {traceback[traceback.rfind('Traceback') :]}")
+    return bool(result.skipped or any(test.wrong for test in tests) or not result.wasSuccessful())
 
 
 if __name__ == "__main__":

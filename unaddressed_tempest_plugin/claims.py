@@ -11,6 +11,7 @@ SPECS = {
     "N": "Nova: Boot a VM with an unaddressed port",
     "P": "Neutron: Allow Neutron port without IP address",
     "B": "Neutron: Port binding records, capabilities and events",
+    "A": "What appliances need in practice: from field reports, not from a spec",
 }
 
 CLAIMS = {
@@ -31,6 +32,13 @@ CLAIMS = {
     "B1": "A bound port shows its connectivity: l2, l3 or legacy",
     "B2": "A bound port shows the driver of each binding level",
     "B3": "An unaddressed port is refused where the backend gives no L2",
+    "A1": "A virtual MAC can fail over between two forwarders",
+    "A2": "Multicast reaches such ports, as VRRP, OSPF and IGMP use it",
+    "A3": "Tunnel protocols, fragments and DSCP arrive as they were sent",
+    "A4": "No stray copies: a frame reaches only those that it is for",
+    "A5": "Port security can be turned on and off on a running VM",
+    "A6": "Such ports work beside Neutron's own DHCP and routers",
+    "A7": "Traffic passes after maintenance, with nothing done in a guest",
 }
 
 # A run that leaves one of these out proves too little. They need no admin and no optional feature.
@@ -42,7 +50,10 @@ REFUSALS = ("P6", "B3")
 # A failure at one step of a test disproves only those of its claims that are about that step.
 ABOUT_ALLOCATION = ("N2", "P2")
 ABOUT_BOOTING = ("N3", "P1", "P2")
-ABOUT_TRAFFIC = ("N1", "N4", "N5", "N6", "N7", "P3", "P4", "P5")
+ABOUT_TRAFFIC = (
+    *("N1", "N4", "N5", "N6", "N7", "P3", "P4", "P5"),
+    *("A1", "A2", "A3", "A4", "A5", "A6", "A7"),
+)
 
 NAT_TEST = (
     "unaddressed_tempest_plugin.tests.scenario.test_nat.NatTest.test_ipv4_through_unaddressed_ports"

@@ -132,6 +132,33 @@ OPTIONS = [
         min=0,
         help="The longest silence, in seconds, allowed while the forwarder is live-migrated.",
     ),
+    cfg.FloatOpt(
+        "max_failover_gap",
+        default=5.0,
+        min=0,
+        help="The longest silence, in seconds, allowed while a virtual MAC moves to another VM. "
+        "It includes the test's own commands in the two guests.",
+    ),
+    cfg.FloatOpt(
+        "idle_time",
+        default=5.0,
+        min=0,
+        help="Seconds with no traffic, after which traffic must pass at once. Set it above the "
+        "time for which the cloud's switches keep a learnt MAC, often 300, to test that.",
+    ),
+    cfg.StrOpt(
+        "maintenance_command",
+        secret=True,
+        help="A shell command that Tempest's host runs while a stream crosses the forwarder, such "
+        "as an agent restart or a whole upgrade. It must return when the work is done. Write each "
+        "$ as $$. If unset, that test skips.",
+    ),
+    cfg.FloatOpt(
+        "maintenance_timeout",
+        default=3600.0,
+        min=1,
+        help="Seconds after which that command is stopped.",
+    ),
 ]
 
 

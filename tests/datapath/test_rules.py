@@ -7,7 +7,7 @@ import pytest
 from scenes import failure, running_nat
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
-from unaddressed_tempest_plugin.traffic import checker, frames
+from unaddressed_tempest_plugin.traffic import checker, frames, transfer
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING, TrafficError
 
 pytestmark = pytest.mark.root
@@ -88,6 +88,19 @@ def test_altered_data_is_never_tried_again(world, traffic, nat, probe, which):
     check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
     assert check.rows[0].attempts[0].outcome == "wrong"
     assert check.blamed == ["net2"]
+
+
+def test_a_stalled_transfer_is_no_stray_loss(world, traffic, nat):
+    world.filter(f"{TO_THIRD} tcp dport {next(transfer.PORTS) + 1} ip length > 500 drop")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES["tcp"]])
+    assert check.rows[0].got.startswith("stalled after 0 of 1048576 B")
+    assert check.blamed == ["net2"]
+
+
+def test_after_an_idle_time_the_path_gets_no_time_to_come_up(world, traffic, nat):
+    traffic.timeout = 30
+    world.filter(f"{TO_THIRD} ip protocol icmp {the_first(5)} drop")
+    failure(traffic, traffic.delivered, "idle", nat.flows[:1], [PING], idle=0.1)
 
 
 @pytest.mark.parametrize("dropped", [6, 45])

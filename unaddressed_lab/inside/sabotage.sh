@@ -1,7 +1,8 @@
 # What a fault's `path` script can use.
 #
 # For each PORT of FIRST, LEFT, RIGHT and THIRD: $PORT is its tap, and there are $PORT_ID,
-# $PORT_MAC, $PORT_IP, $PORT_HOST and $PORT_ALIAS, the last address but one of its subnet.
+# $PORT_MAC, $PORT_IP, $PORT_HOST, $PORT_NETWORK and $PORT_ALIAS, which is the
+# last address but one of its subnet.
 set -eu
 COOKIE=0xfa17
 
@@ -83,14 +84,35 @@ when_closed() {
     { while [ -n "$(mariadb -N neutron -e "$query")" ]; do sleep 0.05; done; "$@"; } &
 }
 
-# at_clear COMMAND...: have `fault clear` run it, with this line's variables.
-at_clear() {
-    mkdir -p /run/at-clear
+# at EVENT COMMAND...: have it run, with this line's variables, at `clear` or at `maintenance`.
+at() {
+    folder=/run/at-$1
+    shift
+    mkdir -p "$folder"
     {
         export -p
         echo ". /lab/inside/sabotage.sh"
         printf '"%s" ' "$@"
-    } >"$(mktemp /run/at-clear/XXXXXX)"
+    } >"$(mktemp "$folder/XXXXXX")"
+}
+
+# announce EVENT: run what `at` was given for it.
+announce() {
+    for script in "/run/at-$1"/*; do
+        [ ! -e "$script" ] || sh "$script" || :  # its port may be gone
+    done
+}
+
+# switch PORT OVN-NBCTL-VERB COLUMN VALUE...: change the OVN switch of that port's network.
+switch() {
+    name=neutron-$(value "$1_NETWORK") verb=$2
+    shift 2
+    ovn-nbctl --wait=hv "$verb" Logical_Switch "$name" "$@"
+}
+
+# drop_group add|remove PORT: OVN's group of the ports whose security is on.
+drop_group() {
+    ovn-nbctl "$1" Port_Group neutron_pg_drop ports "$(ovn-nbctl get Logical_Switch_Port "$(value "$2_ID")" _uuid)"
 }
 
 # patch_all FILE SED-SCRIPT
@@ -102,10 +124,8 @@ patch_all() {
 
 # Takes away every flow, rule and patch.
 mend() {
-    for script in /run/at-clear/*; do
-        [ ! -e "$script" ] || sh "$script" || :  # its port may be gone
-    done
-    rm -rf /run/at-clear
+    announce clear
+    rm -rf /run/at-*
     echo "add table inet fault; delete table inet fault" | nft -f -
     for each in /lab/hosts/*; do
         on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"

@@ -39,17 +39,20 @@ def plugged(ports: list[Port], hosts: dict[str, set[str]]) -> Iterator[Port]:
 
 
 def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
-    """Each server's two unaddressed ports, older network first, and another server's on each."""
+    """Each server's two unaddressed ports, older network first, and an endpoint's on each."""
     for left, right in itertools.combinations([p for p in ports if not p["ip"]], 2):
         if left["device_id"] == right["device_id"] and left["network_id"] != right["network_id"]:
-            others = {p["network_id"]: p for p in ports if p["device_id"] != left["device_id"]}
-            if left["network_id"] in others and right["network_id"] in others:
-                yield others[left["network_id"]], left, right, others[right["network_id"]]
+            others = [p for p in ports if p["device_id"] != left["device_id"]]
+            others.sort(key=lambda port: bool(port["ip"]))  # so that an addressed one is chosen
+            ends = {p["network_id"]: p for p in others}
+            if left["network_id"] in ends and right["network_id"] in ends:
+                yield ends[left["network_id"]], left, right, ends[right["network_id"]]
 
 
 def variables(role: str, port: Port) -> dict[str, str]:
     alias = ipaddress.ip_network(port["cidr"])[-2] if port["cidr"] else ""
     facts = {f"{role}_{key.upper()}": port[key] or "" for key in ("id", "mac", "ip", "host")}
+    facts[f"{role}_NETWORK"] = port["network_id"]
     return {**facts, role: f"tap{port['id'][:11]}", f"{role}_ALIAS": str(alias)}
 
 

@@ -82,6 +82,12 @@ def no_l2() -> str | None:
     return None if l2() else "[unaddressed] connectivity is not l3 or legacy"
 
 
+def maintenance() -> str | None:
+    if CONF.unaddressed.maintenance_command:
+        return None
+    return "[unaddressed] maintenance_command is not set"
+
+
 def two_hosts() -> str | None:
     hosts = CONF.compute.min_compute_nodes or 1
     return None if hosts >= 2 else "[compute] min_compute_nodes is below 2"

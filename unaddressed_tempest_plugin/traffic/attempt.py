@@ -113,9 +113,14 @@ class _Watch:
         if self.progress or _has_sent(seen, self.meter.risen(self.flow.sender)[1].packets):
             progress = seen.outcome, seen.text, seen.sent, self._blocks_received()
             if progress != self.progress:
-                self.deadline, self.progress = time.monotonic() + patience, progress
+                self.deadline, self.progress = time.monotonic() + self._wait(patience), progress
                 return True
         return not late
+
+    def _wait(self, patience: float) -> float:
+        if self.seen.outcome is Outcome.WRONG:  # it has failed: wait only for what is on its way
+            return min(patience, 1)
+        return 2 * patience if self.probe.resends else patience  # TCP backs off after a loss
 
     def _blocks_received(self) -> int:
         """In steps, and up to a limit: other traffic must not keep a dead attempt alive."""

@@ -72,11 +72,20 @@ class Checker:
         self._kept.close()
 
     def delivered(
-        self, title: str, flows: Sequence[Flow], probes: Sequence[Probe] = IP_PROBES
+        self,
+        title: str,
+        flows: Sequence[Flow],
+        probes: Sequence[Probe] = IP_PROBES,
+        idle: float | None = None,
     ) -> None:
-        """Each probe arrives whole and unaltered, by way of each NIC, and no listener hears it."""
+        """Each probe arrives whole and unaltered, by way of each NIC, and no listener hears it.
+
+        idle: first send nothing for so many seconds. The path then gets no time to come up.
+        """
         with self._check(title, flows) as (check, captures):
-            rule, judged = rules.MustArrive(self.timeout, self.max_loss), []
+            if idle:
+                _listen_until(time.monotonic() + idle, captures)
+            rule, judged = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss), []
             for flow, probe in _plan(flows, probes, check):
                 if probe.measures_loss and rule.failed:
                     continue  # slow on a broken path, and it would add nothing
@@ -276,9 +285,7 @@ def _listen_until(moment: float, captures: Captures) -> None:
 def _not_the_data_path(check: Check, error: GuestError) -> None:
     """What the check saw until now cannot be trusted to place anything."""
     check.blamed, check.diagnosis, check.problem = [], "", str(error)
-    if isinstance(error, ManagementError):
-        check.rows.append(Row(error.guest, "ssh", "a connection", "none", False))
-        diagnosis.blame(check, hops.Blame("", str(error)))
-    else:
-        check.rows.append(Row(error.guest, "guest", "a working guest", "a broken one", False))
-        diagnosis.blame(check, hops.Blame(error.guest, str(error)))
+    unreachable = isinstance(error, ManagementError)
+    got = "no connection to it" if unreachable else "a broken one"
+    check.rows.append(Row(error.guest, "guest", "a working guest", got, False))
+    diagnosis.blame(check, hops.Blame("" if unreachable else error.guest, str(error)))

@@ -18,6 +18,7 @@ from unaddressed_tempest_plugin.traffic.probe import (
 
 TIMESTAMP = 16  # ping writes its own over the start of the payload
 TTL = 64
+_WINDOW = 50  # well below a virtio NIC's ring of 256
 
 
 def full_size_of(flow: Flow) -> int:
@@ -26,7 +27,7 @@ def full_size_of(flow: Flow) -> int:
 
 
 class Pinging:
-    """One run of ping. With an interval of 0, each request waits up to 10 ms for the last reply."""
+    """One run of ping. With an interval of 0, the replies set the pace."""
 
     def __init__(self, flow: Flow, count: int, interval: float, size: int = 56) -> None:
         self._nonce = secrets.token_bytes(16)
@@ -37,6 +38,7 @@ class Pinging:
             address=flow.to,
             count=count,
             interval=interval,
+            window=1 if interval else _WINDOW,
             size=size,
             nonce=self._nonce.hex(),
         )

@@ -71,6 +71,7 @@ class Probe:
     packets = 1  # each NIC on the way counts at least so many
     size = 0  # and so many bytes
     answered = False  # whether as many packets must come back
+    resends = False  # if so a stray loss cannot stop it, and it is not tried again for one
     measures_loss = False  # if so it is made once, and may lose the share that is allowed
 
     @property

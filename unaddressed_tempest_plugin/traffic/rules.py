@@ -48,7 +48,8 @@ class MustArrive:
         return _is_incomplete(results[-1]) and not was_up and time.monotonic() < self.deadline
 
     def _spend_strays(self, result: Result) -> bool:
-        if self.failed or result.probe.measures_loss or not _is_incomplete(result):
+        probe = result.probe
+        if self.failed or probe.measures_loss or probe.resends or not _is_incomplete(result):
             return False
         lost = max(1, result.seen.lost)
         if lost > self.strays:

@@ -10,7 +10,8 @@ TCPDUMP = "tcpdump -Z root -n -U --immediate-mode -i {nic} -w {file}"
 
 COMMANDS = {
     "ping": {
-        "iputils-ping": "ping -n -q -t 64 -i {interval} -c {count} -s {size} -p {nonce} {address}",
+        "iputils-ping": "ping -n -q -t 64 -i {interval} -l {window} "
+        "-c {count} -s {size} -p {nonce} {address}",
     },
     "ping-everyone": {
         "iputils-ping": "ping -n -q -b -c 1 -W 1 -I {nic} -p {nonce} {address}",
@@ -67,4 +68,4 @@ def command(guest: Guest, action: str, /, **values: object) -> str:
         if "agent" not in guest.scripts:
             guest.scripts["agent"] = guest.file(Path(__file__).with_name("agent.py").read_bytes())
         values["agent"] = f"python3 -I -S {guest.scripts['agent']}"
-    return COMMANDS[action][tool].format(**values)
+    return COMMANDS[action][tool].format(**{"window": 1, **values})

@@ -24,6 +24,7 @@ _HASH_DIGITS = 32
 class Transfer(Probe):
     def __init__(self, protocol: str, size: int) -> None:
         self.name, self.size, self.answered = protocol, size, protocol == "tcp"
+        self.resends = protocol == "tcp"
         self.sender_does, self.receiver_does = (f"{protocol}-send",), (f"{protocol}-listen",)
 
     def want(self, flow: Flow) -> str:

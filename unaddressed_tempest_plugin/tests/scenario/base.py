@@ -1,18 +1,32 @@
 """Tests that log in to their guests and send traffic."""
 
 import contextlib
+import json
 from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tempest import config
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
+from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.tests import base, configured, evidence, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
-from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, Checker
+from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, Checker, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.probe import Probe
+from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
+
+CONF = config.CONF
+READ_CONFIG_DRIVE = """
+folder=$(mktemp -d)
+mount -r -t iso9660,vfat $(blkid | grep -i 'label="config-2"' | cut -d: -f1) $folder
+cat $folder/openstack/latest/{file}
+umount $folder
+"""
 
 
 @needs.needs(needs.l2, needs.ssh)
@@ -52,6 +66,39 @@ class ScenarioTest(base.ServerTest):
         finally:
             self.neutron.update("port", port.id, admin_state_up=True)
 
+    @contextlib.contextmanager
+    def under_a_stream(
+        self,
+        title: str,
+        flow: Flow,
+        after: Sequence[Flow],
+        limit: str | None = None,
+        full_size: bool = False,
+    ) -> Iterator[None]:
+        """A stream runs through the block, and then goes on with no help. Its gap is recorded.
+
+        after: the flows to probe if it does not go on, to say where it is lost.
+        limit: the option in [unaddressed] that bounds the gap.
+        """
+        try:
+            with streaming(flow, full_size) as stream:
+                stream.await_replies(self.settings.traffic_timeout)
+                yield
+                stream.await_replies(self.settings.traffic_timeout)
+                gap = stream.longest_gap()
+        except Stalled as error:
+            self.traffic.delivered(f"after: {title}", after, idle=0)
+            raise TrafficError(f"The stream did not go on by itself ({title}): {error}") from None
+        self.record.figures[f"longest gap, {title}"] = f"{gap:.2f} s"
+        if limit and gap > (allowed := getattr(CONF.unaddressed, limit)):
+            raise TrafficError(
+                f"The stream stopped for {gap:.2f} s ({title}), "
+                f"and [unaddressed] {limit} is {allowed:g}"
+            )
+
+    def read_config_drive(self, guest: Guest, file: str) -> dict[str, Any]:
+        return dict(json.loads(guest.run(READ_CONFIG_DRIVE.format(file=file))))
+
     def assertCarries(
         self, title: str, appliance: Forwarding | Bridge, probes: Sequence[Probe] = IP_PROBES
     ) -> None:
@@ -79,12 +126,17 @@ class ScenarioTest(base.ServerTest):
             self.assertCarries("NAT", nat)
         self.assertOnlyPath(nat)
 
-    def assertBridges(self, line: Line) -> None:
+    def start_bridge(self, line: Line) -> Bridge:
+        """Between two endpoints that have addresses."""
         self.traffic.isolated(line)  # first: a bridge over networks that leak is a loop
         bridge = Bridge(line)
         for flow in bridge.flows:
             flow.sender.route(flow.to)
         bridge.start()
+        return bridge
+
+    def assertBridges(self, line: Line) -> None:
+        bridge = self.start_bridge(line)
         self.assertCarries("bridge", bridge)  # each ping must arrive with its TTL unchanged
         for flow in bridge.flows:
             self.assertEqual(flow.receiver.mac, flow.sender.neighbour(flow.to), "learnt by ARP")

@@ -39,18 +39,21 @@ class LifecycleTest(ScenarioTest):
         self.assertStillForwards(self.trio, self.nat)
 
     @checks("N1", "N3")
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("757f36d8-55ed-4331-b8de-e42234526cc7")
     def test_soft_reboot(self) -> None:
         self.middle.do(self.nova.reboot_server, "ACTIVE", type="SOFT")
         self.assertForwardsAfterBoot(self.trio)
 
     @checks("N1", "N3")
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("0c3af40a-c104-413e-8af2-872a94a12c2b")
     def test_hard_reboot(self) -> None:
         self.middle.do(self.nova.reboot_server, "ACTIVE", type="HARD")
         self.assertForwardsAfterBoot(self.trio)
 
     @checks("N1", "N3")
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("92d58173-7704-4cfe-9bde-15d5db025b56")
     def test_stop_and_start(self) -> None:
         self.middle.do(self.nova.stop_server, "SHUTOFF")
@@ -59,17 +62,20 @@ class LifecycleTest(ScenarioTest):
 
     @checks("N1")
     @needs.needs(needs.feature("pause"))
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("6dea384e-cf92-4339-a82b-66baeb9f2408")
     def test_pause(self) -> None:
         self.assertFreezes(self.nova.pause_server, "PAUSED", self.nova.unpause_server)
 
     @checks("N1")
     @needs.needs(needs.feature("suspend"))
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("d7ff9fe1-b0d6-4dee-9b75-670b14a892ce")
     def test_suspend(self) -> None:
         self.assertFreezes(self.nova.suspend_server, "SUSPENDED", self.nova.resume_server)
 
     @checks("N1", "N3")
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("6ae02eb9-87c3-4d8b-9b4d-3393da32844c")
     def test_rebuild(self) -> None:
         self.middle.guest.run(f"touch {MARK}; sync")
@@ -80,6 +86,7 @@ class LifecycleTest(ScenarioTest):
 
     @checks("N1", "N3")
     @needs.needs(needs.feature("resize"))
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("f5f5d5cc-4775-4645-9f92-afa1c2bc6634")
     def test_resize(self) -> None:
         flavor = configured.resize_flavor(self.settings)
@@ -90,6 +97,7 @@ class LifecycleTest(ScenarioTest):
 
     @checks("N1", "N3")
     @needs.needs(needs.feature("shelve"))
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("44dfed4b-4623-4800-b434-f0d2d1b8ae46")
     def test_shelve(self) -> None:
         offloads = CONF.compute.shelved_offload_time == 0
@@ -100,6 +108,7 @@ class LifecycleTest(ScenarioTest):
 
     @checks("N1", "P4")
     @needs.needs(needs.feature("interface_attach"))
+    @decorators.attr(type="slow")
     @decorators.idempotent_id("92a294fe-9409-415f-a83f-1ed7a80825c8")
     def test_detach_and_attach_one_leg(self) -> None:
         leg = self.nat.line.left.port

@@ -5,12 +5,15 @@ from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
+from unaddressed_tempest_plugin.traffic.checker import PING
+from unaddressed_tempest_plugin.traffic.flow import Flow
 
 CONF = config.CONF
+MIGRATION = "live migration"
 
 
 def apart(cloud: Cloud) -> Trio:
@@ -23,8 +26,8 @@ class CrossHostTest(ScenarioTest):
         self.assertNotIn(
             trio.middle.guest.host,
             [trio.first.guest.host, trio.third.guest.host],
-            "the middle VM shares a host with an endpoint: add DifferentHostFilter to Nova's "
-            "[filter_scheduler] enabled_filters",
+            "the middle VM shares a host with an endpoint: have [compute-feature-enabled] "
+            "scheduler_enabled_filters name the filters that Nova really has",
         )
 
     @checks("N1", "N7")
@@ -53,66 +56,110 @@ class CrossHostTest(ScenarioTest):
 
 
 @needs.needs(needs.two_hosts, needs.admin)
-class MigrationTest(ScenarioTest):
+class _Migrating(ScenarioTest):
     credentials = ("primary", "admin")
-
-    def setUp(self) -> None:
-        super().setUp()
-        self.trio = self.shared(Trio.addressed)
-        self.nat, self.nova = self.trio.nat(), self.os_admin.servers_client
-        self.assertCarries("before", self.nat)
-        self.origin = self.host()
+    trio: Trio
+    origin: str
 
     def host(self) -> str:
-        return str(self.nova.show_server(self.trio.middle.id)["server"]["OS-EXT-SRV-ATTR:host"])
+        body = self.os_admin.servers_client.show_server(self.trio.middle.id)["server"]
+        return str(body["OS-EXT-SRV-ATTR:host"])
 
     def assertMoved(self) -> None:
         """A migration that fails leaves the server ACTIVE where it was."""
         host = self.host()
         self.assertNotEqual(self.origin, host, "the server must have changed host")
-        for port in self.trio.ports[1:3]:
+        attached = self.trio.middle.ports()
+        for port in (port for port in self.trio.ports[1:3] if port.id in attached):
             body = self.os_admin.ports_client.show_port(port.id)["port"]
             self.assertEqual(host, body["binding:host_id"], f"the host of port {port.id}")
             self.assertNotIn(body["binding:vif_type"], ("unbound", "binding_failed"))
 
-    def migrate_under_a_stream(self) -> float:
-        """The longest gap in it."""
+    def assertMigratesLive(self, flows: list[Flow], full_size: bool = False) -> None:
+        """Under a stream, whose gap is bounded."""
+        self.origin = self.host()
         block = CONF.compute_feature_enabled.block_migration_for_live_migration
-        with streaming(self.nat.flows[0]) as stream:
-            stream.await_replies(self.settings.traffic_timeout)
+        with self.under_a_stream(MIGRATION, flows[0], flows, "max_migration_gap", full_size):
             self.trio.middle.do(
-                self.nova.live_migrate_server,
+                self.os_admin.servers_client.live_migrate_server,
                 "ACTIVE",
                 host=None,
                 block_migration=block,
                 disk_over_commit=True,
             )
             self.assertMoved()
-            stream.await_replies(self.settings.traffic_timeout)
-            return stream.longest_gap()
+
+
+class MigrationTest(_Migrating):
+    def setUp(self) -> None:
+        super().setUp()
+        self.trio = self.shared(Trio.addressed)
+        self.nat, self.nova = self.trio.nat(), self.os_admin.servers_client
+        self.traffic.delivered("before", self.nat.flows[:1], [PING])
+        self.origin = self.host()
+
+    def migrate_under_a_stream(self) -> float:
+        """The longest gap in it."""
+        self.assertMigratesLive(self.nat.flows)
+        return float(self.record.figures[f"longest gap, {MIGRATION}"].removesuffix(" s"))
 
     @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("live_migration"))
-    @decorators.attr(type="multinode")
+    @decorators.attr(type=["multinode", "slow"])
     @decorators.idempotent_id("0e728d0c-e938-47ee-8656-9cffa057e649")
     def test_live_migration_under_a_steady_stream(self) -> None:
-        try:
-            gap = self.migrate_under_a_stream()
-        except Stalled:
-            self.assertCarries("after the migration", self.nat)  # to say where it is lost
-            raise
+        """Of a forwarder with a past: it was rebooted, and a port was taken out and put back."""
+        middle = self.trio.middle
+        middle.do(self.os_primary.servers_client.reboot_server, "ACTIVE", type="HARD")
+        middle.guest.reconnect()
+        if CONF.compute_feature_enabled.interface_attach:
+            leg = self.nat.line.left.port
+            middle.detach(leg)
+            nic.await_removal(middle.guest, leg, self.settings.build_timeout)
+            middle.attach(leg)
+        self.nat = self.trio.nat()
+        self.assertCarries("before the migration", self.nat)
 
-        self.record.figures["longest gap"] = f"{gap:.2f} s"
-        limit = CONF.unaddressed.max_migration_gap
-        self.assertLessEqual(gap, limit, "the longest gap, against [unaddressed] max_migration_gap")
+        self.migrate_under_a_stream()
         self.assertStillForwards(self.trio, self.nat)
+
+    @checks("N7")
+    @needs.needs(needs.feature("live_migration"))
+    @decorators.attr(type=["multinode", "slow"])
+    @decorators.idempotent_id("425dc52a-00dc-4450-a7e7-f8b582b08518")
+    def test_live_migration_of_a_bridge(self) -> None:
+        """Neutron does not know the MACs that cross a bridge's ports, so it cannot move them."""
+        for guest in self.trio.cloud.guests:
+            guest.reset()
+        bridge = self.start_bridge(self.trio.line())
+        self.traffic.delivered("before the migration", bridge.flows, [PING])
+
+        self.assertMigratesLive(bridge.flows, full_size=True)
+        self.assertCarries("afterwards", bridge)
+        self.assertOnlyPath(bridge)
 
     @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("cold_migration"))
-    @decorators.attr(type="multinode")
+    @decorators.attr(type=["multinode", "slow"])
     @decorators.idempotent_id("0e1c9ac2-3a07-43ab-8609-b999dbe35638")
     def test_cold_migration(self) -> None:
         self.trio.middle.do(self.nova.migrate_server, "VERIFY_RESIZE")
         self.trio.middle.do(self.nova.confirm_resize_server, "ACTIVE")
         self.assertMoved()
         self.assertForwardsAfterBoot(self.trio)
+
+
+@needs.needs(needs.extension("trunk"), needs.feature("live_migration"))
+class TrunkMigrationTest(_Migrating):
+    @checks("N7")
+    @decorators.attr(type=["multinode", "slow"])
+    @decorators.idempotent_id("4efcca70-5060-4678-9cc7-3576442531c0")
+    def test_live_migration_of_a_trunk(self) -> None:
+        """The forwarder has one NIC: net1 is its trunk's parent, and net2 a subport."""
+        self.trio = Trio.trunked(self.cloud)
+        nat = self.trio.nat()
+        self.assertCarries("before the migration", nat)
+
+        self.assertMigratesLive(nat.flows, full_size=True)
+        self.assertCarries("afterwards", nat)
+        self.assertOnlyPath(nat)

@@ -17,7 +17,7 @@ class PortSecurityTest(ScenarioTest):
     @decorators.idempotent_id("c379c4cd-b46f-43bd-ad2d-699221ff18c3")
     def test_nat_passes_an_open_group_and_not_a_closed_one(self) -> None:
         net1, net2 = self.cloud.network("net1"), self.cloud.network("net2")
-        group = self.neutron.create("security_group", "middle")["id"]
+        group = self.cloud.closed_group("middle")
         # By prefix: a remote-group rule would not admit translated traffic.
         rules = [self.cloud.allow(group, net.cidr) for net in (net1, net2)]
         left, right = (

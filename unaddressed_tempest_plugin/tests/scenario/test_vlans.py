@@ -10,6 +10,7 @@ from unaddressed_tempest_plugin.cloud.cloud import Vm
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import Frames
 
@@ -33,7 +34,7 @@ class VlanTest(ScenarioTest):
 
         self.assertDownStops(Flow(nics), probes[0])
 
-    @checks("N4", "P3")
+    @checks("N4", "P3", touches=["A4"])
     @needs.needs(needs.extension("trunk"))
     @decorators.idempotent_id("c2f9345b-db08-45b2-bff9-e159fc84fca9")
     def test_trunk_parent_and_subport(self) -> None:
@@ -50,9 +51,12 @@ class VlanTest(ScenarioTest):
         inward = Frames("subport", seen_tag=TAG)
 
         self.assertNoAddress(nic, on_native, on_tagged)
-        self.traffic.delivered("the parent", Flow.between(nic, on_native), [Frames("untagged")])
+        native_flows = [flow.unheard_by(on_tagged) for flow in Flow.between(nic, on_native)]
+        self.traffic.delivered("the parent", native_flows, [Frames("untagged"), frames.TO_ALL])
         outward = Frames("subport", sent_tag=TAG)
-        self.traffic.delivered("from the subport", [Flow((sub, on_tagged))], [outward])
+        to_all = Frames("subport, broadcast", frames.BROADCAST, sent_tag=TAG)
+        from_subport = Flow((sub, on_tagged)).unheard_by(on_native)
+        self.traffic.delivered("from the subport", [from_subport], [outward, to_all])
         self.traffic.delivered("to the subport", [Flow((on_tagged, sub))], [inward])
         self.assertNoAddress(nic, on_native, on_tagged)
         self.assertUnaddressed(subport)

@@ -1,6 +1,5 @@
 """Two VMs on a network that has no subnet. CirrOS can do all of this."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -19,12 +18,6 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
 CONF = config.CONF
-READ_CONFIG_DRIVE = """
-folder=$(mktemp -d)
-mount -r -t iso9660,vfat $(blkid | grep -i 'label="config-2"' | cut -d: -f1) $folder
-cat $folder/openstack/latest/meta_data.json
-umount $folder
-"""
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -84,7 +77,7 @@ class WireTest(ScenarioTest):
 
     @checks("N8")
     @decorators.attr(type="smoke")
-    @decorators.idempotent_id("0b6f6c0e-5d0a-4c4b-9a39-6f0f4f5a8c21")
+    @decorators.idempotent_id("d3495a83-d28a-42f4-a9eb-5ecf573632cf")
     def test_login_is_by_the_addressed_port(self) -> None:
         """Nova offers no address for the other port, and the guest has none there to log in to."""
         server, port = next(iter(self.shared(two_vms).items()))
@@ -131,7 +124,7 @@ class DeviceTagTest(ScenarioTest):
         nics = [{"port": port.id, "tag": tag} for tag, port in tagged.items()]
         (server,) = self.cloud.boot(Vm("tagged", nics))
 
-        devices = json.loads(server.guest.run(READ_CONFIG_DRIVE))["devices"]
+        devices = self.read_config_drive(server.guest, "meta_data.json")["devices"]
         macs = {tag: device["mac"] for device in devices for tag in device.get("tags", ())}
         self.assertEqual({tag: port.mac for tag, port in tagged.items()}, macs)
         self.assertNoAddress(*(Nic(server.guest, port) for port in tagged.values()))

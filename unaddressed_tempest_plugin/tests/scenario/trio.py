@@ -13,7 +13,8 @@ class Trio:
     """`ports` are first's, the middle VM's two, and third's. By default only the ends have IPs.
 
     The endpoints boot from Tempest's default image, unless they must be `capable` of more than
-    CirrOS is. `apart` keeps both of them off the middle VM's host.
+    CirrOS is. `apart` keeps both of them off the middle VM's host. With a `tag`, the middle VM's
+    second port is a subport of its first.
     """
 
     def __init__(
@@ -24,17 +25,22 @@ class Trio:
         ports: Sequence[Port] = (),
         capable: bool = False,
         apart: bool = False,
+        tag: int | None = None,
     ) -> None:
-        self.cloud, self.net1, self.net2 = cloud, net1, net2
+        self.cloud, self.net1, self.net2, self.tag = cloud, net1, net2, tag
         self.ports = ports or (
             net1.port(),
             net1.unaddressed_port(),
             net2.unaddressed_port(),
             net2.port(),
         )
+        left, right = self.ports[1:3]
+        if tag:
+            member = {"port_id": right.id, "segmentation_type": "vlan", "segmentation_id": tag}
+            cloud.neutron.create("trunk", port_id=left.id, sub_ports=[member])
         away = "middle" if apart else None
         self.middle, self.first, self.third = cloud.boot(
-            Vm("middle", self.ports[1:3], capable=True),
+            Vm("middle", [left] if tag else [left, right], capable=True),
             Vm("first", self.ports[:1], capable, away),
             Vm("third", self.ports[3:], capable, away),
         )
@@ -49,6 +55,10 @@ class Trio:
         ports = [net.unaddressed_port() for net in (net1, net1, net2, net2)]
         return cls(cloud, net1, net2, ports, capable=True, apart=apart)
 
+    @classmethod
+    def trunked(cls, cloud: Cloud) -> "Trio":
+        return cls(cloud, cloud.network("net1"), cloud.network("net2"), tag=100)
+
     @property
     def aliases(self) -> tuple[str, str]:
         return self.net1.spare_address(), self.net2.spare_address()
@@ -56,8 +66,14 @@ class Trio:
     def line(self) -> Line:
         """The four data NICs, freshly brought up."""
         ipv6 = ":" in (self.ports[0].address or "")
-        servers = self.first, self.middle, self.middle, self.third
-        return Line(*(Nic(s.guest, p, ipv6) for s, p in zip(servers, self.ports, strict=True)))
+        first, middle, third = (server.guest for server in (self.first, self.middle, self.third))
+        left, port = Nic(middle, self.ports[1], ipv6), self.ports[2]
+        if self.tag:
+            middle.require("iproute2")
+            vlan = f"name subport address {port.mac} type vlan id {self.tag}"
+            middle.change(f"ip link add link {left.name} {vlan}", undo="ip link del subport")
+        right = Nic(middle, port, ipv6)
+        return Line(Nic(first, self.ports[0], ipv6), left, right, Nic(third, self.ports[3], ipv6))
 
     def nat(self) -> Nat:
         """The middle VM as a running NAT, from whatever state the guests are in."""

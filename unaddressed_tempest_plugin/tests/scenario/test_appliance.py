@@ -1,0 +1,165 @@
+"""What firewall pairs and VPN gateways need in practice. The tests share four VMs."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from tempest import config
+from tempest.lib import decorators
+
+from unaddressed_tempest_plugin.appliances.bridge import Bridge
+from unaddressed_tempest_plugin.appliances.failover import VIRTUAL_MACS, Failover
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
+from unaddressed_tempest_plugin.traffic import datagrams, frames
+from unaddressed_tempest_plugin.traffic.checker import PING
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+
+CONF = config.CONF
+
+
+class ApplianceTest(ScenarioTest):
+    @property
+    def vms(self) -> Quartet:
+        return self.shared(Quartet)
+
+    @contextlib.contextmanager
+    def secured(self, nics: Sequence[Nic], group: str) -> Iterator[None]:
+        """Port security is on for the block, with this group."""
+        try:
+            for nic in nics:
+                self.neutron.update(
+                    "port", nic.port.id, port_security_enabled=True, security_groups=[group]
+                )
+            yield
+        finally:
+            off = {"security_groups": [], "allowed_address_pairs": []}
+            for nic in nics:
+                self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
+
+    def open_group(self, group: str) -> None:
+        for net in self.vms.networks:
+            self.cloud.allow(group, net.cidr)
+
+    def add_pair(self, nic: Nic, **pair: str) -> None:
+        self.neutron.update("port", nic.port.id, allowed_address_pairs=[pair])
+
+    def failover_pair(self) -> Failover:
+        line = self.vms.line()
+        other = Line(line.first, *self.vms.nics("standby"), line.third)
+        return Failover(line, other, *self.vms.aliases)
+
+    def assertActive(self, title: str, pair: Failover) -> None:
+        """Its gratuitous ARP arrives, and traffic crosses it. Through both it would be doubled."""
+        for flow, announcement in pair.announcements:
+            self.traffic.delivered(f"{title}: ARP on {flow.hops[0].name}", [flow], [announcement])
+        self.traffic.delivered(title, pair.active.flows, [PING])
+
+    def assertFailsOver(self, pair: Failover) -> None:
+        """There and back, each under a stream."""
+        for title in "moved", "moved back":
+            with self.under_a_stream(
+                f"MAC {title}",
+                pair.active.flows[0],
+                after=pair.standby.flows[:1],
+                limit="max_failover_gap",
+            ):
+                pair.move()
+            self.assertActive(title, pair)
+
+    @checks("A1")
+    @decorators.idempotent_id("2aa3acdf-867e-48d9-9465-976501785908")
+    def test_failover(self) -> None:
+        pair = self.failover_pair()
+        self.assertActive("at first", pair)
+        self.assertFailsOver(pair)
+        self.assertCarries("afterwards", pair.active)
+        self.assertOnlyPath(pair.active)
+
+    @checks(touches=["A1"])
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("04f1b03c-67f6-45b9-b3d0-76c8ef24da9f")
+    def test_failover_with_port_security_on(self) -> None:
+        pair, group = self.failover_pair(), self.cloud.closed_group()
+        active, standby = pair.active.line[1:3], pair.standby.line[1:3]
+        self.assertActive("with port security off", pair)
+
+        def allow_virtual_macs(nics: Sequence[Nic]) -> None:
+            for nic, alias, mac in zip(nics, self.vms.aliases, VIRTUAL_MACS, strict=True):
+                self.add_pair(nic, ip_address=alias, mac_address=mac)
+
+        with self.secured([*standby, *active], group):
+            self.traffic.silent("with port security on", pair.active.flows, eventually=True)
+            self.open_group(group)
+            allow_virtual_macs(active)
+            self.assertActive("with the address pair", pair)
+            allow_virtual_macs(standby)
+            self.assertActive("with the address pair on both", pair)
+            self.assertFailsOver(pair)
+
+    @checks("A2")
+    @decorators.idempotent_id("21de39f2-4816-4e66-85f3-eadde698fea3")
+    def test_multicast(self) -> None:
+        middle, standby = self.vms.nics("middle")[0], self.vms.nics("standby")[0]
+        first, _ = self.vms.bare_ends()
+        self.assertNoAddress(middle, standby, first)
+        flows = [
+            Flow((middle, standby), other_receivers=(first,)),
+            Flow((standby, middle), other_receivers=(first,)),
+        ]
+        for probe in datagrams.MULTICAST:  # a check each, since a join takes time to act
+            self.traffic.delivered(f"multicast to {probe.group}", flows, [probe])
+        self.assertDownStops(flows[0], datagrams.MULTICAST[0])
+
+    @checks("A3")
+    @decorators.idempotent_id("b9bd56e6-8f30-4097-a1c6-749bc2199923")
+    def test_tunnels_fragments_and_dscp(self) -> None:
+        first, third = self.vms.bare_ends()
+        bridge = Bridge(Line(first, *self.vms.nics("middle"), third))
+        self.traffic.isolated(bridge.line)
+        bridge.start()
+        self.assertCarries("IP protocols", bridge, [frames.UNICAST, *datagrams.TUNNELS])
+        self.assertOnlyPath(bridge, datagrams.TUNNELS[0])
+
+    @checks("A4")
+    @decorators.idempotent_id("a72dddd4-1faf-4349-9c6a-f7e18265819f")
+    def test_a_bystander_hears_broadcasts_and_no_unicast(self) -> None:
+        nat, bystanders = self.vms.nat(), self.vms.nics("standby")
+        for sender, bystander in zip(nat.line[1:3], bystanders, strict=True):
+            flow = Flow((sender, bystander))
+            self.traffic.delivered(f"broadcast on {flow.hops[0].name}", [flow], [frames.TO_ALL])
+        # A switch may flood until it has learnt where each MAC is.
+        with self.traffic.listening_for_leaks(nat.line):
+            self.assertCarries("starting the flow", nat)
+        self.traffic.delivered("running flow", [f.unheard_by(*bystanders) for f in nat.flows])
+
+    @checks(touches=["A4"])
+    @decorators.idempotent_id("d5497f51-7c34-4d0b-8342-0a8db3d90d8a")
+    def test_traffic_passes_after_an_idle_time(self) -> None:
+        nat, seconds = self.vms.nat(), CONF.unaddressed.idle_time
+        self.traffic.delivered("before", nat.flows, [PING])
+        self.traffic.delivered(f"after {seconds:g} s idle", nat.flows, [PING], idle=seconds)
+
+    @checks("A5", "P5")
+    @decorators.idempotent_id("9f63528b-fb50-40da-82a5-496989e34b2a")
+    def test_port_security_changes_on_a_running_vm(self) -> None:
+        nat, group = self.vms.nat(), self.cloud.closed_group()
+        self.traffic.delivered("before", nat.flows, [PING])
+        for title in "with port security on", "with port security on again":
+            self.traffic.blocked(title, nat.flows, self.secured(nat.line[1:3], group))
+        self.assertCarries("with port security off", nat)
+
+    @checks(touches=["A5"])
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("ae608ed3-59f8-4c68-8c4e-93544d2310b2")
+    def test_an_address_pair_for_everything_forwards(self) -> None:
+        nat, group = self.vms.nat(), self.cloud.closed_group()
+        self.traffic.delivered("before", nat.flows, [PING])
+        with self.secured(nat.line[1:3], group):
+            self.traffic.silent("with port security on", nat.flows, eventually=True)
+            for nic in nat.line[1:3]:
+                self.add_pair(nic, ip_address="0.0.0.0/0")
+            self.open_group(group)
+            self.assertCarries("with the pair 0.0.0.0/0", nat)

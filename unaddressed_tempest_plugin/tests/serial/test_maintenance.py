@@ -1,0 +1,40 @@
+"""A bridge keeps working while the operator restarts or upgrades the cloud."""
+
+from tempest import config
+from tempest.lib import decorators
+
+from unaddressed_tempest_plugin.appliances.bridge import Bridge
+from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.tests import maintenance, needs
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.trio import Trio
+from unaddressed_tempest_plugin.traffic import frames
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+
+CONF = config.CONF
+
+
+@decorators.serial
+@needs.needs(needs.maintenance)
+class MaintenanceTest(ScenarioTest):
+    @checks("A7")
+    @decorators.attr(type="slow")
+    @decorators.idempotent_id("f0675fe7-fdbf-476b-8ece-04eef93c3046")
+    def test_traffic_passes_after_maintenance(self) -> None:
+        """A bridge needs the most of the switches: they must flood, and learn MACs of no port."""
+        line = Trio.subnetless(self.cloud, apart=not needs.two_hosts()).line()
+        self.traffic.isolated(line)
+        cidr = self.settings.ranges["net1"]
+        for number, nic in enumerate((line.first, line.third), 1):
+            nic.add_address(f"{cidr[number]}/{cidr.prefixlen}")
+        bridge = Bridge(line)
+        bridge.start()
+        self.traffic.delivered("before", bridge.flows, [PING, frames.TO_ALL])
+
+        with self.under_a_stream("maintenance", bridge.flows[0], after=bridge.flows):
+            ours = CONF.unaddressed
+            maintenance.run(ours.maintenance_command, ours.maintenance_timeout)
+            for guest in self.cloud.guests:
+                guest.reconnect()  # the management path may have been down too
+
+        self.assertCarries("afterwards", bridge, [*frames.EVERY_KIND[:-1], *IP_PROBES])

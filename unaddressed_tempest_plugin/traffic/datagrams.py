@@ -1,0 +1,196 @@
+"""IP packets of the kinds that appliances send, built here so that guests need no tool for them.
+
+Each is well formed, since a switch's connection tracking drops what is not.
+"""
+
+import socket
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.traffic import frames, packets
+from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
+from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures
+
+_Wrap = Callable[[str, str, bytes], bytes]  # from source, destination and payload to an IP body
+_IGMP, _SCTP, _FRAGMENT, _HOP_BY_HOP = 2, 132, 44, 0
+
+
+def _address(nic: Nic, version: int, link_local: bool = False) -> str:
+    """One for these packets alone, made from the NIC's MAC. No guest or port has it."""
+    low = bytes.fromhex(nic.mac.replace(":", ""))[-2:]
+    if version == 4:
+        return f"198.18.{low[0]}.{low[1] % 254 + 1}"
+    return f"{'fe80' if link_local else '2001:db8:a'}::1:{low.hex()}"
+
+
+def _frame(
+    sender: Nic,
+    mac: str,
+    ends: tuple[str, str],
+    protocol: int,
+    body: bytes,
+    ttl: int,
+    dscp: int = 0,
+) -> bytes:
+    if ":" not in ends[0]:
+        ip = packets.ipv4(*ends, protocol, body, ttl, dscp)
+        return packets.ethernet(mac, sender.mac, packets.IPV4) + ip
+    header = struct.pack("!IHBB", 6 << 28 | dscp << 22, len(body), protocol, ttl)
+    header += b"".join(socket.inet_pton(socket.AF_INET6, end) for end in ends)
+    return packets.ethernet(mac, sender.mac, packets.IPV6) + header + body
+
+
+def _after(header: str) -> _Wrap:
+    return lambda source, destination, payload: bytes.fromhex(header) + payload
+
+
+def _udp(port: int) -> _Wrap:
+    def wrap(source: str, destination: str, payload: bytes) -> bytes:
+        size = 8 + len(payload)
+        ends = packets.pseudo_header(source, destination, packets.UDP, size)
+        datagram = struct.pack("!HHHH", port, port, size, 0) + payload
+        summed = packets.checksum(ends + datagram).replace(b"\0\0", b"\xff\xff")  # 0 means none
+        return datagram[:6] + summed + payload
+
+    return wrap
+
+
+def _ip_in_ip(source: str, destination: str, payload: bytes) -> bytes:
+    return packets.ipv4("192.0.2.1", "198.51.100.1", 253, payload)
+
+
+def _sctp_init(source: str, destination: str, payload: bytes) -> bytes:
+    padding = struct.pack("!HH", 0x8005, 4 + len(payload)) + payload
+    chunk = struct.pack("!BBHIIHHI", 1, 0, 20 + len(padding), 1, 65535, 1, 1, 1) + padding
+    ports, crc = struct.pack("!HHI", 3868, 3868, 0), 0xFFFFFFFF
+    for byte in ports + bytes(4) + chunk:  # CRC-32C
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return ports + struct.pack("<I", crc ^ 0xFFFFFFFF) + chunk
+
+
+@dataclass
+class Datagrams(RawProbe):
+    """Unicast packets of one IP protocol."""
+
+    name: str
+    protocol: int
+    wrap: _Wrap
+    version: int = 4
+    dscp: int = 0
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
+        bodies = (self.wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
+        mac = flow.receiver.mac
+        return [_frame(flow.sender, mac, ends, self.protocol, b, 64, self.dscp) for b in bodies]
+
+
+@dataclass
+class Fragments(RawProbe):
+    """One UDP datagram, in fragments of the MTU: a switch that joins them cuts them the same."""
+
+    name: str
+    version: int
+    packets: int = 3
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
+        size = (flow.mtu - (20 if self.version == 4 else 48)) // 8 * 8
+        payload = b"".join(stamps.payload(n, size) for n in range(self.packets))
+        whole, built = _udp(500)(*ends, payload[8:]), []
+        for start in range(0, len(whole), size):
+            part, more = whole[start : start + size], start + size < len(whole)
+            if self.version == 4:
+                field = stamps.nonce[:2] + struct.pack("!H", more << 13 | start // 8)
+                ip = packets.ipv4(*ends, packets.UDP, part, fragment=field)
+                built.append(
+                    packets.ethernet(flow.receiver.mac, flow.sender.mac, packets.IPV4) + ip
+                )
+            else:
+                part = struct.pack("!BxH4s", packets.UDP, start | more, stamps.nonce) + part
+                built.append(_frame(flow.sender, flow.receiver.mac, ends, _FRAGMENT, part, 64))
+        return built
+
+
+@dataclass
+class Multicast(RawProbe):
+    """Packets to a group, for each of the flow's receivers.
+
+    joined: each receiver first reports the group by IGMP or MLD. A switch that snoops may demand
+    that, but never for 224.0.0.0/24 (RFC 4541).
+    """
+
+    name: str
+    group: str
+    protocol: int
+    ttl: int
+    joined: bool = True
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        ends = self._source(flow.sender), self.group
+        wrap = _udp(5004) if self.protocol == packets.UDP else _after("")
+        bodies = (wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
+        return [_frame(flow.sender, self._mac, ends, self.protocol, b, self.ttl) for b in bodies]
+
+    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+        for nic in flow.receivers if self.joined else ():
+            frames.inject(nic, [self._report(nic)])
+        yield from super().attempt(flow, captures)
+
+    @property
+    def _packed(self) -> bytes:
+        return socket.inet_pton(
+            socket.AF_INET6 if ":" in self.group else socket.AF_INET, self.group
+        )
+
+    @property
+    def _mac(self) -> str:
+        if ":" in self.group:
+            return f"33:33:{self._packed[-4:].hex(':')}"
+        return f"01:00:5e:{self._packed[1] & 0x7F:02x}:{self._packed[2:].hex(':')}"
+
+    def _source(self, nic: Nic) -> str:
+        return _address(nic, 6 if ":" in self.group else 4, link_local=True)
+
+    def _report(self, nic: Nic) -> bytes:
+        """IGMP version 2 or MLD version 1, with the router alert option."""
+        ends = self._source(nic), self.group
+        if ":" in self.group:
+            covers = packets.pseudo_header(*ends, packets.ICMP6, 24)
+            report = packets.with_checksum(b"\x83" + bytes(7) + self._packed, 2, covers)
+            alert = bytes.fromhex("3a00 05020000 0100")
+            return _frame(nic, self._mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
+        report = packets.with_checksum(b"\x16" + bytes(3) + self._packed, 2)
+        ip = packets.ipv4(*ends, _IGMP, report, ttl=1, options=bytes.fromhex("94040000"))
+        return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip
+
+
+MULTICAST = (
+    Multicast("vrrp", "224.0.0.18", 112, ttl=255, joined=False),
+    Multicast("ospf", "224.0.0.5", 89, ttl=1, joined=False),
+    Multicast("vrrp, IPv6", "ff02::12", 112, ttl=255),
+    Multicast("ospf, IPv6", "ff02::5", 89, ttl=1),
+    Multicast("joined group", "233.252.0.1", packets.UDP, ttl=8),  # a range for documentation
+)
+TUNNELS = (
+    Datagrams("gre", 47, _after("0000 88b5")),
+    Datagrams("esp", 50, _after("00001000 00000001")),
+    Datagrams("ah", 51, _after("fd04 0000 00001000 00000001" + "00" * 12)),
+    Datagrams("ipip", 4, _ip_in_ip),
+    Datagrams("6in4", 41, _after("60000000 0040 fd 40" + ("20010db8" + "00" * 11 + "01") * 2)),
+    Datagrams("l2tp", 115, _after("00000001")),
+    Datagrams("sctp", _SCTP, _sctp_init),
+    Datagrams("vxlan", packets.UDP, _udp(4789)),
+    Datagrams("geneve", packets.UDP, _udp(6081)),
+    Datagrams("gre, IPv6", 47, _after("0000 88b5"), version=6),
+    Datagrams("esp, IPv6", 50, _after("00001000 00000001"), version=6),
+    Datagrams("dscp", packets.UDP, _udp(5060), dscp=46),
+    Datagrams("dscp, IPv6", packets.UDP, _udp(5060), version=6, dscp=46),
+    Fragments("fragments", 4),
+    Fragments("fragments, IPv6", 6),
+)
