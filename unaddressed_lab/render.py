@@ -13,6 +13,8 @@ lists services. A later layer's keys replace an earlier one's:
 import configparser
 import dataclasses
 import json
+import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -127,12 +129,15 @@ class Renderer:
         cloud = json.loads((state / "cloud.json").read_text())
         target = workspace / "etc/tempest.conf"
         description = "; ".join([f"unaddressed-lab, OpenStack {self.shape.release}", *changes])
+        lab = ["env", f"UNADDRESSED_LAB_CACHE={state.parent}", sys.executable, "-m", PACKAGE.name]
+        script = ["sh", "/lab/inside/maintenance.sh", self.backend["switch_agent"]]
         self._write(
             TEMPLATES / "tempest.conf",
             target,
             cloud=cloud,
             workspace=_option(str(workspace)),
             description=_option(description),
+            maintenance=_option(shlex.join([*lab, "shell", "--", *script])),
         )
 
     def _layers(self, host: Host) -> Iterator[Path]:

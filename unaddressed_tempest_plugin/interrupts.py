@@ -79,7 +79,7 @@ def _on_signal(*_: object) -> None:
 
 @contextlib.contextmanager
 def _watching_the_runner() -> Iterator[None]:
-    """`tempest run` passes no signal on. When it dies, the pipe for our results loses its reader."""
+    """`tempest run` passes no signal on. When it dies, our pipe for results loses its reader."""
     if not stat.S_ISFIFO(os.fstat(_STDOUT).st_mode):
         yield
         return

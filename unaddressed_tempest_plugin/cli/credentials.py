@@ -138,7 +138,8 @@ def from_tempest_conf(path: Path) -> list[Connection]:
 
 def is_default(section: str, option: str) -> bool:
     """Whether the tempest.conf that is loaded leaves this option alone."""
-    return cfg.CONF.get_location(option, section).location == cfg.Locations.opt_default
+    found = cfg.CONF.get_location(option, section)
+    return not found or found.location == cfg.Locations.opt_default
 
 
 @contextlib.contextmanager

@@ -35,7 +35,9 @@ _Refusal.__name__ = _Refusal.__qualname__ = "BootError"  # what a traceback show
 
 def refusal(error: exceptions.BadRequest) -> BootError:
     """Nova's 400, as an error that is both a BootError and a BadRequest."""
-    return _Refusal(error.resp_body, resp=getattr(error, "resp", None))
+    refused = _Refusal(error.resp_body)
+    refused.resp = getattr(error, "resp", None)
+    return refused
 
 
 def may_be_about_ports(cause: str) -> bool:

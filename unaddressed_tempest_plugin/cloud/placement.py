@@ -29,7 +29,7 @@ class Placement:
 
     @contextlib.contextmanager
     def fields(self, vm: Vm, servers: dict[str, Server]) -> Iterator[Body]:
-        """What to add to Nova's request. Inside the block, create the server and put it in servers."""
+        """What to add to Nova's request. In the block, create the server and add it to servers."""
         fields: Body = {"host": vm.host} if vm.host else {}
         if hints := self._hints(vm, servers):
             fields["scheduler_hints"] = hints

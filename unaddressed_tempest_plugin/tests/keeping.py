@@ -1,4 +1,4 @@
-"""[unaddressed] keep_on_failure: leaves a failed test's resources, and the accounts that own them."""
+"""[unaddressed] keep_on_failure: leaves a failed test's resources, and their accounts."""
 
 from collections.abc import Sequence
 from typing import Any

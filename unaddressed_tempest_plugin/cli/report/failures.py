@@ -156,7 +156,7 @@ def _trouble(raised: Raised) -> str:
 
 
 def _about_allocation(raised: Raised) -> bool:
-    return raised.kind == "AllocationError" or (
+    return raised.kind in ("AllocationError", "AddressError") or (
         raised.kind in ASSERTION_TYPES
         and raised.passed_through(r":(assertAllocation|assertNoAddress)$")
     )

@@ -35,7 +35,9 @@ class ApplianceTest(ScenarioTest):
                 )
             yield
         finally:
-            off = {"security_groups": [], "allowed_address_pairs": []}
+            off: dict[str, list[str]] = {"security_groups": []}
+            if not needs.extension("allowed-address-pairs")():
+                off["allowed_address_pairs"] = []
             for nic in nics:
                 self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
 

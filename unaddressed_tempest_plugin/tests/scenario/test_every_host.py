@@ -58,10 +58,10 @@ class EveryHostTest(ScenarioTest):
                 failures[host] = error
         if failures:
             # One that is about the ports, if there is one: its type decides the verdict.
-            error = min(failures.values(), key=lambda each: isinstance(each, GuestError))
+            first = min(failures.values(), key=lambda each: isinstance(each, GuestError))
             details = "".join(f"\n\nOn {host}: {each}" for host, each in failures.items())
-            error.args = (f"The forwarder fails on {', '.join(failures)}.{details}",)
-            raise error
+            first.args = (f"The forwarder fails on {', '.join(failures)}.{details}",)
+            raise first
 
     def assertNatsOn(self, cloud: Cloud, host: str) -> None:
         left, right = (net.unaddressed_port() for net in self.networks)
