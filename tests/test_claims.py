@@ -19,7 +19,8 @@ def claim_table():
         lines.append(f"{claim}: {text}{' (core)' * (claim in claims.CORE)}")
         for entry in ENTRIES:
             if claim in entry.claims:
-                lines.append(f"  | ``{entry.cls.__name__}.{entry.method.__name__}``")
+                note = "" if claim in entry.proves else " (touches)"
+                lines.append(f"  | ``{entry.cls.__name__}.{entry.method.__name__}``{note}")
         lines.append("")
     return "\n".join(lines)
 
