@@ -41,6 +41,8 @@ def connections(
 ) -> list[Connection]:
     """One connection for each account that the tests may have used."""
     if path := tempest_conf(os_cloud, config_file):
+        if region:
+            raise BadInput(f"--os-region-name is for a clouds.yaml. With {path}, edit that file")
         return from_tempest_conf(path)
     return [log_in(read_cloud(os_cloud, region))]
 
@@ -113,6 +115,11 @@ def access(connection: Connection) -> Any:
     """What the token says: user, project, roles and catalog, as keystoneauth's AccessInfo."""
     plugin: Any = connection.session.auth
     return plugin.get_access(connection.session)
+
+
+def admin_role(connection: Connection) -> str | None:
+    """The role as Keystone spells it, if the user is an admin."""
+    return next((role for role in access(connection).role_names if role.lower() == "admin"), None)
 
 
 def from_tempest_conf(path: Path) -> list[Connection]:

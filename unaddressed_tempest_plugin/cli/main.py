@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin.cli import output, report, words
+from unaddressed_tempest_plugin.cli import cleanup, output, report, words
 from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run import arguments
 
@@ -93,7 +93,7 @@ def _add_cleanup(commands: Any) -> None:
         description="List what a killed or kept run left in the cloud, and then delete it.",
     )
     _add_credentials(command)
-    command.add_argument("--yes", action="store_true", help="delete without asking")
+    cleanup.add_arguments(command)
     command.set_defaults(run=_cleanup)
 
 
@@ -131,7 +131,7 @@ def _report(args: argparse.Namespace) -> int:
 
 
 def _cleanup(args: argparse.Namespace) -> int:
-    from unaddressed_tempest_plugin.cli import cleanup, credentials
+    from unaddressed_tempest_plugin.cli import credentials
 
     connections = credentials.connections(args.os_cloud, args.config_file, args.os_region_name)
-    return cleanup.run(connections, args.yes)
+    return cleanup.run(connections, args.yes, args.only_run)

@@ -22,9 +22,12 @@ _DAY = 24 * 3600
 
 def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
     has_conf = "config_file" in cfg.CONF
-    dynamic = has_conf and CONF.auth.use_dynamic_credentials
+    # Given an admin's clouds.yaml, `run` also lets Tempest make projects.
+    dynamic = (
+        CONF.auth.use_dynamic_credentials if has_conf else credentials.admin_role(connections[0])
+    )
     with credentials.asking("list what is in the cloud"):
-        found = find.leftovers(connections, CONF.resource_name_prefix if dynamic else None)
+        found = find.leftovers(connections, bool(dynamic))
     runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
     for each in found:
         if only_run in (None, each.mark.run):

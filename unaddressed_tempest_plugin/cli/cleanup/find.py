@@ -25,25 +25,33 @@ class Leftover:
     user: str | None = None  # whose key pair it is, if not the connection's own
 
 
-def leftovers(connections: Sequence[Any], dynamic_prefix: str | None) -> list[Leftover]:
+def leftovers(connections: Sequence[Any], dynamic: bool) -> list[Leftover]:
     """What is marked, in each connection's project.
 
-    dynamic_prefix: if Tempest makes projects, their prefix. The connections are then an admin's,
-        and those projects are searched too.
+    dynamic: whether Tempest makes projects. The connections are then an admin's, and those
+        projects are searched too.
     """
     found: list[Leftover] = []
     for connection in connections:
         found += _in_project(connection, connection.current_project_id)
-        if dynamic_prefix is not None:
-            for project in connection.identity.projects():
-                if _made_by_tempest(project, dynamic_prefix):
+        if dynamic:
+            for project in _other_projects(connection):
+                if _made_by_tempest(project):
                     found += _with_its_account(connection, project)
     return list({(each.kind, each.id): each for each in found}.values())
 
 
-def _made_by_tempest(project: Any, prefix: str) -> bool:
-    start = f"{re.escape(prefix)}-" if prefix else ""
-    named = re.fullmatch(rf"{start}\w+-\d+", project.name)
+def _other_projects(connection: Any) -> list[Any]:
+    try:
+        projects = list(connection.identity.projects())
+    except exceptions.ForbiddenException:
+        print("This user may not list projects, so only its own project is searched.")
+        return []
+    return [each for each in projects if each.id != connection.current_project_id]
+
+
+def _made_by_tempest(project: Any) -> bool:
+    named = re.fullmatch(r".+-\d+", project.name)
     return bool(named) and project.description == f"{project.name}-desc"
 
 

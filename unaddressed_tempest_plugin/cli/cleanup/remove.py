@@ -119,7 +119,9 @@ def _delete_router(neutron: Any, id: str, networks: set[str]) -> None:
     """It is taken off our own networks only. If it is on another, Neutron refuses."""
     for port in list(neutron.ports(device_id=id)):
         if port.network_id in networks:
-            neutron.remove_interface_from_router(id, None, port.id)
+            # A distributed router also has a port for SNAT, which is no interface.
+            with contextlib.suppress(exceptions.NotFoundException):
+                neutron.remove_interface_from_router(id, None, port.id)
     neutron.delete_router(id)
 
 

@@ -22,6 +22,7 @@ from unaddressed_tempest_plugin.cli.run import (
     workers,
     workspace,
 )
+from unaddressed_tempest_plugin.cloud import kept
 
 _INCOMPLETE = 2
 
@@ -56,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, str]) -> int:
+    environment = {**environment, kept.SOURCE: shlex.join(chosen.source)}
     with workspace.temporary(
         chosen.options, chosen.account, environment, chosen.config_file
     ) as space:
@@ -63,7 +65,7 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
         stream.touch()
         # If we stop early, the files that were asked for must not show an earlier run's verdict.
         with contextlib.redirect_stdout(io.StringIO()):
-            report.run(stream, *_outputs(args))
+            report.run(stream, args.html, args.json, junit=args.junit)
         if not _is_ready(space, args.workers):
             if not chosen.config_file:
                 print("To change an option that has no flag, give --set SECTION.OPTION=VALUE.")
@@ -72,9 +74,10 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
 
         core = ["--regex", claims.SMOKE_TESTS]
         rest = ["--regex", claims.ALL_TESTS, "--exclude-regex", claims.SMOKE_TESTS]
+        later_workers = _workers(args, chosen, args.all)  # it may refuse, so before any test
         passed = _run_part("core", core, _workers(args, chosen, everything=False), space, stream)
         if args.all and passed:
-            _run_part("other", rest, _workers(args, chosen, everything=True), space, stream)
+            _run_part("other", rest, later_workers, space, stream)
         elif args.all:
             print("The other tests are left out, because the core tests did not pass.")
         if args.log_dir:

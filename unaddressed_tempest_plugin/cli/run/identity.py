@@ -56,19 +56,13 @@ def endpoints(connection: Any) -> Options:
     return found
 
 
-def admin_role(connection: Any) -> str | None:
-    """The role as Keystone spells it, if the user is an admin."""
-    roles = credentials.access(connection).role_names
-    return next((role for role in roles if role.lower() == "admin"), None)
-
-
 def as_admin(connection: Any) -> Options:
     """Tempest's dynamic credentials: it makes a project and a user for each test class."""
     found = {f"auth.admin_{name}": value for name, value in _names(connection).items()}
     return found | {
         "auth.use_dynamic_credentials": True,
         "auth.admin_domain_name": found["auth.admin_project_domain_name"],
-        "identity.admin_role": admin_role(connection),
+        "identity.admin_role": credentials.admin_role(connection),
     }
 
 

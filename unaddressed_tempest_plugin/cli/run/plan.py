@@ -33,6 +33,7 @@ class Plan:
     account: dict[str, Any] | None = None  # the only entry of the accounts file, if one is needed
     connection: Any = None
     image_file: upload.ImageFile | None = None
+    source: list[str] = field(default_factory=list)  # the flags that name this cloud to `cleanup`
     # What a project made for a test class could not use, such as "image X".
     private: list[str] = field(default_factory=list)
 
@@ -49,6 +50,9 @@ def from_cloud(args: argparse.Namespace) -> Plan:
     _say("login", f"{token.username}, in project {token.project_name}")
     if cloud.name != "envvars":
         plan.options["unaddressed.cloud_description"] = cloud.name
+        plan.source += ["--os-cloud", cloud.name]
+    if args.os_region_name:
+        plan.source += ["--os-region-name", args.os_region_name]
 
     _choose_guest(plan, args)
     for name in "image_ref", "flavor_ref":  # the endpoints are like the forwarder
@@ -57,6 +61,7 @@ def from_cloud(args: argparse.Namespace) -> Plan:
     _choose_networks(plan, args)
     _find_features(plan, args)
     _choose_projects(plan, args)
+    plan.options["service_available.neutron"] = True  # an older Tempest's default is false
     plan.options["validation.ssh_timeout"] = _SSH_TIMEOUT
     plan.options["unaddressed.failing_builds"] = False
     plan.options |= arguments.options(args)
@@ -67,6 +72,7 @@ def from_config_file(path: Path, args: argparse.Namespace) -> Plan:
     """For a tempest.conf: it stands, but for what the flags say."""
     plan = Plan(image_file=upload.read(args.image_file) if args.image_file else None)
     plan.config_file = conf.load(path)
+    plan.source = ["--config-file", str(plan.config_file)]
     for option in _PATHS:
         section, name = option.split(".")
         group = config.CONF if section == "DEFAULT" else getattr(config.CONF, section)
@@ -194,7 +200,7 @@ def _find_features(plan: Plan, args: argparse.Namespace) -> None:
         extensions = {each.alias for each in plan.connection.network.extensions()}
     with credentials.asking("read Nova's version and hosts"):
         newest = ".".join(map(str, nova.get_endpoint_data().max_microversion or (2, 1)))
-        if not hosts and identity.admin_role(plan.connection):
+        if not hosts and credentials.admin_role(plan.connection):
             hosts = sum(
                 (each.state, each.status) == ("up", "enabled")
                 and args.zone in (None, each.availability_zone)
@@ -224,7 +230,7 @@ def _find_features(plan: Plan, args: argparse.Namespace) -> None:
 
 
 def _choose_projects(plan: Plan, args: argparse.Namespace) -> None:
-    is_admin = bool(identity.admin_role(plan.connection))
+    is_admin = bool(credentials.admin_role(plan.connection))
     if args.new_projects and not is_admin:
         raise BadInput("--new-projects needs a user with the admin role")
     if args.new_projects and plan.private:
