@@ -33,13 +33,9 @@ LOG = log.getLogger(__name__)
 
 PING = Ping("icmp", 30)
 LOSS = Ping("loss", rules.LOSS_SAMPLE, measures_loss=True)
-IP_PROBES = (
-    PING,
-    Ping("mtu", 10, full_size=True),
-    Transfer("udp", 1000),
-    Transfer("tcp", 2**20),
-    LOSS,
-)
+# Loss is the slowest to measure, so these are for a path whose loss another check has measured.
+QUICK_PROBES = PING, Ping("mtu", 10, full_size=True), Transfer("udp", 1000), Transfer("tcp", 2**20)
+IP_PROBES = (*QUICK_PROBES, LOSS)
 CONTROL = Ping("icmp", 10)
 
 QUIET = 0.5  # seconds with no arrival that end one silent attempt, once the sender has sent

@@ -15,7 +15,13 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.tests import base, configured, evidence, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
-from unaddressed_tempest_plugin.traffic.checker import CONTROL, IP_PROBES, Checker, TrafficError
+from unaddressed_tempest_plugin.traffic.checker import (
+    CONTROL,
+    IP_PROBES,
+    QUICK_PROBES,
+    Checker,
+    TrafficError,
+)
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.probe import Probe
 from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
@@ -151,12 +157,14 @@ class ScenarioTest(base.ServerTest):
         self.assertNoAddress(line.first, line.third)
         self.assertOnlyPath(bridge, frames.TO_ALL)
 
-    def assertStillForwards(self, trio: Trio, nat: Nat) -> None:
+    def assertStillForwards(
+        self, trio: Trio, nat: Nat, probes: Sequence[Probe] = QUICK_PROBES
+    ) -> None:
         """After something was done to the forwarder."""
         macs = {id: each["mac_addr"] for id, each in trio.middle.ports().items()}
         for port in trio.ports[1:3]:
             self.assertEqual(port.mac, macs.get(port.id), f"the MAC of port {port.id}")
-        self.assertCarries("afterwards", nat)
+        self.assertCarries("afterwards", nat, probes)
         self.assertOnlyPath(nat)
 
     def assertForwardsAfterBoot(self, trio: Trio) -> None:

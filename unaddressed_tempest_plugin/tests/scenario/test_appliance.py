@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.traffic import datagrams, frames
-from unaddressed_tempest_plugin.traffic.checker import PING
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 CONF = config.CONF
@@ -77,7 +77,7 @@ class ApplianceTest(ScenarioTest):
         pair = self.failover_pair()
         self.assertActive("at first", pair)
         self.assertFailsOver(pair)
-        self.assertCarries("afterwards", pair.active)
+        self.assertCarries("afterwards", pair.active, QUICK_PROBES)
         self.assertOnlyPath(pair.active)
 
     @checks(touches=["A1"])
@@ -134,8 +134,9 @@ class ApplianceTest(ScenarioTest):
             self.traffic.delivered(f"broadcast on {flow.hops[0].name}", [flow], [frames.TO_ALL])
         # A switch may flood until it has learnt where each MAC is.
         with self.traffic.listening_for_leaks(nat.line):
-            self.assertCarries("starting the flow", nat)
-        self.traffic.delivered("running flow", [f.unheard_by(*bystanders) for f in nat.flows])
+            self.assertCarries("starting the flow", nat, [PING])
+        flows = [flow.unheard_by(*bystanders) for flow in nat.flows]
+        self.traffic.delivered("running flow", flows, QUICK_PROBES)
 
     @checks(touches=["A4"])
     @decorators.idempotent_id("d5497f51-7c34-4d0b-8342-0a8db3d90d8a")
@@ -151,7 +152,7 @@ class ApplianceTest(ScenarioTest):
         self.traffic.delivered("before", nat.flows, [PING])
         for title in "with port security on", "with port security on again":
             self.traffic.blocked(title, nat.flows, self.secured(nat.line[1:3], group))
-        self.assertCarries("with port security off", nat)
+        self.assertCarries("with port security off", nat, QUICK_PROBES)
 
     @checks(touches=["A5"])
     @needs.needs(needs.extension("allowed-address-pairs"))
@@ -164,4 +165,4 @@ class ApplianceTest(ScenarioTest):
             for nic in nat.line[1:3]:
                 self.add_pair(nic, ip_address="0.0.0.0/0")
             self.open_group(group)
-            self.assertCarries("with the pair 0.0.0.0/0", nat)
+            self.assertCarries("with the pair 0.0.0.0/0", nat, QUICK_PROBES)

@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic.checker import PING
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
 CONF = config.CONF
@@ -118,10 +118,10 @@ class MigrationTest(_Migrating):
             nic.await_removal(middle.guest, leg, self.settings.build_timeout)
             middle.attach(leg)
         self.nat = self.trio.nat()
-        self.assertCarries("before the migration", self.nat)
+        self.assertCarries("before the migration", self.nat, [PING])
 
         self.migrate_under_a_stream()
-        self.assertStillForwards(self.trio, self.nat)
+        self.assertStillForwards(self.trio, self.nat, IP_PROBES)
 
     @checks("N7")
     @needs.needs(needs.feature("live_migration"))
@@ -158,7 +158,7 @@ class TrunkMigrationTest(_Migrating):
         """The forwarder has one NIC: net1 is its trunk's parent, and net2 a subport."""
         self.trio = Trio.trunked(self.cloud)
         nat = self.trio.nat()
-        self.assertCarries("before the migration", nat)
+        self.assertCarries("before the migration", nat, [PING])
 
         self.assertMigratesLive(nat.flows, full_size=True)
         self.assertCarries("afterwards", nat)

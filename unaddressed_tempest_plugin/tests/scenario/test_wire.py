@@ -13,7 +13,7 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, QUICK_PROBES, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
@@ -107,7 +107,7 @@ class WireTest(ScenarioTest):
                 attachment = self.cloud.attach(server, port)
                 self.assertEqual([], attachment["fixed_ips"])
                 self.assertEqual(port.mac, attachment["mac_addr"])
-            self.assertExchange(title, ends)
+            self.assertExchange(title, ends, QUICK_PROBES)
             for server, port in ends.items():
                 server.detach(port)
                 nic.await_removal(server.guest, port, self.settings.build_timeout)
