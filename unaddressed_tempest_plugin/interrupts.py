@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and the end of the test runner, taken only where a test can clean up after them.
+"""Ctrl-C, SIGTERM and the test runner's death interrupt a test only where it can still clean up.
 
 Between `catch` and `release`, a signal is noted and waits. It becomes one KeyboardInterrupt as
 soon as that is allowed. Later signals do nothing, so that they cannot cut the cleanup short.
@@ -12,7 +12,7 @@ import stat
 import threading
 from collections.abc import Iterator
 
-_NOTICE = b"Interrupted: deleting what the test made. kill -9 ends it now, and leaves that.\n"
+_NOTICE = b"Interrupted: deleting the test's resources. kill -9 stops at once, but leaves them.\n"
 _STDOUT, _STDERR = 1, 2
 
 _restore = contextlib.ExitStack()

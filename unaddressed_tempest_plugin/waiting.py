@@ -39,7 +39,7 @@ def until(
     began = time.monotonic()
     for looks, _ in enumerate(ticks(timeout, interval), 1):
         if good(seen := look()):
-            LOG.debug("Waited %.1f s for %s; looks: %d", time.monotonic() - began, what, looks)
+            LOG.debug("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
             return seen
     LOG.warning("Gave up after %g s of waiting for %s; last saw %.500r", timeout, what, seen)
     raise Timeout(f"waited {timeout:g} s for {what}; last saw {seen!r}")

@@ -12,7 +12,7 @@ from unaddressed_tempest_plugin.cloud import errors, marks
 from unaddressed_tempest_plugin.cloud.boot import Boot
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import ExistingNetwork, Network
-from unaddressed_tempest_plugin.cloud.neutron import REQUEST_ID, UNSURE, Body, Neutron
+from unaddressed_tempest_plugin.cloud.neutron import REQUEST_ID, Body, Neutron
 from unaddressed_tempest_plugin.cloud.server import Server, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.cloud.vm import Vm
@@ -49,7 +49,7 @@ class Cloud:
         self.servers = []
 
     def keep(self) -> None:
-        """Leave everything as it is, for `unaddressed-tempest cleanup`. `close` does no more."""
+        """Leave everything for `unaddressed-tempest cleanup`. After this, `close` does nothing."""
         self.stack.pop_all()
         self._heartbeat.stop()
         self.disconnect()
@@ -69,9 +69,15 @@ class Cloud:
         if not reference or subnet or fields:
             return self.own_network(name, subnet, **fields)
         if name not in self.existing:
-            self.existing[name] = ExistingNetwork(
+            network = ExistingNetwork(
                 self.neutron, name, self.admit, self.settings.port_fields, reference
             )
+            if any(network.id == other.id for other in self.existing.values()):
+                raise exceptions.InvalidConfiguration(
+                    f"[unaddressed] net1_network and net2_network are both {network.id}: "
+                    "name two different networks"
+                )
+            self.existing[name] = network
         return self.existing[name]
 
     def own_network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
@@ -84,7 +90,7 @@ class Cloud:
         return network
 
     def ipv6_network(self, mode: str) -> Network:
-        """One whose subnet hands out addresses by slaac, dhcpv6-stateless or dhcpv6-stateful."""
+        """A network whose subnet gives addresses by slaac, dhcpv6-stateless or dhcpv6-stateful."""
         network, cidr = self.bare_network("net2"), self.settings.ranges["net2_v6"]
         network.add_subnet(cidr, enable_dhcp=True, ipv6_address_mode=mode)
         return network
@@ -156,12 +162,13 @@ class Cloud:
                     config_drive=self.settings.config_drive,
                     **fields,
                 )
-        except UNSURE:
-            self.neutron.at_close(delete_if_made)
-            raise
         except exceptions.BadRequest as error:
             if unaddressed and errors.may_be_about_ports(str(error)):
                 raise errors.refusal(error) from None
+            raise
+        except Exception as error:
+            if not isinstance(error, exceptions.ClientRestClientException):  # not a clear refusal
+                self.neutron.at_close(delete_if_made)
             raise
         server = Server(self.clients, name, answer["server"]["id"], image, timeout)
         self.servers.append(server)
@@ -181,7 +188,7 @@ class Cloud:
             self.servers.remove(server)
 
     def attach(self, server: Server, port: Port) -> Body:
-        """To a server that may outlive the port. A member cannot delete a port that is in use."""
+        """Attach a port, and detach it at cleanup: a member cannot delete a port in use."""
 
         def release() -> None:
             if port.id in server.ports():
@@ -208,7 +215,7 @@ class Cloud:
         return any(b["id"] == nic.get("port") and not b["fixed_ips"] for _, b in self.neutron.made)
 
     def _refresh_mark(self, mark: str) -> None:
-        """On one resource: if it can, on a security group, whose description no agent reads."""
+        """Write the mark on one resource. A security group is best: no agent reads its text."""
         # The heartbeat has its own thread, so it must not use the client that the test does.
         client = self.clients.network_extensions_client
         neutron = Neutron(client, contextlib.ExitStack(), self.settings.prefix, 0)

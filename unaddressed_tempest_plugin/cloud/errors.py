@@ -4,7 +4,7 @@ import re
 
 from tempest.lib import exceptions
 
-# In Nova's words for a refused or failed build: what says nothing about the server's ports.
+# Words in Nova's message for a refused or failed build, which point to a cause other than ports.
 _OTHER_CAUSES = re.compile(
     r"no valid host|scheduling failed|quota|insufficient|image|flavor|disk|memory|no space"
     r"|availability zone|compute host|key_name|key ?pair|server group|affinity|metadata",
@@ -41,7 +41,7 @@ def refusal(error: exceptions.BadRequest) -> BootError:
 
 
 def may_be_about_ports(cause: str) -> bool:
-    """Whether these words of Nova's leave the ports as a possible cause."""
+    """Whether the ports may be the cause, judging by Nova's message."""
     return not _OTHER_CAUSES.search(cause)
 
 

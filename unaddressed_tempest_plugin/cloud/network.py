@@ -35,7 +35,7 @@ class Network:
         self.id, self.mtu = body["id"], body.get("mtu", 1500)
 
     def add_subnet(self, cidr: netaddr.IPNetwork, **fields: Any) -> Body:
-        """With no gateway and no DHCP. Its last addresses stay out of the pool, as spares."""
+        """Add one with no gateway and no DHCP. Its last addresses are spares, outside the pool."""
         self.cidr = cidr
         plain = {
             "gateway_ip": None,
@@ -66,19 +66,23 @@ class Network:
 
     def plain_port(self, **fields: Any) -> Port:
         """A port with Neutron's defaults for all but these fields."""
-        fields = {**self._port_fields, **fields}
-        return self.wrap(self.neutron.create("port", self.name, network_id=self.id, **fields))
+        return self._new_port(fields, bulk=False)
 
     def bulk_port(self, **fields: Any) -> Port:
         """As `plain_port`, but through the bulk form of the request."""
-        fields = {**self._port_fields, **fields}
-        return self.wrap(self.neutron.create_in_bulk("port", network_id=self.id, **fields))
+        return self._new_port(fields, bulk=True)
 
     def wrap(self, body: Body) -> Port:
         """A Port for what Neutron says of a port on this network."""
         ips = [fixed["ip_address"] for fixed in body["fixed_ips"]]
         address = f"{ips[0]}/{self.cidr.prefixlen}" if ips and self.cidr else None
         return Port(body["id"], body["mac_address"], self.name, self.mtu, address)
+
+    def _new_port(self, fields: Body, bulk: bool) -> Port:
+        fields = {"network_id": self.id, **self._port_fields, **fields}
+        if bulk:
+            return self.wrap(self.neutron.create_in_bulk("port", **fields))
+        return self.wrap(self.neutron.create("port", self.name, **fields))
 
     def _obtain(self, fields: Body) -> Body:
         return self.neutron.create("network", self.name, **fields)
@@ -122,9 +126,14 @@ class ExistingNetwork(Network):
             self._spares[number] = port["fixed_ips"][0]["ip_address"]
         return self._spares[number]
 
-    def plain_port(self, **fields: Any) -> Port:
+    def port(self, **fields: Any) -> Port:
+        if not self._port_security:  # Neutron would refuse the port's security group
+            fields.setdefault("port_security_enabled", True)
+        return super().port(**fields)
+
+    def _new_port(self, fields: Body, bulk: bool) -> Port:
         try:
-            return super().plain_port(**{"fixed_ips": self._from_subnet, **fields})
+            return super()._new_port({"fixed_ips": self._from_subnet, **fields}, bulk)
         except exceptions.Forbidden as error:
             raise self._unfit(
                 f"where Neutron forbids this account such a port ({error.resp_body})",
@@ -132,13 +141,15 @@ class ExistingNetwork(Network):
             ) from error
 
     def _obtain(self, fields: Body) -> Body:
-        key = "id" if re.fullmatch(_UUID, self._reference) else "name"
-        found = self.neutron.find("network", **{key: self._reference})
+        as_id = self._reference.lower()
+        key, value = ("id", as_id) if re.fullmatch(_UUID, as_id) else ("name", self._reference)
+        found = self.neutron.find("network", **{key: value})
         if len(found) != 1:
             raise self._unfit(
                 f"and this account sees {len(found)} networks with that {key}",
                 "give the id of one that it owns, or that is shared with it",
             )
+        self._port_security = found[0].get("port_security_enabled", True)
         return found[0]
 
     def _subnet(self) -> Body:

@@ -18,7 +18,7 @@ Body = dict[str, Any]
 REQUEST_ID = "x-openstack-request-id"  # a header of each answer
 UNNAMED = ("floatingip", "security_group_rule")
 
-# After one of these, the request may or may not have taken effect.
+# A service gave no clear answer, perhaps because it is restarting.
 UNSURE = (
     urllib3.exceptions.HTTPError,
     exceptions.ServerFault,
@@ -95,11 +95,23 @@ class Neutron:
         )
 
     def at_close(self, step: Callable[[], object]) -> None:
-        """Add a step to the cleanup. The last one added is taken first."""
-        self.stack.callback(self._retry_cleanup, step)
+        """Add a step to the cleanup. The last one added is taken first.
+
+        If several fail, all are logged and the first error is raised: it often causes the others.
+        """
+
+        def take_step(_type: object, earlier_error: object, _traceback: object) -> None:
+            try:
+                self._retry_cleanup(step)
+            except Exception as error:
+                LOG.error("Gave up on a cleanup step: %s", error)
+                if earlier_error is None:
+                    raise
+
+        self.stack.push(take_step)
 
     def _retry_cleanup(self, step: Callable[[], object]) -> None:
-        """Take one step of cleaning up, waiting out a service that restarts or is not done yet."""
+        """Take one cleanup step. Try again while a service restarts or a resource is in use."""
         for _ in waiting.ticks(0 if self._gave_up else self.timeout, 0.5):
             try:
                 step()
@@ -112,7 +124,7 @@ class Neutron:
                 last = error
             except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
                 last = error
-            LOG.warning("A cleanup step failed: %s", last)
+            LOG.warning("A cleanup step failed, and may be tried again: %s", last)
         self._gave_up = True
         raise last
 
@@ -126,14 +138,20 @@ class Neutron:
             answer = self.client.create_resource(
                 _uri(kind), {f"{kind}s": [body]} if bulk else {kind: body}
             )
-        except UNSURE:
-            self.at_close(lambda: self.delete(kind, *self.find(kind, description=description)))
+        except Exception as error:
+            if not isinstance(error, exceptions.ClientRestClientException):  # not a clear refusal
+                self.at_close(lambda: self._delete_if_made(kind, description))
             raise
         made: Body = answer[f"{kind}s"][0] if bulk else answer[kind]
         self.made.append((kind, made))
         if kind not in ("subnet", "security_group_rule"):  # these go with their parents
             self.at_close(lambda: self.delete(kind, made))
         return made
+
+    def _delete_if_made(self, kind: str, description: str) -> None:
+        for found in self.find(kind, description=description):
+            if found.get("description") == description:  # Neutron may ignore a filter
+                self.delete(kind, found)
 
     def delete(self, kind: str, *resources: Body) -> None:
         for resource in resources:

@@ -25,7 +25,7 @@ def microversion(version: str | None) -> Iterator[None]:
 
 
 def as_built(*servers: "Server") -> Iterator["Server"]:
-    """Each of these as it leaves BUILD, so that one in ERROR does not wait behind a slow one.
+    """Yield each server as it leaves BUILD, so that a slow one does not hide one in ERROR.
 
     It lists the servers. Showing one would make Nova call Neutron, and so slow the build.
     """
@@ -58,7 +58,7 @@ class Server:
         return dict(self.servers.show_server(self.id)["server"])
 
     def wait(self, *statuses: str) -> Body:
-        """Until it has one of these statuses and nothing in progress. ERROR fails at once."""
+        """Wait until it has one of these statuses and no task. ERROR fails at once."""
         return next(as_built(self)).settle(*statuses)
 
     def settle(self, *statuses: str) -> Body:
@@ -115,7 +115,7 @@ class Server:
         self.servers.delete_server(self.id)
 
     def await_deletion(self) -> None:
-        """Until Nova answers 404. Where deleted servers can be restored, it forces the deletion."""
+        """Wait until Nova answers 404. If the server could be restored, force its deletion."""
         with contextlib.suppress(exceptions.NotFound):
             what = f"server {self.name} ({self.id}) to go"
             waiting.until(what, lambda: self.show()["status"], self.timeout, "SOFT_DELETED".__eq__)

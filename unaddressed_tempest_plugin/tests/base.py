@@ -94,11 +94,12 @@ class Test(test.BaseTestCase):
         self.record, self.failed = record.Record(facts=dict(self._facts)), False
         self._clouds = []
         self._resources: list[str] = []
-        self._shared_is_partial = False  # a skip stopped the making of something shared
+        self._shared_is_partial = False  # a skip came while shared servers were being made
         self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
         self.addOnException(self._on_exception)
         self.addCleanup(self._attach_record)
+        self.addCleanup(self._discard_shared_servers)
         self.addCleanup(self._reset_shared_servers)
         self.addCleanup(self._close_clouds)
         self.addCleanup(self._keep_if_asked)
@@ -188,29 +189,32 @@ class Test(test.BaseTestCase):
 
     def _keep_if_asked(self) -> None:
         if self.failed and self.settings.keep_on_failure and not interrupts.requested():
-            clouds = [each for each in (self._shared_cloud, *self._clouds) if each.neutron.made]
-            if clouds:
+            every = self._shared_cloud, *self._clouds
+            if clouds := [each for each in every if each.neutron.made or each.servers]:
                 self._kept_accounts.add(clouds, self.credentials_provider)
                 self.addDetail("kept", content.text_content(keeping.keep(clouds)))
 
     def _close_clouds(self) -> None:
-        """In the order of their making: self.cloud may have ports on another account's network."""
+        """Close the oldest first: self.cloud may have ports on another account's network."""
         with contextlib.ExitStack() as stack:
             for cloud in reversed(self._clouds):
                 stack.callback(cloud.close)
 
     def _reset_shared_servers(self) -> None:
-        """Undo this test's changes in the shared guests. After a failure, give them up instead."""
-        cloud, reusable = self._shared_cloud, False
-        try:
-            if not (self.failed or self._shared_is_partial or interrupts.requested()):
-                for guest in cloud.guests:
-                    guest.reset()
-                reusable = True
-        finally:
-            if not reusable:
-                self._start_sharing()
-                cloud.close()
+        """Undo this test's changes in the shared guests. An error here fails the test."""
+        if self._shared_is_reusable():
+            for guest in self._shared_cloud.guests:
+                guest.reset()
+
+    def _discard_shared_servers(self) -> None:
+        """Delete them, but only after trouble. The next test that needs them makes new ones."""
+        if not self._shared_is_reusable():
+            old = self._shared_cloud
+            self._start_sharing()
+            old.close()
+
+    def _shared_is_reusable(self) -> bool:
+        return not (self.failed or self._shared_is_partial or interrupts.requested())
 
     def _attach_record(self) -> None:
         self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))

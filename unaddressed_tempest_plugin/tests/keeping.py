@@ -1,5 +1,6 @@
 """[unaddressed] keep_on_failure: leaves a failed test's resources, and their accounts."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,13 +42,17 @@ class Accounts:
             self.projects.update(cloud.clients.credentials.tenant_id for cloud in clouds)
 
     def delete_the_others(self, test_class: Any) -> None:
-        """Tempest deletes all of a class's accounts or none, and an admin must not stay unused."""
-        provider, deleted = self._provider, set()
-        for kind in test_class.credentials:
-            account = getattr(test_class, f"os_{kind}").credentials
-            if account.tenant_id not in self.projects:
-                provider.creds_client.delete_user(account.user_id)
-                deleted.add(account.tenant_id)
-        for project in deleted:
-            provider.cleanup_default_secgroup(provider.security_groups_admin_client, project)
-            provider.creds_client.delete_project(project)
+        """Delete the accounts that own nothing kept, such as an admin, going on past any error.
+
+        Tempest itself can only delete all of a class's accounts, or none.
+        """
+        provider = self._provider
+        every = [getattr(test_class, f"os_{kind}").credentials for kind in test_class.credentials]
+        others = [account for account in every if account.tenant_id not in self.projects]
+        with contextlib.ExitStack() as steps:  # the last one added is taken first
+            for project in {account.tenant_id for account in others}:
+                steps.callback(provider.creds_client.delete_project, project)
+                groups = provider.security_groups_admin_client
+                steps.callback(provider.cleanup_default_secgroup, groups, project)
+            for account in others:
+                steps.callback(provider.creds_client.delete_user, account.user_id)

@@ -23,7 +23,7 @@ def run(command: str, timeout: float) -> None:
             code = process.wait(timeout)
         except subprocess.TimeoutExpired:
             raise ConfigError(
-                f"[unaddressed] maintenance_command still ran after {timeout:g} s, and was stopped",
+                f"[unaddressed] maintenance_command was stopped after {timeout:g} s",
                 "raise [unaddressed] maintenance_timeout",
             ) from None
         finally:
