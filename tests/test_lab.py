@@ -3,13 +3,14 @@
 import configparser
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 
 import psutil
 import pytest
 
-from unaddressed_lab import cli, faults, host, releases, render, sandbox, tempest_run
+from unaddressed_lab import build, cli, faults, host, releases, render, sandbox, tempest_run
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
@@ -120,6 +121,41 @@ def test_cache_builds_again_only_when_stale_or_unfinished(tmp_path):
     assert builds == [[], [], []]
 
 
+@pytest.mark.parametrize(
+    "file, stale",
+    [
+        ("host.py", {"rootfs", "databases", "guest"}),
+        ("templates/base/every-host/etc/nova/nova.conf", {"databases"}),
+        ("templates/base/every-host/etc/new.conf", {"databases"}),
+        ("cli.py", set()),
+    ],
+)
+def test_what_an_edit_makes_stale(tmp_path, monkeypatch, file, stale):
+    copy, cache, built = tmp_path / "unaddressed_lab", Cache(), set()
+    shutil.copytree(render.PACKAGE, copy)
+    monkeypatch.setattr(host, "__file__", str(copy / "host.py"))
+    monkeypatch.setattr(render, "PACKAGE", copy)
+    monkeypatch.setattr(render, "TEMPLATES", copy / "templates")
+    monkeypatch.setattr(releases, "FOLDER", copy / "releases")
+    monkeypatch.setattr(build.rootfs, "build", lambda *_, **__: built.add("rootfs"))
+    monkeypatch.setattr(build.guests, "build", lambda *_: built.add("guest"))
+    monkeypatch.setattr(build, "lay_out", lambda *_: None)
+    monkeypatch.setattr(build, "make_databases", lambda *_: built.add("databases"))
+
+    def builds(release=releases.DEFAULT):
+        built.clear()
+        build.databases(cache, build.system(cache, release), release)
+        build.image(cache, "tiny")
+        return built
+
+    cache.claim()
+    assert builds() == {"rootfs", "databases", "guest"}
+    assert builds("2024.1") == {"rootfs", "databases"}
+    with (copy / file).open("a") as edited:
+        edited.write("# an edit\n")
+    assert builds() == stale
+
+
 @pytest.mark.root
 def test_clearing_never_follows_a_mount(tmp_path):
     (tmp_path / "ours/mounted").mkdir(parents=True)
@@ -222,13 +258,16 @@ def test_every_shape_renders(tmp_path, backend, hosts, release):
 
 
 def test_each_fault_is_whole():
-    services = {each.name for each in render.Renderer(Shape()).services()}
+    renderers = [render.Renderer(Shape(backend)) for backend in render.BACKENDS]
+    daemons = {each.name for renderer in renderers for each in renderer.services() if each.run}
     for name in faults.FAULTS.sections():
         fault = faults.FAULTS[name]
-        if "path" in fault:
-            subprocess.run(["sh", "-nc", fault["path"]], check=True)
+        kinds = fault.keys() & {"path", "once", "patch"}
+        assert len(kinds) == 1 and fault.get("says"), name
+        if "patch" in fault:
+            assert len(fault["patch"].splitlines()) == 2 and fault["restart"] in daemons, name
         else:
-            assert len(fault["patch"].splitlines()) == 2 and fault["restart"] in services
+            subprocess.run(["sh", "-nc", fault[kinds.pop()]], check=True)
 
 
 @pytest.mark.parametrize(

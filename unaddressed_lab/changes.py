@@ -85,7 +85,7 @@ class Changes:
                 project, tree = known[change.name], Path(folder, change.name)
                 projects.copy_checkout(Path(str(change.checkout)), tree, self.state.parent)
                 for patch in change.patches:
-                    patch.apply(tree, str(change.checkout), patch.paths())
+                    patch.apply(tree, str(change.checkout), _visible_paths(patch))
                 _require_only_code(project, self.trees / change.name, tree)
             for change in edited:
                 host.remove(self.trees / change.name)
@@ -119,13 +119,16 @@ class Changes:
         for patch in map(Patch.read, shape.patches):
             paths = patch.paths()
             project, layout = _owner(f"--patch {patch.file}", paths, stock)
+            _require_one_project(patch, project, stock)
             tree = self.trees / project.name
             if project.name not in changes:
                 changes[project.name] = Change(project.name, layout)
                 for file in project.files:
                     _copy(site / file, tree / layout / file)
             change = changes[project.name]
-            if not change.checkout:
+            if change.checkout:
+                paths = _visible_paths(patch)
+            else:
                 paths = _installed_paths(patch, project, layout)
             patch.apply(tree, change.checkout or f"{project.name} {project.version}", paths)
             change.patches.append(patch)
@@ -174,6 +177,21 @@ def _owner(flag: str, paths: list[str], stock: dict[str, Project]) -> tuple[Proj
     raise LabError(
         f"{flag} has no code of Nova, Neutron or another Python project that the lab installs"
     )
+
+
+def _require_one_project(patch: Patch, project: Project, stock: dict[str, Project]) -> None:
+    """The part for a second project would be left out, and nobody would notice."""
+    foreign = set(patch.paths()) - project.files
+    if others := [each.name for each in stock.values() if each.files & foreign]:
+        raise LabError(
+            f"--patch {patch.file} changes {' and '.join(sorted([project.name, *others]))}: "
+            "give one --patch file for each project"
+        )
+
+
+def _visible_paths(patch: Patch) -> list[str]:
+    """The part of a patch that bears on our copy of a checkout, which has no hidden files."""
+    return [path for path in patch.paths() if "/." not in f"/{path}"]
 
 
 def _installed_paths(patch: Patch, project: Project, layout: str) -> list[str]:
