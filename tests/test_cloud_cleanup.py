@@ -112,6 +112,15 @@ def test_after_one_step_has_timed_out_each_other_gets_one_try(cloud, stub):
     assert deleted(stub) == ["port-1"] * TRIES + ["network-1"]
 
 
+def test_servers_that_do_not_go_share_one_wait(cloud, stub):
+    two_servers(cloud)
+    stub.servers_client.show_server.side_effect = lambda _: {"server": {"status": "ERROR"}}
+    with pytest.raises(AssertionError, match=r"two \(server-2\) to go"):
+        cloud.close()
+    assert stub.servers_client.show_server.call_count == TRIES + 1
+    assert deleted(stub)[2:] == ["port-2", "port-1", "network-1"]
+
+
 def test_a_port_that_nova_did_not_release(cloud, stub):
     cloud.network("net1").unaddressed_port()
     neutron = stub.networks_client

@@ -172,7 +172,7 @@ class Cloud:
             raise
         server = Server(self.clients, name, answer["server"]["id"], image, timeout)
         self.servers.append(server)
-        self.neutron.at_close(server.await_deletion)
+        self.neutron.at_close(lambda: self._await_deletion(server))
         server.tests_booting = unaddressed
         server.request_id = getattr(answer, "response", {}).get(REQUEST_ID)
         return server
@@ -208,6 +208,11 @@ class Cloud:
     @functools.cached_property
     def _group(self) -> str:
         return self.closed_group("traffic")
+
+    def _await_deletion(self, server: Server) -> None:
+        if self.neutron.gave_up:  # all servers began to go at once, so this one has had its time
+            server.timeout = 0
+        server.await_deletion()
 
     def _is_unaddressed(self, nic: Port | dict[str, str]) -> bool:
         if isinstance(nic, Port):

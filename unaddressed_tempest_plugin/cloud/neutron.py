@@ -34,7 +34,7 @@ class Neutron:
     ) -> None:
         self.client, self.stack, self.prefix, self.timeout = client, stack, prefix, timeout
         self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
-        self._gave_up = False  # after one cleanup step has timed out, each later one gets one try
+        self.gave_up = False  # after one cleanup step has timed out, each later one gets one try
 
     def name(self, label: str) -> str:
         return str(data_utils.rand_name(f"unaddressed-{label}", prefix=self.prefix))
@@ -112,7 +112,7 @@ class Neutron:
 
     def _retry_cleanup(self, step: Callable[[], object]) -> None:
         """Take one cleanup step. Try again while a service restarts or a resource is in use."""
-        for _ in waiting.ticks(0 if self._gave_up else self.timeout, 0.5):
+        for _ in waiting.ticks(0 if self.gave_up else self.timeout, 0.5):
             try:
                 step()
                 return
@@ -122,10 +122,13 @@ class Neutron:
                 if "HTTPNotFound" not in str(error):
                     return
                 last = error
+            except waiting.Timeout:
+                self.gave_up = True
+                raise
             except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
                 last = error
             LOG.warning("A cleanup step failed, and may be tried again: %s", last)
-        self._gave_up = True
+        self.gave_up = True
         raise last
 
     @interrupts.held()
