@@ -1,6 +1,7 @@
 """`unaddressed-tempest check` on files as people write them, with no cloud to answer."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -24,7 +25,7 @@ MEMBER = "- username: u\n  password: s3cret\n  project_name: p\n  roles: [member
 def check(tmp_path):
     """Gives the exit code and the output, which never holds a secret or a traceback."""
 
-    def run(conf, accounts=MEMBER):
+    def run(conf, accounts=MEMBER, flags=()):
         (tmp_path / "accounts.yaml").write_text(accounts)
         with socket.socket() as deaf:  # ours, and not listening
             deaf.bind(("127.0.0.1", 0))
@@ -34,7 +35,7 @@ def check(tmp_path):
             before = set(os.listdir(tmp_path))
             command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "check"]
             done = subprocess.run(
-                [*command, "--config-file", "tempest.conf"],
+                [*command, "--config-file", "tempest.conf", *flags],
                 cwd=tmp_path,
                 capture_output=True,
                 text=True,
@@ -133,3 +134,9 @@ def test_the_lock_that_tempest_leaves_is_found(check, tmp_path):
     _, output = check(ACCOUNTS)
     assert "ERROR account 1 in accounts.yaml is locked" in output
     assert f"delete locks/{digest}" in output
+
+
+def test_core_leaves_out_the_other_tests_skips(check):
+    _, output = check(ACCOUNTS, flags=["--core"])
+    assert "will skip" not in output
+    assert re.search(r"lets ([1-9]) of \1 tests run", output)

@@ -88,6 +88,7 @@ def test_trouble_is_neither_a_pass_nor_a_failed_claim(error, cause, where):
         (traceback(TrafficError("tcp lost; a guest said Quota exceeded")), "N1"),
         (traceback(BootError("Port 3f2a requires a FixedIP")), "N3"),
         (traceback(AllocationError("port 3f2a has an address")), "N2"),
+        (through("guest/nic.py:__init__", "plugin.AddressError: a lease on eth1"), "N2"),
         (traceback(AssertionError("something else")), "N1 N2 N3"),
         (traceback(exceptions.ServerFault("internal error")), "N1 N2 N3"),
         (through("cloud/cloud.py:close", "tempest.lib.exceptions.Conflict: in use"), ""),
@@ -96,7 +97,7 @@ def test_trouble_is_neither_a_pass_nor_a_failed_claim(error, cause, where):
         (through("servers_client.py:create_server", "BadRequest: requires a FixedIP"), "N3"),
         (through("cloud/cloud.py:boot", "ServerError: server middle went to ERROR: no"), "N3"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_failure_fails_only_the_claims_that_it_disproves(text, disproved):
     document = report(CORE + ran(NAT, "fail", traceback=text))

@@ -70,7 +70,11 @@ def read_cloud(name: str | None, region: str | None = None) -> Any:
             name = in_file.pop()
         if name not in names:
             raise BadInput(_no_such_cloud(name, path, names))
-        cloud = files.get_one(name, region_name=region or os.getenv("OS_REGION_NAME") or "")
+        chosen = {"region_name": region or os.getenv("OS_REGION_NAME") or ""}
+        # With no auth_type the SDK would ask for a password.
+        if "application_credential_secret" in files.get_one(name, False, **chosen).config["auth"]:
+            chosen["auth_type"] = "v3applicationcredential"
+        cloud = files.get_one(name, **chosen)
     except _CLOUD_ERRORS as error:
         raise BadInput(f"{origin}: {_one_line(error)}") from None
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):  # a value's wrong shape

@@ -65,6 +65,7 @@ def _add_check(commands: Any) -> None:
         metavar="N",
         help="the --concurrency that you will give `tempest run`; default: one for each processor",
     )
+    command.add_argument("--core", action="store_true", help="list only the core tests' skips")
     command.set_defaults(run=_check)
 
 
@@ -123,7 +124,7 @@ def _run(args: argparse.Namespace) -> int:
 def _check(args: argparse.Namespace) -> int:
     from unaddressed_tempest_plugin.cli import check
 
-    return check.run(args.config_file, args.workers)
+    return check.run(args.config_file, args.workers, args.core)
 
 
 def _report(args: argparse.Namespace) -> int:

@@ -10,17 +10,18 @@ from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, Finding
 from unaddressed_tempest_plugin.cli.check.lines import Lines
 
 
-def run(config_file: Path | None, workers: int | None = None) -> int:
+def run(config_file: Path | None, workers: int | None = None, core: bool = False) -> int:
     """Print the findings, and return the exit code.
 
     workers: how many test classes will run at once. By default one for each processor, as with
     a plain `tempest run`.
+    core: whether only the core tests will run.
     """
     path = conf.load(config_file)
     print(words.printable(f"Checking {path}"))
     lines = Lines(path)
     seen: list[Finding] = []
-    for finding in itertools.chain(lines.findings(), survey.findings(workers)):
+    for finding in itertools.chain(lines.findings(), survey.findings(workers, core)):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
             number = None if finding.level == OK else lines.number(finding.text)

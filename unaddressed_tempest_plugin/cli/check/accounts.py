@@ -11,7 +11,7 @@ from tempest import config
 from tempest.lib import auth, exceptions
 from tempest.lib.common import preprov_creds
 
-from unaddressed_tempest_plugin.cli.check.finding import Stop
+from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8, Stop
 
 CONF = config.CONF
 ADMIN_OPTIONS = (
@@ -103,7 +103,7 @@ def _entries() -> list[Entry]:
     except exceptions.InvalidConfiguration:
         raise Stop(f"{name} cannot be opened", "give its absolute path") from None
     except UnicodeError:
-        raise Stop(f"{name} is not text", "save it as UTF-8") from None
+        raise Stop(f"{name} is not text in this locale", SAVE_AS_UTF8) from None
     except Exception as error:  # YAML's errors quote the file, passwords and all
         mark = getattr(error, "problem_mark", None)
         entries, where = None, f", at its line {mark.line + 1}" if mark else ""

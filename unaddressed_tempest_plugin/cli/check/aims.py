@@ -10,6 +10,18 @@ from unaddressed_tempest_plugin.cloud.settings import Settings
 Json = Mapping[str, Any]
 
 
+def region(option: str, name: str, service: str, catalog: Sequence[Json]) -> Iterator[Finding]:
+    """Given a region that is not there, Tempest quietly takes the first one."""
+    endpoints = (end for each in catalog if each["type"] == service for end in each["endpoints"])
+    offered = sorted({end.get("region") or "" for end in endpoints})
+    if offered and name not in offered and (len(offered) > 1 or name not in ("", "RegionOne")):
+        yield Finding(
+            ERROR if len(offered) > 1 else WARNING,
+            f"{option}: the catalog has no region {name!r}, so Tempest would take any other",
+            f"choose one of: {', '.join(offered)}",
+        )
+
+
 def zone(option: str, name: str, zones: Mapping[str, bool] | None) -> Finding:
     """zones: whether each of Nova's is available, or None if they cannot be listed."""
     if zones is None:

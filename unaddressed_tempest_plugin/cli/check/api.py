@@ -35,6 +35,7 @@ class Api:
         )
         _, token = _ask("identity", self.os.auth_provider.get_auth, refused=refused)
         self.project = token.get("project", {})
+        self.catalog = token.get("catalog", [])
         self.roles = [role["name"] for role in token.get("roles", ())]
         # With dynamic credentials the tests do not run as this admin, but as new users.
         roles = CONF.auth.tempest_roles if self.dynamic else self.roles

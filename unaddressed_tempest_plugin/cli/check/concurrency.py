@@ -17,7 +17,8 @@ def locks(members: Sequence[Account], admins: Sequence[Account]) -> Iterator[Fin
             yield Finding(
                 ERROR if account in members and not free(members) else WARNING,
                 f"{account.origin} is locked, by a run that is going or by one that was killed",
-                f"wait for that run; or, if there is none, delete {account.lock}",
+                "wait for that run; or, if there is none, run `unaddressed-tempest cleanup` "
+                f"or delete {account.lock}",
             )
 
 

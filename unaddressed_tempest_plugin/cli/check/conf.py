@@ -11,6 +11,7 @@ from pathlib import Path
 from oslo_config import cfg, iniparser
 from tempest import config
 
+from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
 from unaddressed_tempest_plugin.cli.check.lines import Lines
 from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.tests import configured
@@ -41,7 +42,7 @@ def _parse(path: Path) -> Lines:
             cure = "Tempest cannot read a byte order mark. Save the file as UTF-8 without one"
         raise BadInput(f"{path}:{error.lineno}: {cure}") from None
     except UnicodeError:
-        raise BadInput(f"{path} is not text. Save it as UTF-8") from None
+        raise BadInput(f"{path} is not text in this locale. {SAVE_AS_UTF8}") from None
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}") from None
     if number := lines.indented():

@@ -123,6 +123,15 @@ def forwarder(option: str, found: Json, named: bool) -> Iterator[Finding]:
         )
 
 
+def old_cirros(found: Json) -> Finding:
+    return Finding(
+        WARNING,
+        f"[compute] image_ref: image {found['name']} has no tcpdump or iputils, so the "
+        "endpoints will use the forwarder's image and flavor",
+        "none is needed; or name CirrOS 0.6 or later",
+    )
+
+
 def flavor(
     option: str,
     ref: str,

@@ -11,16 +11,18 @@ from unaddressed_tempest_plugin.cli.check import accounts, aims, concurrency, ju
 from unaddressed_tempest_plugin.cli.check.accounts import Account
 from unaddressed_tempest_plugin.cli.check.api import Api, Json
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding, Stop
+from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.tests import catalog, configured
 
 CONF = config.CONF
 
 
-def findings(workers: int | None = None) -> Iterator[Finding]:
-    """workers: how many test classes run at once, if not one for each processor."""
+def findings(workers: int | None = None, core: bool = False) -> Iterator[Finding]:
+    """The arguments are those of `check.run`."""
     settings = yield from _settings()
-    reasons = {entry.name: entry.skip_reason() for entry in catalog.entries()}
+    entries = [entry for entry in catalog.entries() if not core or _is_smoke(entry)]
+    reasons = {entry.name: entry.skip_reason() for entry in entries}
     present = None
     try:
         found = accounts.configured()
@@ -34,10 +36,11 @@ def findings(workers: int | None = None) -> Iterator[Finding]:
             project = api.project["name"]
             users[project] += 1
             if project not in rooms:
+                yield from _regions(api)
                 present = api.extensions()
                 rooms[project] = yield from _project(api, settings, present)
         if not found[0].dynamic:  # else each test class has an account and a project of its own
-            limits = _account_limits(found, whole_suite=workers is None)
+            limits = _account_limits(found, whole_suite=workers is None and not core)
             for project, room in rooms.items():
                 if room is not None and room < users[project]:
                     limits[f"the quota of project {project}"] = room
@@ -45,6 +48,10 @@ def findings(workers: int | None = None) -> Iterator[Finding]:
     except Stop as stop:
         yield stop.finding
     yield from judge.skips(reasons, present)
+
+
+def _is_smoke(entry: catalog.Entry) -> bool:
+    return "smoke" in getattr(entry.method, "__testtools_attrs", ())
 
 
 def _account_limits(members: Sequence[Account], whole_suite: bool) -> dict[str, int]:
@@ -102,6 +109,14 @@ def _login(account: Account) -> Api:
     return api
 
 
+def _regions(api: Api) -> Iterator[Finding]:
+    for section in "compute", "network":
+        options = getattr(CONF, section)
+        option = f"[{section if options.region else 'identity'}] region"
+        name = options.region or CONF.identity.region
+        yield from aims.region(option, name, options.catalog_type, api.catalog)
+
+
 def _project(
     api: Api, settings: Settings | None, present: Collection[str]
 ) -> Generator[Finding, None, int | None]:
@@ -126,7 +141,8 @@ def _project(
 def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]]:
     """Returns the flavors of the NAT test's servers."""
     flavors = []
-    for guest, servers, middle in ((settings.endpoint, 2, False), (settings.forwarder, 1, True)):
+    forwarders = 1  # how many of the three servers have the forwarder's image and flavor
+    for guest, middle in (settings.endpoint, False), (settings.forwarder, True):
         image = None
         if not CONF.service_available.glance:
             yield Finding(
@@ -137,11 +153,14 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
             yield judge.image(_option("image_ref", middle), guest.id, image, api.dynamic)
         if image and middle:
             yield from judge.forwarder(_option("image_ref", middle), image, guest.named)
+        elif image and guest.id != settings.forwarder.id and images.is_old_cirros(image):
+            yield judge.old_cirros(image)
+            forwarders = 3
         flavor = api.flavor(guest.flavor) if guest.flavor else None
         yield judge.flavor(
             _option("flavor_ref", middle), guest.flavor, flavor, image, api.dynamic, api.member
         )
-        flavors += [flavor] * servers if flavor else []
+        flavors += [flavor] * (forwarders if middle else 3 - forwarders) if flavor else []
     if CONF.compute_feature_enabled.resize:
         try:
             ref = configured.resize_flavor(settings)

@@ -9,6 +9,7 @@ from unaddressed_tempest_plugin.cli import words
 from unaddressed_tempest_plugin.cli.report.changes import Changes
 from unaddressed_tempest_plugin.cli.report.results import Result
 from unaddressed_tempest_plugin.cli.report.verdict import Report
+from unaddressed_tempest_plugin.record import Check
 
 
 def render(report: Report, changes: Changes | None = None) -> str:
@@ -23,11 +24,17 @@ def render(report: Report, changes: Changes | None = None) -> str:
         report=report,
         changes=changes,
         conclusion=_conclusion,
+        blamed_members=_blamed_members,
         specs=claims.SPECS,
         nat_test=claims.NAT_TEST,
         count=words.count,
         version=metadata.version("unaddressed-tempest-plugin"),
     )
+
+
+def _blamed_members(check: Check) -> list[str]:
+    """A hop through a router, "net0 / net1", also stands for each of its networks."""
+    return [each for each in check.chain if {each, *each.split(" / ")} & set(check.blamed)]
 
 
 def _conclusion(result: Result) -> str:

@@ -64,9 +64,9 @@ class Result:
 
     @property
     def main_check(self) -> Check | None:
-        """The check to draw: the one that went wrong, or else the first of the longest."""
+        """The check to draw: the one that went wrong, or else the first with the most in it."""
         checks = self.record.checks
-        return max(checks, key=lambda check: (not check.ok, len(check.chain)), default=None)
+        return max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
 
 
 def ours(outcome: Outcome) -> bool:

@@ -66,7 +66,7 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
         # If we stop early, the files that were asked for must not show an earlier run's verdict.
         with contextlib.redirect_stdout(io.StringIO()):
             report.run(stream, args.html, args.json, junit=args.junit)
-        if not _is_ready(space, args.workers):
+        if not _is_ready(space, args):
             if not chosen.config_file:
                 print("To change an option that has no flag, give --set SECTION.OPTION=VALUE.")
             print("INCOMPLETE: no test was run.")
@@ -95,7 +95,7 @@ def _run_part(
 
 def _write_config(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, str]) -> int:
     space = workspace.kept(args.write_config, chosen.options, chosen.account, environment)
-    ready = _is_ready(space, args.workers)
+    ready = _is_ready(space, args)
     tests = shlex.quote(claims.ALL_TESTS if args.all else claims.SMOKE_TESTS)
     print(
         f"\nWrote {space.folder}. Its etc/ holds your password. To use it:\n"
@@ -106,12 +106,13 @@ def _write_config(args: argparse.Namespace, chosen: plan.Plan, environment: dict
     return 0 if ready else _INCOMPLETE
 
 
-def _is_ready(space: workspace.Workspace, asked_workers: int | None) -> bool:
+def _is_ready(space: workspace.Workspace, args: argparse.Namespace) -> bool:
     """Runs `check` in a process of its own, since Tempest reads its options only once in each."""
     print()
     command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "check"]
     command += ["--config-file", str(space.config_file)]
-    command += ["--workers", str(asked_workers or 1)]  # unless asked, we take no more than fit
+    command += ["--workers", str(args.workers or 1)]  # unless asked, we take no more than fit
+    command += [] if args.all else ["--core"]
     return subprocess.call(command, cwd=space.folder, env=space.environment) == 0
 
 

@@ -84,6 +84,7 @@ def temporary(
             environment = {**environment, **_as_variables(options)}
         else:
             config_file = _fill(folder, options, account, write_in_memory)
+            environment = {**environment, "PYTHONUTF8": "1"}  # as we wrote it, in any locale
         yield Workspace(folder, config_file, dict(environment), watch)
 
 

@@ -1,0 +1,39 @@
+"""The command line as a whole."""
+
+import shlex
+
+import pytest
+
+from unaddressed_tempest_plugin.cli import cleanup, credentials
+from unaddressed_tempest_plugin.cli.main import main
+from unaddressed_tempest_plugin.cloud import kept, marks
+
+
+@pytest.mark.parametrize("command", ["run", "check", "report", "cleanup"])
+def test_help_gives_the_exit_codes(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert "Exit code: 0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("run --workers 0", "--workers: '0' is not a whole number"),
+        ("run --image ''", "--image: it is empty"),
+        ("run --set debug", "like validation.ping_timeout=60"),
+        ("run --os-cloud a --config-file b", "not allowed with"),
+        ("cleanup --run 12", "no run's id"),
+    ],
+)
+def test_a_bad_flag_gives_2(line, said, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(shlex.split(line))
+    assert said in capsys.readouterr().err
+
+
+def test_the_command_that_a_kept_failure_prints_is_accepted(monkeypatch):
+    monkeypatch.setattr(credentials, "connections", lambda cloud, path, region: str(path))
+    monkeypatch.setattr(cleanup, "run", lambda *given: given)
+    printed = shlex.split(kept.cleanup_command("/my lab/tempest.conf"))
+    assert main(printed[1:]) == ("/my lab/tempest.conf", True, marks.this_run())

@@ -1,0 +1,109 @@
+"""The steps of `run`, with a short script in the place of `tempest run`."""
+
+import json
+import signal
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
+from unaddressed_tempest_plugin.cli.errors import Interrupted
+from unaddressed_tempest_plugin.cli.main import main
+from unaddressed_tempest_plugin.cli.run import command, plan, runner, signals, upload
+from unaddressed_tempest_plugin.cloud import kept, marks
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Each script stands for one `tempest run`. Gives the exit code."""
+    chosen = plan.Plan(account={"password": "s3cret"}, source=["--os-cloud", "my cloud"])
+    monkeypatch.setattr(plan, "from_cloud", lambda args: chosen)
+    monkeypatch.setattr(command, "_is_ready", lambda *_: start.ready)
+
+    def start(*scripts, flags=()):
+        waiting = list(scripts)
+
+        def run_tests(space, selection, workers, stream):
+            return runner._follow([sys.executable, "-c", waiting.pop(0)], space, stream)
+
+        monkeypatch.setattr(runner, "run_tests", run_tests)
+        code = main(["run", "--os-cloud", "any", "--json", "json", *flags])
+        assert not waiting
+        return code
+
+    start.ready, start.plan = True, chosen
+    return start
+
+
+def writing(stream):
+    return f"import os; os.write(1, {stream!r})\n"
+
+
+def verdict():
+    return json.loads(Path("json").read_text())["verdict"]
+
+
+def test_progress_and_a_pass(run, capsys):
+    assert run(writing(event(NAT, "exists") + GOOD)) == 0
+    assert "1/1  passed  NatTest.test_ipv4" in capsys.readouterr().out
+
+
+def test_all_goes_on_only_after_the_core_passed(run):
+    assert run(writing(ran(NAT, "fail") + CORE), flags=["--all"]) == 1
+    assert (
+        run(writing(event(NAT, "exists") + GOOD), writing(ran(NAT, "fail")), flags=["--all"]) == 1
+    )
+
+
+def test_an_earlier_run_is_never_judged(run, capsys):
+    store(GOOD)
+    assert run("raise SystemExit('no such plugin')") == 2
+    assert verdict() == "incomplete"
+    assert "no such plugin" in capsys.readouterr().err
+
+
+def test_a_runner_that_dies_after_passes_gives_no_pass(run):
+    assert run(writing(event(NAT, "exists") + GOOD) + "os._exit(3)") == 2
+
+
+def test_no_earlier_verdict_stays_if_the_cloud_is_not_ready(run):
+    Path("json").write_text('{"verdict": "pass"}')
+    run.ready = False
+    assert (run(), verdict()) == (2, "incomplete")
+
+
+def test_a_kept_failure_names_the_cloud_and_not_the_temporary_file(run, tmp_path, monkeypatch):
+    run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(os.environ[{kept.SOURCE!r}])")
+    monkeypatch.setenv(kept.SOURCE, Path("seen").read_text())
+    assert "cleanup --os-cloud 'my cloud' --run" in kept.cleanup_command("temporary.conf")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, number):
+    cleaned, when_deleted = tmp_path / "cleaned", []
+    Path("disk").write_bytes(b"QFI\xfb")
+    run.plan.image_file, run.plan.connection = upload.read(Path("disk")), mock.Mock()
+    glance = run.plan.connection.image
+    glance.delete_image.side_effect = lambda *_, **__: when_deleted.append(cleaned.exists())
+    script = f"""
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+os.kill(os.getppid(), {int(number)})
+if signal.sigtimedwait([signal.SIGINT], 60):
+    open({str(cleaned)!r}, "w")
+"""
+    assert run(script) == 128 + number
+    assert (when_deleted, verdict()) == ([True], "incomplete")
+    sent = glance.post.call_args.kwargs["json"]
+    assert (sent["visibility"], marks.read(*sent["tags"]).run) == ("private", marks.this_run())
+
+
+def test_a_later_sigterm_does_not_cut_the_cleanup_short():
+    before = signal.getsignal(signal.SIGTERM)
+    with signals.interrupting():
+        with pytest.raises(Interrupted):
+            signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+    assert signal.getsignal(signal.SIGTERM) == before

@@ -1,0 +1,81 @@
+"""The workspace of `run`: what Tempest reads from it, and what stays on disk."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from oslo_config import cfg
+
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.cli.run import workspace
+
+AWKWARD = ["a$b", "$$", r"a\$b", "end\\", "${x}", " a ", '"a"', "'a", "a #b", "a;b", "%s", "pä=ß"]
+
+
+def read(*files):
+    conf = cfg.ConfigOpts()
+    conf.register_opt(cfg.StrOpt("admin_password"), "auth")
+    conf([], default_config_files=list(map(str, files)), default_config_dirs=[])
+    return conf.auth.admin_password
+
+
+@pytest.mark.parametrize("password", AWKWARD)
+def test_any_value_reaches_tempest_as_it_is(password, monkeypatch):
+    options = {"auth.admin_password": password}
+    with workspace.temporary(options, {"password": password}, {}) as space:
+        assert read(space.config_file) == password
+        accounts = yaml.safe_load((space.folder / "etc/accounts.yaml").read_text())
+        assert accounts == [{"password": password}]
+    with workspace.temporary(options, None, {}, Path("users.conf")) as space:
+        for name, value in space.environment.items():
+            monkeypatch.setenv(name, value)
+        assert read() == password
+
+
+def test_no_secret_is_on_disk_and_the_folder_goes():
+    with workspace.temporary(
+        {"auth.admin_password": "s3cret"}, {"password": "s3cret"}, {}
+    ) as space:
+        files = [f for f in space.folder.rglob("*") if f.is_file() and not f.is_symlink()]
+        assert [file.name for file in files] == [".stestr.conf"]
+        assert "s3cret" not in f"{files[0].read_text()}{space.environment}"
+    assert not space.folder.exists()
+
+
+def test_kill_9_ends_the_tests_and_removes_the_folder():
+    script = """
+import sys
+from unaddressed_tempest_plugin.cli.run import workspace
+with workspace.temporary({}, None, {}) as space:
+    space.watch(int(sys.argv[1]))
+    print(space.folder, flush=True)
+    input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        subprocess.Popen(["cat"], start_new_session=True, **pipes) as tests,
+        subprocess.Popen([sys.executable, "-c", script, str(tests.pid)], **pipes) as run,
+    ):
+        folder = Path(run.stdout.readline().strip())
+        assert (folder / "etc").is_dir()
+        run.kill()
+        assert tests.wait(60) == -signal.SIGKILL
+    waiting.until("the folder to go", lambda: not folder.exists(), 60, interval=0.01)
+
+
+def test_a_kept_workspace_is_the_users_alone(tmp_path):
+    space = workspace.kept(tmp_path, {"auth.admin_password": "s3cret"}, {"password": "x"}, {})
+    assert read(space.config_file) == "s3cret"
+    assert [file.stat().st_mode & 0o777 for file in (tmp_path / "etc").iterdir()] == [0o600] * 2
+    with pytest.raises(BadInput, match="new or empty folder"):
+        workspace.require_empty(tmp_path)
+
+
+def test_a_line_break_cannot_add_an_option(tmp_path):
+    with pytest.raises(BadInput, match="line break"):
+        workspace.kept(tmp_path, {"unaddressed.cloud_description": "a\n[auth]"}, None, {})
+    assert not list(tmp_path.iterdir())
