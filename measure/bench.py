@@ -14,13 +14,14 @@ from measure import harness
 from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin.claims import SMOKE_TESTS
 from unaddressed_tempest_plugin.cli.report import stream
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
 TARGETS = (
-    ("NAT: seconds", "floor: seconds", 1.2),
-    ("NAT: seconds", "basic ops: seconds", 1.0),
-    ("all: seconds", "basic ops: seconds", 12),
+    ("core: seconds", "basic ops: seconds", 1.8),
+    ("NAT: seconds", "floor: seconds", 1.25),
+    ("all: seconds", "basic ops: seconds", 14),
     ("10000 pairs: seconds", "1000 pairs: seconds", 10),
 )
 MEMORY_TARGET = 200
@@ -44,6 +45,8 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
 
 def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     """One test's own time, or else the whole run's. A run that fails has no time."""
+    for times in lab.cache.workspace.glob(".stestr/times.dbm*"):
+        times.write_bytes(b"")  # a gate's run is always a first one, with no times to plan by
     log = harness.Log(lab)
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
@@ -94,6 +97,7 @@ SUBJECTS = {
     "basic ops": lambda lab: tempest(lab, BASIC),
     "1000 pairs": lambda lab: pairs(lab, 1000),
     "10000 pairs": lambda lab: pairs(lab, 10000),
+    "core": lambda lab: tempest(lab, SMOKE_TESTS, "--concurrency=2"),
     "all": lambda lab: tempest(lab, harness.ALL, "--concurrency=2"),
 }
 

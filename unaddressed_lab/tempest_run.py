@@ -1,8 +1,12 @@
 """Runs the plugin on the lab, and ends with its report."""
 
+import contextlib
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
@@ -69,9 +73,9 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> in
     workspace = lab.cache.workspace
 
     def python(module: str, *words: str) -> int:
-        command = [*lab.sandbox.enter("net"), *host.TETHER, sys.executable, "-m", module, *words]
+        command = [*lab.sandbox.enter("net"), sys.executable, "-m", module, *words]
         env = {**lab.environment(), "PYTHON": sys.executable, **(KEEP if keep else {})}
-        return subprocess.call(command, cwd=workspace, env=env)
+        return _call(command, workspace, env)
 
     config = str(workspace / "etc/tempest.conf")
     # Tempest writes it anew. The last run's may name the Tempest of another virtual environment.
@@ -86,3 +90,31 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> in
     except host.LabError as error:
         print(f"unaddressed-lab: {error}", file=sys.stderr)
     return code
+
+
+def _call(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
+    """On Ctrl-C, wait while Tempest's workers clean up. A second one kills them.
+
+    They share its stderr, so that ends only when the last of them has.
+    """
+    with subprocess.Popen(
+        ["setpriv", "--pdeathsig=TERM", *command],
+        cwd=folder,
+        env=env,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        assert process.stderr
+        try:
+            try:
+                sys.stderr.writelines(process.stderr)
+            except KeyboardInterrupt:
+                os.killpg(process.pid, signal.SIGINT)
+                sys.stderr.writelines(process.stderr)
+                raise
+            return process.wait()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)

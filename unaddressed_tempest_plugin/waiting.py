@@ -35,11 +35,11 @@ def until(
     what: ends the words "waited for" in the log and in the error.
     timeout, interval: in seconds.
     """
-    LOG.debug("Waiting up to %g s for %s", timeout, what)
+    LOG.info("Waiting up to %g s for %s", timeout, what)
     began = time.monotonic()
     for looks, _ in enumerate(ticks(timeout, interval), 1):
         if good(seen := look()):
-            LOG.debug("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
+            LOG.info("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
             return seen
     LOG.warning("Gave up after %g s of waiting for %s; last saw %.500r", timeout, what, seen)
     raise Timeout(f"waited {timeout:g} s for {what}; last saw {seen!r}")

@@ -30,7 +30,7 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
     It lists the servers. Showing one would make Nova call Neutron, and so slow the build.
     """
     pending, timeout = list(servers), servers[0].timeout
-    LOG.debug("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in servers])
+    LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in servers])
     for _ in waiting.ticks(timeout, 0.5):
         listed = servers[0].servers.list_servers(status="BUILD")["servers"]
         building = {each["id"] for each in listed}

@@ -100,11 +100,11 @@ class Shell:
                 body, code = self._exchange(f"{{ {line} }} </dev/null\n".encode(), mark, deadline)
         except (OSError, EOFError, OverflowError) as error:
             self._why_closed = self._explain(error, summary, timeout)
-            LOG.debug("%s: after %.3f s: %s", self.name, time.monotonic() - began, self._why_closed)
+            LOG.info("%s: after %.3f s: %s", self.name, time.monotonic() - began, self._why_closed)
             self.close()
             raise self._why_closed from None
         took, sizes = time.monotonic() - began, f"{len(stdin)} bytes in, {len(body)} out"
-        LOG.debug("%s: exit code %d after %.3f s, %s: %s", self.name, code, took, sizes, summary)
+        LOG.info("%s: exit code %d after %.3f s, %s: %s", self.name, code, took, sizes, summary)
         if code:
             said = body[-1000:].decode(errors="replace").strip()
             raise GuestError(self.name, f"exit code {code} ({said}) from: {summary}")

@@ -83,9 +83,9 @@ def connect(
                 if not (seen and cut_short) and seen != connection.explain(error):
                     seen = connection.explain(error)
                     blamed = GuestError if isinstance(error, NoRootShell) else ManagementError
-                    LOG.debug("%s: no SSH yet as %s: %s", name, target, seen)
+                    LOG.info("%s: no SSH yet as %s: %s", name, target, seen)
             else:
-                LOG.debug("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
+                LOG.info("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
                 return Shell(name, connection, answers=connection.answers)
             if time.monotonic() >= deadline:
                 raise blamed(name, f"no SSH as {target} within {timeout:g} s: {seen}")
