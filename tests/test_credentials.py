@@ -1,6 +1,8 @@
 """Reading a clouds.yaml or OS_* variables. Nothing here logs in."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -77,6 +79,7 @@ def test_an_openrc_outranks_a_cloud_that_was_not_named(monkeypatch):
         (CLOUD.encode("utf-16"), None, "Save it as UTF-8"),
         (CLOUD.replace("auth_url", "url"), None, "auth_url"),
         (CLOUD.replace("password", "passwd"), None, "there is no password"),
+        (CLOUD.replace("username: me", "username:"), None, "username is missing"),
         (APPLICATION, None, "cannot log in with an application credential"),
         (APPLICATION.replace("auth_type", "#"), None, "cannot log in with an application cred"),
     ],
@@ -97,3 +100,17 @@ def test_a_workspaces_tempest_conf_counts_only_if_no_cloud_is_named(monkeypatch)
         credentials.connections(None, None, "east")
     monkeypatch.setenv("OS_CLOUD", "demo")
     assert credentials.tempest_conf(None, None) is None
+
+
+def test_a_file_that_the_locale_cannot_read_does_not_give_way_to_another():
+    Path("clouds.yaml").write_text(CLOUD)
+    Path("named.yaml").write_text(f"# \u00e9\n{CLOUD}", encoding="utf-8")
+    environment = {
+        "OS_CLIENT_CONFIG_FILE": "named.yaml",
+        "PYTHONPATH": str(Path(__file__).parents[1]),
+        "LC_ALL": "C",
+        "PYTHONUTF8": "0",
+    }
+    script = f"import {credentials.__name__} as credentials; credentials.read_cloud('demo')"
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert b"named.yaml is not text in this locale" in done.stderr

@@ -24,6 +24,7 @@ from tempest.lib import auth
 from tempest.lib.common import preprov_creds
 
 from unaddressed_tempest_plugin.cli.check import conf
+from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
 from unaddressed_tempest_plugin.cli.errors import BadInput
 
 CONF = config.CONF
@@ -82,8 +83,11 @@ def read_cloud(name: str | None, region: str | None = None) -> Any:
             f"{origin} cannot be read. Under `clouds:` and the cloud's name, indent `auth:` with "
             "auth_url, username, password and project_name. Write { and } only in a password"
         ) from None
-    if not cloud.config["auth"].get("auth_url"):
+    given = cloud.config["auth"]
+    if not given.get("auth_url"):
         raise BadInput(f"{origin}: auth_url is missing. Give Keystone's URL, under `auth:`")
+    if given.get("password") and not (given.get("username") or given.get("user_id")):
+        raise BadInput(f"{origin}: username is missing. Give it beside the password")
     return cloud
 
 
@@ -211,11 +215,11 @@ def _require_readable(variable: str, candidates: list[str]) -> str | None:
     if not path:
         return None
     try:
-        content = yaml.safe_load(Path(path).read_text(encoding="utf-8"))
+        content = yaml.safe_load(Path(path).read_text())  # in the locale's encoding, as the SDK
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}. Name a readable file in {variable}") from None
     except UnicodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8") from None
+        raise BadInput(f"{path} is not text in this locale. {SAVE_AS_UTF8}") from None
     except (yaml.YAMLError, ValueError) as error:  # its message may quote a password
         mark = getattr(error, "problem_mark", None)
         raise BadInput(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 OK, SKIP, WARNING, ERROR = "ok", "skip", "warning", "ERROR"
-# Tempest reads its files in the encoding of the locale.
+# Tempest and openstacksdk read their files in the encoding of the locale.
 SAVE_AS_UTF8 = "Save it as UTF-8, and use a UTF-8 locale, such as LC_ALL=C.UTF-8"
 
 
