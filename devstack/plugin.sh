@@ -119,7 +119,7 @@ function unaddressed_declare_extensions {
 # Since 2025.2 Neutron asks its drivers, and the option is deprecated.
 function unaddressed_allow_transparent_vlans {
     # Releases before 2023.1 have names, not numbers.
-    if [[ $DEVSTACK_SERIES != 20* || $DEVSTACK_SERIES < 2025.2 ]]; then
+    if [[ $DEVSTACK_SERIES =~ ^([a-z]|2023|2024|2025\.1) ]]; then
         iniset "$NEUTRON_CONF" DEFAULT vlan_transparent True
     fi
 }

@@ -179,6 +179,8 @@ def test_ovns_fixed_list_loses_what_was_turned_off(stack, variables, left_out):
     ("agent", "series", "is_set"),
     [
         ("ovn", "zed", True),
+        ("ovn", "2023.2", True),
+        ("ovn", "2024.1", True),
         ("ovn", "2025.1", True),
         ("ovn", "2025.2", False),
         ("ovn", "2027.1", False),

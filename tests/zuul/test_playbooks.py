@@ -47,7 +47,8 @@ class Build:
             script(folder / "bin" / name, "#!/bin/sh\nexit 1\n")
         script(folder / "bin/python3", PYTHON)
         script(folder / "bin/python3-lab", BUILDER)
-        script(folder / "roles/tox/tasks/main.yaml", "- command: touch $ZUUL_JOBDIR/tox-ran")
+        task = {"file": {"path": str(folder / "tox-ran"), "state": "touch"}}
+        script(folder / "roles/tox/tasks/main.yaml", json.dumps([task]))
         self.zuul = {
             "branch": "master",
             "executor": {"log_root": str(self.logs)},
@@ -229,7 +230,8 @@ def test_the_unit_job_runs_tox_and_then_the_tests_that_need_root(build, code):
     build.use_job("unaddressed-tox-unit")
     source = build.folder / "home/src"
     script(source / ".tox/unit/bin/pytest", f'#!/bin/sh\necho "$@" >flags; exit {code}\n')
-    assert (build.play("unit.yaml").returncode == 0) == (code == 0)
+    unit = build.play("unit.yaml")
+    assert (unit.returncode == 0) == (code == 0), unit.stdout
     assert (build.folder / "tox-ran").exists()
     assert (source / "flags").read_text() == "-m root\n"
 
