@@ -88,11 +88,14 @@ class Lab:
         return host.tail(self.cache.logs / f"{service}.log")
 
     def environment(self) -> dict[str, str]:
-        """Ours, less what would lead a client to another cloud or through a proxy."""
+        """Ours, less what would lead a client to another cloud or through a proxy.
+
+        OS_UNADDRESSED__NAME stays: with it, oslo.config overrides that option of the plugin's.
+        """
         kept = {
             name: value
             for name, value in os.environ.items()
-            if not name.startswith(("OS_", "TEMPEST_")) and not name.lower().endswith("_proxy")
+            if not re.match(r"OS_(?!UNADDRESSED__)|TEMPEST_|(?i:.*_proxy$)", name)
         }
         return {**kept, **ADMIN, "TEMPEST_CONFIG_DIR": str(self.cache.workspace / "etc")}
 
