@@ -18,11 +18,13 @@ from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.checker import (
     CONTROL,
     IP_PROBES,
+    PING,
     QUICK_PROBES,
     Checker,
     TrafficError,
 )
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
 from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
 
@@ -64,6 +66,10 @@ class ScenarioTest(base.ServerTest):
                 raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
         self.record.drivers = self.record.drivers or evidence.drivers(nics[0].port)
 
+    def is_ovn(self) -> bool:
+        """As an admin saw it, or else as tempest.conf declares it."""
+        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
+
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
         self.neutron.update("port", port.id, admin_state_up=False)
@@ -93,7 +99,8 @@ class ScenarioTest(base.ServerTest):
                 stream.await_replies(self.settings.traffic_timeout)
                 gap = stream.longest_gap()
         except Stalled as error:
-            self.traffic.delivered(f"after: {title}", after, idle=0)
+            probe = Ping("mtu", 10, full_size=True) if full_size else PING
+            self.traffic.delivered(f"after: {title}", after, [probe], idle=0)
             raise TrafficError(f"The stream did not go on by itself ({title}): {error}") from None
         self.record.figures[f"longest gap, {title}"] = f"{gap:.2f} s"
         if limit and gap > (allowed := getattr(CONF.unaddressed, limit)):

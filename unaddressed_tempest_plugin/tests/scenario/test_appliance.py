@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.traffic import datagrams, frames
-from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, SILENT, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 CONF = config.CONF
@@ -71,6 +71,12 @@ class ApplianceTest(ScenarioTest):
                 pair.move()
             self.assertActive(title, pair)
 
+    def standby_gets_the_traffic(self, pair: Failover) -> bool:
+        flows = [flow.unheard_by(*pair.standby.line[1:3]) for flow in pair.active.flows]
+        with contextlib.suppress(TrafficError):
+            self.traffic.delivered("with the standby listening", flows, [PING], idle=0)
+        return any(row.want == SILENT and not row.ok for row in self.record.checks[-1].rows)
+
     @checks("A1")
     @decorators.idempotent_id("2aa3acdf-867e-48d9-9465-976501785908")
     def test_failover(self) -> None:
@@ -86,6 +92,7 @@ class ApplianceTest(ScenarioTest):
     def test_failover_with_port_security_on(self) -> None:
         pair, group = self.failover_pair(), self.cloud.closed_group()
         active, standby = pair.active.line[1:3], pair.standby.line[1:3]
+        self.assertNoAddress(*active, *standby)
         self.assertActive("with port security off", pair)
 
         def allow_virtual_macs(nics: Sequence[Nic]) -> None:
@@ -98,8 +105,15 @@ class ApplianceTest(ScenarioTest):
             allow_virtual_macs(active)
             self.assertActive("with the address pair", pair)
             allow_virtual_macs(standby)
-            self.assertActive("with the address pair on both", pair)
-            self.assertFailsOver(pair)
+            try:
+                self.assertActive("with the address pair on both", pair)
+                self.assertFailsOver(pair)
+            except TrafficError:
+                if self.is_ovn() and self.standby_gets_the_traffic(pair):
+                    self.known_defect("shared-mac-stays-on-one-port")
+                raise
+        if self.is_ovn():
+            self.defect_absent("shared-mac-stays-on-one-port")
 
     @checks("A2")
     @decorators.idempotent_id("21de39f2-4816-4e66-85f3-eadde698fea3")

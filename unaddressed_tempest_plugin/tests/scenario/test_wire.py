@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from tempest import config
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
@@ -16,8 +15,6 @@ from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, QUICK_PROBES, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Probe
-
-CONF = config.CONF
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -43,10 +40,6 @@ class WireTest(ScenarioTest):
         self.traffic.delivered(title, flows, probes)
         self.assertUnaddressed(*ends.values())
         return flows
-
-    def is_ovn(self) -> bool:
-        """As an admin saw it, or else as tempest.conf declares it."""
-        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
 
     @checks("P1", "P2", "P3")
     @decorators.attr(type="smoke")
