@@ -71,7 +71,7 @@ def read_cloud(name: str | None, region: str | None = None) -> Any:
             name = in_file.pop()
         if name not in names:
             raise BadInput(_no_such_cloud(name, path, names))
-        chosen = {"region_name": region or os.getenv("OS_REGION_NAME") or ""}
+        chosen: dict[str, Any] = {"region_name": region or os.getenv("OS_REGION_NAME") or ""}
         # With no auth_type the SDK would ask for a password.
         if "application_credential_secret" in files.get_one(name, False, **chosen).config["auth"]:
             chosen["auth_type"] = "v3applicationcredential"
