@@ -89,7 +89,7 @@ def _endpoint(cloud: Any, catalog: Any, service: str) -> tuple[str, str]:
     wanted = cloud.get_interface(service) or "public"
     region = cloud.get_region_name(service)
     for interface in [wanted] if isinstance(wanted, str) else wanted:
-        interface = interface.removesuffix("URL").lower()
+        interface = interface.removesuffix("URL")
         regions = {each.region_name or "" for each in listed if each.interface == interface}
         if not region and len(regions) > 1:
             raise BadInput(
