@@ -10,7 +10,7 @@ from unaddressed_lab.shape import Shape
 FRAMES = r"FramesTest\."
 BYSTANDER = "test_a_bystander_hears_broadcasts_and_no_unicast"
 STOCK_NIC = "a NIC that takes router advertisements"
-ONE_HOST, TWO_HOSTS, OVS = Shape(), Shape(hosts=2), Shape("ovs", hosts=2)
+ONE_HOST, OVS = Shape(), Shape("ovs", hosts=2)  # each shape of lab costs a start and a control
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Catch:
     shape: Shape = ONE_HOST
     in_turn: bool = False  # tried on VMs that are shared with other faults, with no report
     ssh_timeout: int = 120
+    build_timeout: int = 180
 
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
         said = bool(messages) and all(re.search(self.message, each) for each in messages)
@@ -91,9 +92,7 @@ CATCHES = {
     ),
     "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
     "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
-    "second-host": Catch(
-        "EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", TWO_HOSTS
-    ),
+    "second-host": Catch("EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", OVS),
     "lp-2051351": Catch(BYSTANDER, "Stray copies on net", "net1 net2", "A4", OVS),
     "lp-1978088": Catch("MaintenanceTest", "Lost on net", "net1 net2", "A7", OVS),
     "lp-1914747": Catch(
@@ -108,11 +107,9 @@ CATCHES = {
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
     "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),
     "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP", "", "N3 P2"),
-    "detach-leaves-nic": Catch("test_attach_detach", "the NIC with MAC .* to leave", "", "P4"),
-    "drop-tunnelled": Catch(
-        r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", "N1 N7", TWO_HOSTS
+    "detach-leaves-nic": Catch(
+        "test_attach_detach", "the NIC with MAC .* to leave", "", "P4", build_timeout=40
     ),
-    "drop-after-move": Catch(
-        "test_live_migration_under", "Lost on net2", "net2", "N1 N7", TWO_HOSTS
-    ),
+    "drop-tunnelled": Catch(r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", "N1 N7", OVS),
+    "drop-after-move": Catch("test_live_migration_under", "Lost on net2", "net2", "N1 N7", OVS),
 }

@@ -56,7 +56,11 @@ def clean(lab: Lab, names: list[str]) -> bool:
 
 def _options(lab: Lab, catch: Catch) -> list[str]:
     """A fault never mends itself, so waiting long for the path would only cost time."""
-    return harness.variant(lab, validation={"ping_timeout": 10, "ssh_timeout": catch.ssh_timeout})
+    return harness.variant(
+        lab,
+        validation={"ping_timeout": 10, "ssh_timeout": catch.ssh_timeout},
+        compute={"build_timeout": catch.build_timeout},
+    )
 
 
 def main(names: list[str]) -> int:

@@ -69,6 +69,7 @@ DEFECTS = {
     "add-security-group-half-applies": "addSecurityGroup is refused, yet changes one port",
     "down-port-hears-other-hosts": "OVN delivers frames from another host to a port that is down",
     "shared-mac-stays-on-one-port": "With OVN, a MAC in two ports' address pairs does not move",
+    "moved-subport-misses-old-host": "With OVN, a migrated subport hears nothing from its old host",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

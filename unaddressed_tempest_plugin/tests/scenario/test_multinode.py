@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
 CONF = config.CONF
@@ -160,6 +160,22 @@ class TrunkMigrationTest(_Migrating):
         nat = self.trio.nat()
         self.assertCarries("before the migration", nat, [PING])
 
-        self.assertMigratesLive(nat.flows, full_size=True)
+        exposed = self.is_ovn() and self.trio.third.guest.host == self.trio.middle.guest.host
+        try:
+            self.assertMigratesLive(nat.flows, full_size=True)
+        except TrafficError:
+            if exposed and self.subport_sends_and_hears_nothing():
+                self.known_defect("moved-subport-misses-old-host")
+            raise
         self.assertCarries("afterwards", nat)
         self.assertOnlyPath(nat)
+        if exposed:
+            self.defect_absent("moved-subport-misses-old-host")
+
+    def subport_sends_and_hears_nothing(self) -> bool:
+        """By the check that was made when the stream did not go on."""
+        check = self.record.checks[-1]
+        if check.blamed != ["net2"]:
+            return False
+        outward, inward = (row.attempts[-1] for row in check.rows)
+        return outward.received == outward.sent and not (outward.replies or inward.received)
