@@ -68,7 +68,7 @@ DEFECTS = {
     "bulk-create-on-routed-network": "That request gives 500 on a routed network",
     "add-security-group-half-applies": "addSecurityGroup is refused, yet changes one port",
     "down-port-hears-other-hosts": "OVN delivers frames from another host to a port that is down",
-    "shared-mac-stays-on-one-port": "With OVN, a MAC in two ports' address pairs does not move",
+    "shared-mac-stays-on-one-port": "A MAC that is in two ports' address pairs does not move",
     "moved-subport-misses-old-host": "With OVN, a migrated subport hears nothing from its old host",
 }
 

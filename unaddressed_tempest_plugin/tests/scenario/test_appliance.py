@@ -109,10 +109,10 @@ class ApplianceTest(ScenarioTest):
                 self.assertActive("with the address pair on both", pair)
                 self.assertFailsOver(pair)
             except TrafficError:
-                if self.is_ovn() and self.standby_gets_the_traffic(pair):
+                if self.standby_gets_the_traffic(pair):
                     self.known_defect("shared-mac-stays-on-one-port")
                 raise
-        if self.is_ovn():
+        if self.is_ovn() or pair.standby.line.first.guest.host == standby[0].guest.host:
             self.defect_absent("shared-mac-stays-on-one-port")
 
     @checks("A2")

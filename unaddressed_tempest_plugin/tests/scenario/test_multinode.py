@@ -123,21 +123,6 @@ class MigrationTest(_Migrating):
         self.migrate_under_a_stream()
         self.assertStillForwards(self.trio, self.nat, IP_PROBES)
 
-    @checks("N7")
-    @needs.needs(needs.feature("live_migration"))
-    @decorators.attr(type=["multinode", "slow"])
-    @decorators.idempotent_id("425dc52a-00dc-4450-a7e7-f8b582b08518")
-    def test_live_migration_of_a_bridge(self) -> None:
-        """Neutron does not know the MACs that cross a bridge's ports, so it cannot move them."""
-        for guest in self.trio.cloud.guests:
-            guest.reset()
-        bridge = self.start_bridge(self.trio.line())
-        self.traffic.delivered("before the migration", bridge.flows, [PING])
-
-        self.assertMigratesLive(bridge.flows, full_size=True)
-        self.assertCarries("afterwards", bridge)
-        self.assertOnlyPath(bridge)
-
     @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("cold_migration"))
     @decorators.attr(type=["multinode", "slow"])
@@ -147,6 +132,24 @@ class MigrationTest(_Migrating):
         self.trio.middle.do(self.nova.confirm_resize_server, "ACTIVE")
         self.assertMoved()
         self.assertForwardsAfterBoot(self.trio)
+
+
+@needs.needs(needs.feature("live_migration"))
+class BridgeMigrationTest(_Migrating):
+    """It shares no VM with a test that reboots one. docs/defects.rst says why, at its end."""
+
+    @checks("N7")
+    @decorators.attr(type=["multinode", "slow"])
+    @decorators.idempotent_id("425dc52a-00dc-4450-a7e7-f8b582b08518")
+    def test_live_migration_of_a_bridge(self) -> None:
+        """Neutron does not know the MACs that cross a bridge's ports, so it cannot move them."""
+        self.trio = Trio.addressed(self.cloud)
+        bridge = self.start_bridge(self.trio.line())
+        self.traffic.delivered("before the migration", bridge.flows, [PING])
+
+        self.assertMigratesLive(bridge.flows, full_size=True)
+        self.assertCarries("afterwards", bridge)
+        self.assertOnlyPath(bridge)
 
 
 @needs.needs(needs.extension("trunk"), needs.feature("live_migration"))
