@@ -1,7 +1,9 @@
 """Logging in to a guest, directly and through a jump host. No wait lasts for ever."""
 
+import base64
 import concurrent.futures
 import contextlib
+import hashlib
 import logging
 import socket
 import subprocess
@@ -171,7 +173,7 @@ def test_a_saved_key_is_private(tmp_path):
     file.chmod(0o644)
     KEY.save(file)
     assert file.stat().st_mode & 0o777 == 0o600
-    assert paramiko.PKey.from_path(file) == KEY.private
+    assert paramiko.ECDSAKey.from_private_key_file(str(file)) == KEY.private
 
 
 def test_through_a_jump_host(guest, bastion):
@@ -204,7 +206,8 @@ def test_an_unknown_jump_host_is_refused_with_a_cure_that_works(no_guest, bastio
     known_hosts.unlink()
     with pytest.raises(ManagementError, match=r"not in ~/\.ssh/known_hosts") as caught:
         connect(timeout=3600, jump=bastion.jump)
-    assert bastion.host_key.fingerprint in str(caught.value)
+    digest = base64.b64encode(hashlib.sha256(bastion.host_key.asbytes()).digest()).decode()
+    assert f"SHA256:{digest[:43]} is" in str(caught.value)
     subprocess.run(str(caught.value).split("run: ")[1], shell=True, check=True)
     ssh.check_jump_host(bastion.jump)
 

@@ -1,6 +1,8 @@
 """The SSH server through which guests are reached, where they cannot be reached directly."""
 
+import base64
 import contextlib
+import hashlib
 import shlex
 import socket
 from dataclasses import dataclass
@@ -8,7 +10,6 @@ from pathlib import Path
 
 import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
-from paramiko.pkey import UnknownKeyType
 
 KNOWN_HOSTS = "/etc/ssh/ssh_known_hosts", "~/.ssh/known_hosts"
 
@@ -50,8 +51,9 @@ def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> p
         )
     except paramiko.BadHostKeyException as error:
         raise JumpHostError(
-            f"the jump host {jump} has the host key {error.key.fingerprint}, but known_hosts lists "
-            f"{error.expected_key.fingerprint}. If its key really changed, correct known_hosts"
+            f"the jump host {jump} has the host key {_fingerprint(error.key)}, but known_hosts "
+            f"lists {_fingerprint(error.expected_key)}. If its key really changed, correct "
+            "known_hosts"
         ) from None
     except paramiko.SSHException as error:
         transport = client.get_transport()
@@ -69,16 +71,29 @@ def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> p
 
 
 def _read_key(file: Path) -> paramiko.PKey:
-    try:
-        return paramiko.PKey.from_path(file)
-    except OSError as error:
-        problem = error.strerror
-    except (TypeError, ValueError, paramiko.SSHException, UnknownKeyType):
-        problem = (
-            "it must be a private key with no passphrase. "
-            "For a key with a passphrase, add it to the SSH agent and name no key file"
-        )
+    """With its certificate, if it has one. PKey.from_path does this, but needs paramiko 3.2."""
+    problem: str | None = (
+        "it must be a private key with no passphrase. "
+        "For a key with a passphrase, add it to the SSH agent and name no key file"
+    )
+    path = file.expanduser()
+    for kind in paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey:
+        try:
+            key = kind.from_private_key_file(str(path))
+            if Path(certificate := f"{path}-cert.pub").exists():
+                key.load_certificate(certificate)
+            return key
+        except OSError as error:
+            problem = error.strerror
+        except (IndexError, TypeError, ValueError, paramiko.SSHException):
+            continue  # another kind of key, or no key
     raise JumpHostError(f"cannot use {file} as the key for the jump host: {problem}")
+
+
+def _fingerprint(key: paramiko.PKey) -> str:
+    """As OpenSSH prints it. PKey.fingerprint needs paramiko 3.2."""
+    digest = hashlib.sha256(key.asbytes()).digest()
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")
 
 
 def _load_known_hosts(known: paramiko.HostKeys, name: str) -> set[str]:
@@ -121,6 +136,6 @@ class _RefuseUnknownKey(paramiko.MissingHostKeyPolicy):
             )
         line = shlex.quote(f"{hostname} {key.get_name()} {key.get_base64()}")
         raise JumpHostError(
-            f"the jump host {self.jump} is not in ~/.ssh/known_hosts. If {key.fingerprint} is the "
-            f"fingerprint of its key, run: mkdir -p ~/.ssh && echo {line} >> ~/.ssh/known_hosts"
+            f"the jump host {self.jump} is not in ~/.ssh/known_hosts. If {_fingerprint(key)} is "
+            f"the fingerprint of its key, run: mkdir -p ~/.ssh && echo {line} >> ~/.ssh/known_hosts"
         )
