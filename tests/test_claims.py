@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from measure.catches import CATCHES
+from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
 from unaddressed_tempest_plugin.tests import catalog
@@ -57,7 +57,8 @@ def test_each_defect_has_a_reproduction():
 def test_each_fault_has_a_test_meant_to_catch_it():
     assert set(CATCHES) == set(FAULTS.sections())
     for catch in CATCHES.values():
-        assert any(re.search(catch.test, entry.name) for entry in ENTRIES)
+        if catch.test != STOCK_NIC:  # a scene of in_turn.py's own
+            assert any(re.search(catch.test, entry.name) for entry in ENTRIES), catch.test
 
 
 if __name__ == "__main__":
