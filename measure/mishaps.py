@@ -5,7 +5,6 @@ The accounts are pre-provisioned, so no project is deleted that could take lefto
 
 import contextlib
 import re
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -28,17 +27,6 @@ nova = openstack.connect().compute
 for service in nova.services(binary="nova-compute"):
     nova.{}_service(service)
 """
-# What docs/cleanup.rst tells a user to delete, since `tempest cleanup` does not see it.
-UNSEEN = """
-import openstack
-cloud = openstack.connect()
-nova, user = cloud.compute, cloud.identity.find_user("member0")
-for server in nova.servers(all_projects=True, project_id=cloud.identity.find_project("member0").id):
-    nova.delete_server(server)
-    nova.wait_for_delete(server)
-for key in nova.keypairs(user_id=user.id):
-    nova.delete_keypair(key, user_id=user.id)
-"""
 RESET_SSH = """nft 'add table ip cut; add chain ip cut out { type filter hook output priority 0; };
     add rule ip cut out tcp dport 22 reject with tcp reset'"""
 
@@ -58,7 +46,7 @@ def a_failed_check(lab: Lab, undo: contextlib.ExitStack) -> str:
     faults.inject(lab, "admin-down")
     undo.callback(faults.clear, lab)
     undo.enter_context(_nat(lab))
-    return "Lost on net1"
+    return "did not answer ARP on net1"
 
 
 def quota_runs_out(lab: Lab, undo: contextlib.ExitStack) -> str:
@@ -141,25 +129,18 @@ def each(lab: Lab) -> Iterator[bool]:
 
 
 def killed(lab: Lab) -> Iterator[bool]:
-    """Kill a run, and see that `tempest cleanup` misses only what the docs say that it does."""
-
-    def cleanup(*words: str) -> None:
-        tempest = [sys.executable, "-m", "tempest.cmd.main", "cleanup", *words]
-        command = [*harness.COMMAND, "exec", "--", *tempest]
-        subprocess.run(command, cwd=lab.cache.workspace, capture_output=True, check=True)
-
+    """Kill a member's run. Our `cleanup`, as that member, must then leave nothing."""
     accounts = harness.variant(lab, auth=harness.members(lab, 1))
     before, log = harness.holdings(lab), harness.Log(lab)
-    cleanup("--init-saved-state")
     with harness.start(lab, NAT, *accounts) as process:
         log.wait_for(LOGGED_IN, 3)
         for member in psutil.Process(process.pid), *psutil.Process(process.pid).children(True):
             with contextlib.suppress(psutil.NoSuchProcess):
                 member.kill()
-    shutil.rmtree(lab.cache.workspace / "locks")  # or the account stays taken
-    cleanup()
-    missed = sorted({row.split("\t")[0] for row in harness.holdings(lab) - before})
-    harness.as_admin(lab, UNSEEN)
+    held = harness.holdings(lab) - before
+    cleanup = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "cleanup", "--yes"]
+    command = [*harness.COMMAND, "exec", "--", *cleanup, *accounts]
+    code = subprocess.call(command, cwd=lab.cache.workspace, stdout=subprocess.DEVNULL)
     left = sorted(harness.holdings(lab) - before)
-    print(f"killed: `tempest cleanup` missed {missed}; without those, left: {left or 'nothing'}")
-    yield missed == ["key pair", "server"] and not left
+    print(f"killed with {len(held)} resources; after cleanup, left: {left or 'nothing'}")
+    yield bool(held) and not code and not left
