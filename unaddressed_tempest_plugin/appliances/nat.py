@@ -19,6 +19,9 @@ RULES = {
 END""",
 }
 UNDO = {"iptables": "{tool} -t nat -F", "nft": "nft flush table {ip} unaddressed"}
+# Linux receives packets in batches. If a batch holds several first packets of a new flow, each gets
+# its own NAT entry, and conntrack drops all but one. That would look like loss.
+_BATCH_SIZE = "/proc/sys/net/core/gro_normal_batch"
 
 
 class Nat(Forwarding):
@@ -29,6 +32,7 @@ class Nat(Forwarding):
         ip = "ip" if self.version == 4 else "ip6"
         tool = self.guest.require(f"{ip}tables", "nft")
         dialect = "nft" if tool == "nft" else "iptables"
+        self.guest.run(f"[ ! -e {_BATCH_SIZE} ] || echo 1 >{_BATCH_SIZE}")
         for flow in self.flows:
             sender, inward, outward, receiver = flow.nics
             rules = RULES[dialect].format(
