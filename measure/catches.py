@@ -69,10 +69,10 @@ CATCHES = {
     "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
     "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
+    "bz-2242830": in_turn("Lost on net1, between first's", "net1", "test_failover"),
     "lp-2162126": in_turn(
         wrong("Lost on net1", "gratuitous ARP"), "net1", "test_failover_with_port_security_on"
     ),
-    "bz-2242830": in_turn("Lost on net1, between first's", "net1", "test_failover"),
     "lp-1899967": in_turn(wrong("Lost on net1", "vrrp"), "net1", "test_multicast"),
     "lp-1884723": in_turn("(?s)Lost on net1.*multicast to", "net1", "test_multicast"),
     "fdp-1992": in_turn(
@@ -85,10 +85,11 @@ CATCHES = {
     "lp-2131928": in_turn(
         "overlaps with multicast", "", "test_an_address_pair_for_everything_forwards"
     ),
-    "lp-1605654": in_turn(
+    "lp-1605654": Catch(  # not in turn: the ports stay broken once the fault is gone
+        "test_port_security_changes_on_a_running_vm",
         "(?s)Lost on net1.*no longer with port security on",
         "net1 net2",
-        "test_port_security_changes_on_a_running_vm",
+        "P5 A5",
     ),
     "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
     "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
