@@ -262,3 +262,16 @@ def test_a_test_that_only_touches_a_claim_does_not_prove_it(capsys):
 
 def test_an_old_run_proves_no_claim_that_its_test_gained_since():
     assert report(ran(f"{NAT}[claim-N1]"))["claims"]["N2"]["status"] == "not run"
+
+
+def test_an_attempt_that_was_not_perfect_shows_in_a_pass(capsys):
+    attempts = [
+        record.Attempt("delivered", "10 replies", False),
+        record.Attempt("silent", "", True),
+    ]
+    row = Row("first -> third", "icmp", "silence", "silence", True, attempts)
+    observed = Record(checks=[Check("closed", ["first", "net1", "third"], {}, [row])])
+    assert report(ran(NAT, observed=observed) + CORE)["verdict"] == "pass"
+    note = "not perfect. The first: closed, first -> third, icmp: wanted silence; got 10 replies"
+    assert note in capsys.readouterr().out
+    assert "1 attempt not perfect" in Path("page").read_text()

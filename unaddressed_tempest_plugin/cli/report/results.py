@@ -8,7 +8,7 @@ from unaddressed_tempest_plugin import claims, record
 from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.report import failures
 from unaddressed_tempest_plugin.cli.report.stream import Outcome, Run
-from unaddressed_tempest_plugin.record import Attempt, Check, Record
+from unaddressed_tempest_plugin.record import Check, Record
 from unaddressed_tempest_plugin.tests import catalog as todays_catalog
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
@@ -48,9 +48,15 @@ class Result:
         return self.evidence.get("kept", "").strip()
 
     @property
-    def imperfect_attempts(self) -> list[Attempt]:
-        rows = (row for check in self.record.checks for row in check.rows)
-        return [attempt for row in rows for attempt in row.attempts if not attempt.ok]
+    def imperfect_attempts(self) -> list[str]:
+        """Each in words, with what was wanted: a delivery is a flaw where silence was."""
+        return [
+            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
+            for check in self.record.checks
+            for row in check.rows
+            for attempt in row.attempts
+            if not attempt.ok
+        ]
 
     @property
     def short_name(self) -> str:

@@ -71,7 +71,7 @@ def _notes(report: Report) -> Iterator[str]:
         if attempts := result.imperfect_attempts:
             notes.append(
                 f"  {result.short_name} passed, with {words.count(len(attempts), 'attempt')} "
-                f"not perfect. The first: {words.one_line(attempts[0].text)}"
+                f"not perfect. The first: {words.one_line(attempts[0])}"
             )
     if notes:
         yield "Notes"
