@@ -94,8 +94,8 @@ CATCHES = {
     "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
     "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
     "second-host": Catch("EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", OVS),
-    "lp-2051351": Catch(BYSTANDER, "Stray copies on net", "net1 net2", "A4", OVS),
-    "lp-1978088": Catch("MaintenanceTest", "Lost on net", "net1 net2", "A7", OVS),
+    "lp-2051351": Catch(BYSTANDER, "Stray copies on net", "net1 net2", "A4", Shape("ovs")),
+    "lp-1978088": Catch("MaintenanceTest", "Lost on net2", "net2", "A7", OVS),
     "lp-1914747": Catch(
         "TrunkMigrationTest", "(?s)Lost on net2.*live migration", "net2", "N7", OVS
     ),
