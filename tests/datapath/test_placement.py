@@ -94,6 +94,14 @@ def test_an_unknown_place_blames_nobody(world, traffic):
     assert "The place is not known" in check.diagnosis
 
 
+def test_a_packet_that_came_with_an_unfinished_checksum_blames_nobody(world, traffic):
+    nat = running_nat(world)  # a veth offloads TCP's checksum
+    world.inside("middle", "iptables -A FORWARD -p tcp -j DROP")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES["tcp"]])
+    assert check.blamed == []
+    assert "Either checksum offload is broken on net1, or middle dropped it" in check.diagnosis
+
+
 def test_a_failed_check_saves_a_capture_of_each_nic(world, traffic, tmp_path, monkeypatch):
     monkeypatch.setattr(artifacts, "MAX_BYTES", 3000)
     nat, traffic.artifacts = running_nat(world), tmp_path / "artifacts"

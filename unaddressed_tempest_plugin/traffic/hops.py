@@ -112,6 +112,16 @@ def in_guest(guest: str) -> Blame:
     return Blame(guest, f"Lost inside the guest {guest}, which received it and did not send it on.")
 
 
+def unfinished_checksum(nic: Nic) -> Blame:
+    """A capture cannot show whether the guest was told that the checksum is offloaded."""
+    guest, network = nic.guest.name, nic.port.network
+    text = (
+        f"The place is not known: {guest} received it with an unfinished checksum, and did not "
+        f"send it on.\nEither checksum offload is broken on {network}, or {guest} dropped it."
+    )
+    return Blame("", text)
+
+
 def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:
     source, target = sender.port.network, hearer.port.network
     text = (

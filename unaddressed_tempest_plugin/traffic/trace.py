@@ -63,8 +63,11 @@ class Trace:
             for inward, outward in zip(nics[1:-1:2], nics[2::2], strict=True):
                 if inward in self._seen and outward in self._seen:
                     came, went = self._on(inward, replies), self._on(outward, replies)
-                    if _surplus(came, went):
+                    lost = [came[i][0] for i in came if len(came[i]) > len(went.get(i, ()))]
+                    if any(packet.checksums_valid for packet in lost):
                         yield hops.in_guest(inward.guest.name)
+                    elif lost:
+                        yield hops.unfinished_checksum(inward)
 
     def _ways(self) -> list[tuple[tuple[Nic, ...], bool]]:
         return [(self.flow.nics, False), (self.flow.nics[::-1], True)]
