@@ -23,6 +23,7 @@ class Catch:
     in_turn: bool = False  # tried on VMs that are shared with other faults, with no report
     ssh_timeout: int = 120
     build_timeout: int = 180
+    listed_defects: bool = True  # False where a known defect would excuse the fault
 
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
         said = bool(messages) and all(re.search(self.message, each) for each in messages)
@@ -103,7 +104,9 @@ CATCHES = {
     "outage-for-a-block": Catch("test_nat_passes_an_open_group", "Not blocked", "", "N6"),
     "dead-floating-ip": Catch("test_login_is_by", "on the management path", ssh_timeout=10),
     "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "fixed IP", "", "N2"),
-    "routed-bulk-immediate": Catch(r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2"),
+    "routed-bulk-immediate": Catch(
+        r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2", listed_defects=False
+    ),
     "omit-connectivity": Catch("test_connectivity", "None not in", "", "B1"),
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
     "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),

@@ -15,14 +15,15 @@ import MySQLdb.cursors
 # From the database, since asking the API this often would slow the cloud down.
 PORTS = """
 SELECT p.id, p.mac_address AS mac, p.device_id, p.network_id, p.status, b.host,
-    a.ip_address AS ip, s.cidr
+    p.device_owner LIKE 'compute:%' AS is_vm, a.ip_address AS ip, s.cidr
 FROM ports p
 JOIN networks n ON n.id = p.network_id
 JOIN standardattributes born ON born.id = n.standard_attr_id
 JOIN ml2_port_bindings b ON b.port_id = p.id AND b.status = 'ACTIVE'
 LEFT JOIN ipallocations a ON a.port_id = p.id
 LEFT JOIN subnets s ON s.network_id = n.id
-WHERE b.host != '' AND p.device_owner LIKE 'compute:%'
+WHERE (b.host != '' AND p.device_owner LIKE 'compute:%')
+    OR p.device_owner = 'network:router_interface'
 ORDER BY born.id
 """
 ROLES = "FIRST", "LEFT", "RIGHT", "THIRD"
@@ -39,11 +40,15 @@ def plugged(ports: list[Port], hosts: dict[str, set[str]]) -> Iterator[Port]:
 
 
 def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
-    """Each server's two unaddressed ports, older network first, and an endpoint's on each."""
+    """Each server's two unaddressed ports, older network first, and an endpoint's on each.
+
+    An addressed endpoint is preferred. Where there is none at all, a router's port stands for it;
+    that port has no tap.
+    """
     for left, right in itertools.combinations([p for p in ports if not p["ip"]], 2):
         if left["device_id"] == right["device_id"] and left["network_id"] != right["network_id"]:
             others = [p for p in ports if p["device_id"] != left["device_id"]]
-            others.sort(key=lambda port: bool(port["ip"]))  # so that an addressed one is chosen
+            others.sort(key=lambda port: (port["is_vm"], bool(port["ip"])))  # the last is chosen
             ends = {p["network_id"]: p for p in others}
             if left["network_id"] in ends and right["network_id"] in ends:
                 yield ends[left["network_id"]], left, right, ends[right["network_id"]]
