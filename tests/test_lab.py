@@ -280,3 +280,17 @@ def test_each_fault_is_whole():
 )
 def test_the_users_arguments_win(everything, extra, wanted):
     assert tempest_run.arguments(everything, extra) == wanted
+
+
+def test_sigterm_reaches_tempest_from_a_background_job(tmp_path):
+    # It writes more than a pipe holds, so the lab is reading by the time of the signal.
+    tempest = "trap 'touch cleaned; exit' INT; seq 99999 >&2; kill -TERM $PPID; sleep 5"
+    program = f"""
+import os, signal
+from unaddressed_lab import tempest_run
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+tempest_run._call(["sh", "-c", {tempest!r}], ".", os.environ)
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, timeout=60)
+    assert (tmp_path / "cleaned").exists()

@@ -97,6 +97,8 @@ def _call(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
 
     They share its stderr, so that ends only when the last of them has.
     """
+    # A shell's background job ignores SIGINT. Tempest must not inherit that: it is how we stop it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(
         ["setpriv", "--pdeathsig=TERM", *command],
         cwd=folder,
