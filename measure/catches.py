@@ -79,6 +79,7 @@ CATCHES = {
     "fdp-1992": in_turn(
         wrong("Lost on net1", "fragments"), "net1", "test_tunnels_fragments_and_dscp"
     ),
+    "lp-2051351": in_turn("Stray copies on net1", "net1", BYSTANDER),
     "fdp-1132": in_turn("Stray copies on net", "net1 net2", BYSTANDER),
     "forgets-when-idle": in_turn(
         "(?s)Lost on net1.* s idle", "net1", "test_traffic_passes_after_an_idle_time"
@@ -95,7 +96,6 @@ CATCHES = {
     "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
     "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
     "second-host": Catch("EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", OVS),
-    "lp-2051351": Catch(BYSTANDER, "Stray copies on net", "net1 net2", "A4", Shape("ovs")),
     "lp-1978088": Catch("MaintenanceTest", "Lost on net2", "net2", "A7", OVS),
     "lp-1914747": Catch(
         "TrunkMigrationTest", "(?s)Lost on net2.*live migration", "net2", "N7", OVS

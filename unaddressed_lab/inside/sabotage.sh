@@ -2,7 +2,7 @@
 #
 # For each PORT of FIRST, LEFT, RIGHT and THIRD: $PORT is its tap, and there are $PORT_ID,
 # $PORT_MAC, $PORT_IP, $PORT_HOST, $PORT_NETWORK and $PORT_ALIAS, which is the
-# last address but one of its subnet.
+# last address but one of its subnet. A trunk's subport has its parent's tap and host.
 set -eu
 COOKIE=0xfa17
 
@@ -58,6 +58,20 @@ untunnel() {
         egress "${each##*/}" tunnel udp dport 4789 @th,176,48 "$inner" drop
         egress "${each##*/}" tunnel udp dport 6081 @th,240,48 "$inner" drop
     done
+}
+
+# has_moved PORT: whether it is on another host than when this was first asked.
+has_moved() {
+    first_host=/run/$(value "$1_ID")
+    [ -e "$first_host" ] || value "$1_HOST" >"$first_host"
+    ! grep -qx "$(value "$1_HOST")" "$first_host"
+}
+
+# bystanders PORT: the taps of the other unaddressed ports of VMs on its network.
+bystanders() {
+    mariadb -N neutron -e "SELECT CONCAT('tap', LEFT(id, 11)) FROM ports
+        WHERE network_id = '$(value "$1_NETWORK")' AND id != '$(value "$1_ID")'
+        AND device_owner LIKE 'compute:%' AND id NOT IN (SELECT port_id FROM ipallocations)"
 }
 
 neutron() {

@@ -13,16 +13,20 @@ import MySQLdb
 import MySQLdb.cursors
 
 # From the database, since asking the API this often would slow the cloud down.
+# `nic` is the port that the VM is plugged into: a subport's parent, or else the port itself.
 PORTS = """
-SELECT p.id, p.mac_address AS mac, p.device_id, p.network_id, p.status, b.host,
-    p.device_owner LIKE 'compute:%' AS is_vm, a.ip_address AS ip, s.cidr
+SELECT p.id, p.mac_address AS mac, p.network_id, a.ip_address AS ip, s.cidr,
+    nic.id AS nic_id, nic.device_id, nic.status, b.host, nic.device_owner LIKE 'compute:%' AS is_vm
 FROM ports p
+LEFT JOIN subports ON subports.port_id = p.id
+LEFT JOIN trunks ON trunks.id = subports.trunk_id
+JOIN ports nic ON nic.id = COALESCE(trunks.port_id, p.id)
 JOIN networks n ON n.id = p.network_id
 JOIN standardattributes born ON born.id = n.standard_attr_id
-JOIN ml2_port_bindings b ON b.port_id = p.id AND b.status = 'ACTIVE'
+JOIN ml2_port_bindings b ON b.port_id = nic.id AND b.status = 'ACTIVE'
 LEFT JOIN ipallocations a ON a.port_id = p.id
 LEFT JOIN subnets s ON s.network_id = n.id
-WHERE (b.host != '' AND p.device_owner LIKE 'compute:%')
+WHERE (b.host != '' AND nic.device_owner LIKE 'compute:%')
     OR p.device_owner = 'network:router_interface'
 ORDER BY born.id
 """
@@ -58,7 +62,7 @@ def variables(role: str, port: Port) -> dict[str, str]:
     alias = ipaddress.ip_network(port["cidr"])[-2] if port["cidr"] else ""
     facts = {f"{role}_{key.upper()}": port[key] or "" for key in ("id", "mac", "ip", "host")}
     facts[f"{role}_NETWORK"] = port["network_id"]
-    return {**facts, role: f"tap{port['id'][:11]}", f"{role}_ALIAS": str(alias)}
+    return {**facts, role: f"tap{port['nic_id'][:11]}", f"{role}_ALIAS": str(alias)}
 
 
 def main() -> None:
