@@ -137,7 +137,7 @@ OPTIONS = [
         default=5.0,
         min=0,
         help="The longest silence, in seconds, allowed while a virtual MAC moves to another VM. "
-        "It includes the test's own commands in the two guests.",
+        "The time that the test's own commands take in the two guests does not count.",
     ),
     cfg.FloatOpt(
         "idle_time",

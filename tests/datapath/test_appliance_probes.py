@@ -11,7 +11,7 @@ from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.traffic import artifacts, datagrams
 from unaddressed_tempest_plugin.traffic.checker import PING
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
-from unaddressed_tempest_plugin.traffic.stream import streaming
+from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
 
 pytestmark = pytest.mark.root
 
@@ -75,12 +75,15 @@ def test_each_receiver_must_hear_multicast_also_through_a_snooping_switch(world,
 
 
 def test_failover_moves_the_traffic_and_back(traffic, pair):
-    with streaming(pair.active.flows[0]) as stream:
+    with pair.watched(), streaming(pair.active.flows[0]) as stream:
         for name in "standby", "middle":
-            pair.move()
-            stream.await_replies(10, count=3)
+            with stream.paused_by_the_test():
+                pair.move()
+            stream.await_replies(10, count=30)
             assert pair.active.guest.name == name
             traffic.delivered(name, pair.active.flows, [PING])
+        assert stream.own_pause > 0
+        assert not pair.standby_got_traffic()
     for flow, announcement in pair.announcements:
         traffic.delivered("ARP", [flow], [announcement])
 
@@ -89,6 +92,30 @@ def test_a_mac_that_stays_on_the_old_port_is_placed(world, traffic, pair):
     world.switch(f"bridge fdb replace {VIRTUAL_MACS[0]} dev middle-net1 master static sticky")
     pair.move()
     assert failure(traffic, traffic.delivered, "", pair.active.flows[:1], [PING]).blamed == ["net1"]
+
+
+def test_a_stuck_mac_is_known_even_after_it_came_free(world, traffic, pair):
+    entry = f"{VIRTUAL_MACS[0]} dev middle-net1 master"
+    world.switch(f"bridge fdb replace {entry} static sticky")
+    with pair.watched(), streaming(pair.active.flows[0]) as stream:
+        pair.move()
+        with pytest.raises(Stalled):
+            stream.await_replies(3)
+        world.switch(f"bridge fdb del {entry}")
+        stream.await_replies(10)
+        assert pair.standby_got_traffic()
+        pair.move()
+        assert pair.standby_got_traffic()
+
+
+def test_a_loss_elsewhere_is_not_a_stuck_mac(world, pair):
+    world.filter("oifname standby-net1 drop")
+    with pair.watched(), streaming(pair.active.flows[0]) as stream:
+        stream.await_replies(10, count=30)
+        pair.move()
+        with pytest.raises(Stalled):
+            stream.await_replies(3)
+        assert not pair.standby_got_traffic()
 
 
 def test_proxy_arp_needs_no_address(world, traffic):

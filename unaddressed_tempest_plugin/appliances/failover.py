@@ -1,15 +1,19 @@
 """Two NATs that share their aliases and a virtual MAC, as a VRRP pair does."""
 
+import contextlib
 import socket
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import frames, packets
+from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 VIRTUAL_MACS = "00:00:5e:00:01:0a", "00:00:5e:00:01:0b"  # on net1, and on net2
+LEARNING_TIME = 1  # seconds in which a sound switch may still use a MAC's old port
 
 
 @dataclass
@@ -35,6 +39,8 @@ class Failover:
         self._announcements = list(map(Announcement, VIRTUAL_MACS, (third_alias, first_alias)))
         for endpoint, each in zip((one.first, one.third), self._announcements, strict=True):
             endpoint.pin(each.alias, each.mac)
+        self._captures: dict[Nic, Capture] = {}
+        self._misdelivered = False
         for nat in self.active, self.standby:
             nat.start()  # both forward, so only the cloud decides which one gets the traffic
         self._take_over()
@@ -48,10 +54,33 @@ class Failover:
 
     def move(self) -> None:
         """Make the standby the active one. Nothing is asked of the cloud's API."""
+        self._misdelivered = self.standby_got_traffic()
         line = self.active.line
         _set_macs(line, line.left.mac, line.right.mac)
         self.active, self.standby = self.standby, self.active
         self._take_over()
+        for capture in self._standby_captures():
+            capture.read().clear()  # it was the active one until now
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Listen on both forwarders during the block, for `standby_got_traffic`."""
+        try:
+            with capturing([*self.active.line[1:3], *self.standby.line[1:3]]) as self._captures:
+                yield
+        finally:
+            self._captures = {}
+
+    def standby_got_traffic(self) -> bool:
+        """Whether, at any time in `watched`, a virtual MAC's frames kept going to the standby."""
+        for capture in self._standby_captures():
+            times = [each.time for each in capture.read() if each.destination_mac in VIRTUAL_MACS]
+            if times and times[-1] - times[0] > LEARNING_TIME:
+                return True
+        return self._misdelivered
+
+    def _standby_captures(self) -> list[Capture]:
+        return [self._captures[nic] for nic in self.standby.line[1:3] if nic in self._captures]
 
     def _take_over(self) -> None:
         _set_macs(self.active.line, *VIRTUAL_MACS)

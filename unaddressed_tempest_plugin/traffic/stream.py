@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from collections.abc import Iterator
 
 from unaddressed_tempest_plugin import waiting
@@ -22,6 +23,14 @@ class Stream:
 
     def __init__(self, ping: Pinging, capture: Capture) -> None:
         self.ping, self.capture = ping, capture
+        self.own_pause = 0.0  # seconds of its gap that are not the cloud's doing
+
+    @contextlib.contextmanager
+    def paused_by_the_test(self) -> Iterator[None]:
+        """The block breaks the path and mends it, which takes long over a slow SSH."""
+        began = time.monotonic()
+        yield
+        self.own_pause = time.monotonic() - began
 
     def await_replies(self, timeout: float, count: int = 20) -> None:
         """Wait until so many more pings have been answered."""

@@ -26,7 +26,7 @@ from unaddressed_tempest_plugin.traffic.checker import (
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
-from unaddressed_tempest_plugin.traffic.stream import Stalled, streaming
+from unaddressed_tempest_plugin.traffic.stream import Stalled, Stream, streaming
 
 CONF = config.CONF
 READ_CONFIG_DRIVE = """
@@ -86,7 +86,7 @@ class ScenarioTest(base.ServerTest):
         after: Sequence[Flow],
         limit: str | None = None,
         full_size: bool = False,
-    ) -> Iterator[None]:
+    ) -> Iterator[Stream]:
         """A stream runs through the block, and then goes on with no help. Its gap is recorded.
 
         after: the flows to probe if it does not go on, to say where it is lost.
@@ -95,7 +95,7 @@ class ScenarioTest(base.ServerTest):
         try:
             with streaming(flow, full_size) as stream:
                 stream.await_replies(self.settings.traffic_timeout)
-                yield
+                yield stream
                 stream.await_replies(self.settings.traffic_timeout)
                 gap = stream.longest_gap()
         except Stalled as error:
@@ -103,9 +103,12 @@ class ScenarioTest(base.ServerTest):
             self.traffic.delivered(f"after: {title}", after, [probe], idle=0)
             raise TrafficError(f"The stream did not go on by itself ({title}): {error}") from None
         self.record.figures[f"longest gap, {title}"] = f"{gap:.2f} s"
-        if limit and gap > (allowed := getattr(CONF.unaddressed, limit)):
+        if own := stream.own_pause:
+            self.record.figures[f"the test's own commands, {title}"] = f"{own:.2f} s"
+        if limit and gap - own > (allowed := getattr(CONF.unaddressed, limit)):
+            beyond = " longer than the test's own commands took" if own else ""
             raise TrafficError(
-                f"The stream stopped for {gap:.2f} s ({title}), "
+                f"The stream stopped for {gap - own:.2f} s{beyond} ({title}), "
                 f"and [unaddressed] {limit} is {allowed:g}"
             )
 

@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.traffic import datagrams, frames
-from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, SILENT, TrafficError
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 CONF = config.CONF
@@ -62,20 +62,17 @@ class ApplianceTest(ScenarioTest):
     def assertFailsOver(self, pair: Failover) -> None:
         """There and back, each under a stream."""
         for title in "moved", "moved back":
-            with self.under_a_stream(
-                f"MAC {title}",
-                pair.active.flows[0],
-                after=pair.standby.flows[:1],
-                limit="max_failover_gap",
+            with (
+                self.under_a_stream(
+                    f"MAC {title}",
+                    pair.active.flows[0],
+                    after=pair.standby.flows[:1],
+                    limit="max_failover_gap",
+                ) as stream,
+                stream.paused_by_the_test(),
             ):
                 pair.move()
             self.assertActive(title, pair)
-
-    def standby_gets_the_traffic(self, pair: Failover) -> bool:
-        flows = [flow.unheard_by(*pair.standby.line[1:3]) for flow in pair.active.flows]
-        with contextlib.suppress(TrafficError):
-            self.traffic.delivered("with the standby listening", flows, [PING], idle=0)
-        return any(row.want == SILENT and not row.ok for row in self.record.checks[-1].rows)
 
     @checks("A1")
     @decorators.idempotent_id("2aa3acdf-867e-48d9-9465-976501785908")
@@ -105,13 +102,14 @@ class ApplianceTest(ScenarioTest):
             allow_virtual_macs(active)
             self.assertActive("with the address pair", pair)
             allow_virtual_macs(standby)
-            try:
-                self.assertActive("with the address pair on both", pair)
-                self.assertFailsOver(pair)
-            except TrafficError:
-                if self.standby_gets_the_traffic(pair):
-                    self.known_defect("shared-mac-stays-on-one-port")
-                raise
+            with pair.watched():  # a look after a failure is too late: OVN may have picked anew
+                try:
+                    self.assertActive("with the address pair on both", pair)
+                    self.assertFailsOver(pair)
+                except TrafficError:
+                    if pair.standby_got_traffic():
+                        self.known_defect("shared-mac-stays-on-one-port")
+                    raise
         if self.is_ovn() or pair.standby.line.first.guest.host == standby[0].guest.host:
             self.defect_absent("shared-mac-stays-on-one-port")
 
