@@ -9,11 +9,14 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
+from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.stream import INTERVAL
 
 CONF = config.CONF
 MIGRATION = "live migration"
+REBINDING_TIME = 3  # seconds in which a sound subport may send before it hears
 
 
 def apart(cloud: Cloud) -> Trio:
@@ -164,21 +167,20 @@ class TrunkMigrationTest(_Migrating):
         self.assertCarries("before the migration", nat, [PING])
 
         exposed = self.is_ovn() and self.trio.third.guest.host == self.trio.middle.guest.host
-        try:
-            self.assertMigratesLive(nat.flows, full_size=True)
-        except TrafficError:
-            if exposed and self.subport_sends_and_hears_nothing():
-                self.known_defect("moved-subport-misses-old-host")
-            raise
+        # A look after a failure is too late: any recompute on the old host mends the defect.
+        with capturing([nat.line.third, nat.line.right] if exposed else []) as captures:
+            try:
+                self.assertMigratesLive(nat.flows, full_size=True)
+            except TrafficError:
+                if exposed and self.replies_lost(*captures.values()) > REBINDING_TIME / INTERVAL:
+                    self.known_defect("moved-subport-misses-old-host")
+                raise
         self.assertCarries("afterwards", nat)
         self.assertOnlyPath(nat)
-        if exposed:
-            self.defect_absent("moved-subport-misses-old-host")
 
-    def subport_sends_and_hears_nothing(self) -> bool:
-        """By the check that was made when the stream did not go on."""
-        check = self.record.checks[-1]
-        if check.blamed != ["net2"]:
-            return False
-        outward, inward = (row.attempts[-1] for row in check.rows)
-        return outward.received == outward.sent and not (outward.replies or inward.received)
+    def replies_lost(self, peer: Capture, subport: Capture) -> int:
+        """Pings that the subport sent and its peer answered, whose answer never came."""
+        sent, heard = (
+            sum(each.kind == "reply" for each in capture.read()) for capture in (peer, subport)
+        )
+        return sent - heard
