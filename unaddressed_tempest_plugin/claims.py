@@ -70,6 +70,7 @@ DEFECTS = {
     "down-port-hears-other-hosts": "OVN delivers frames from another host to a port that is down",
     "shared-mac-stays-on-one-port": "A MAC that is in two ports' address pairs does not move",
     "moved-subport-misses-old-host": "With OVN, a migrated subport hears nothing from its old host",
+    "moved-port-gets-no-floods": "With l2pop, a migrated port stays DOWN and gets no floods",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

@@ -9,9 +9,10 @@ from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
+from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
-from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.stream import INTERVAL
 
 CONF = config.CONF
@@ -148,11 +149,28 @@ class BridgeMigrationTest(_Migrating):
         """Neutron does not know the MACs that cross a bridge's ports, so it cannot move them."""
         self.trio = Trio.addressed(self.cloud)
         bridge = self.start_bridge(self.trio.line())
-        self.traffic.delivered("before the migration", bridge.flows, [PING])
+        self.assertCarries("before the migration", bridge, [PING])
 
-        self.assertMigratesLive(bridge.flows, full_size=True)
+        try:
+            self.assertMigratesLive(bridge.flows, full_size=True)
+        except TrafficError:
+            if self.record.drivers == ["openvswitch"] and self.is_down_and_only_sends(bridge.line):
+                self.known_defect("moved-port-gets-no-floods")
+            raise
         self.assertCarries("afterwards", bridge)
         self.assertOnlyPath(bridge)
+
+    def is_down_and_only_sends(self, line: Line) -> bool:
+        """Each of the bridge's ports that traffic did not reach is DOWN, and yet can broadcast."""
+        ways_out = Flow((line.left, line.first)), Flow((line.right, line.third))
+        deaf = [flow for flow in ways_out if flow.hops[0].name in self.record.checks[-1].blamed]
+        if {self.neutron.show("port", flow.sender.port.id)["status"] for flow in deaf} != {"DOWN"}:
+            return False
+        try:
+            self.traffic.delivered("from the moved bridge", deaf, [frames.TO_ALL], idle=0)
+        except TrafficError:
+            return False
+        return True
 
 
 @needs.needs(needs.extension("trunk"), needs.feature("live_migration"))
