@@ -42,7 +42,7 @@ class Server(paramiko.ServerInterface):
         self.listener = self.stack.enter_context(socket.create_server((HOST, 0)))
         self.port = self.listener.getsockname()[1]
         self.transports, self.channels, self.onward = [], [], {}
-        self.reached = threading.Event()
+        self.reached, self.user = threading.Event(), None
         background(self._accept)
 
     def close(self):
@@ -77,6 +77,7 @@ class Server(paramiko.ServerInterface):
 
     def check_auth_publickey(self, username, key):
         self._step("login")
+        self.user = username
         return paramiko.AUTH_SUCCESSFUL if key == self.key.private else paramiko.AUTH_FAILED
 
     def get_allowed_auths(self, username):

@@ -227,7 +227,7 @@ def test_known_hosts_as_people_have_it(bastion, known_hosts):
     lines += [f"|1|cut {KEY.public}", f"{hashed}\t{public(bastion.host_key)} a comment"]
     known_hosts.write_text("\r\n".join(lines), "utf-8-sig")
     ssh.check_jump_host(bastion.jump)
-    assert bastion.transports[0].get_username() == "me"
+    assert bastion.user == "me"
 
 
 def test_the_usual_key_files_are_the_default(bastion, known_hosts):
