@@ -70,7 +70,7 @@ CATCHES = {
     "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
     "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
-    "bz-2242830": in_turn("Lost on net1, between first's", "net1", "test_failover"),
+    "bz-2242830": in_turn("(?s)Lost on net1, between first's.*MAC moved", "net1", "test_failover"),
     "lp-2162126": in_turn(
         wrong("Lost on net1", "gratuitous ARP"), "net1", "test_failover_with_port_security_on"
     ),

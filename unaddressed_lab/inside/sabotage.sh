@@ -74,6 +74,12 @@ bystanders() {
         AND device_owner LIKE 'compute:%' AND id NOT IN (SELECT port_id FROM ipallocations)"
 }
 
+# belongs_to PORT WORD: whether its server has that word in its name.
+belongs_to() {
+    server=$(mariadb -N neutron -e "SELECT device_id FROM ports WHERE id = '$(value "$1_ID")'")
+    mariadb -N nova -e "SELECT display_name FROM instances WHERE uuid = '$server'" | grep -q "$2"
+}
+
 neutron() {
     . /etc/lab.env
     python -c "import openstack; openstack.connect().network.$1"
