@@ -48,9 +48,7 @@ class Failover:
     @property
     def announcements(self) -> list[tuple[Flow, Announcement]]:
         """On each network, from the active one to the endpoint."""
-        line = self.active.line
-        flows = Flow((line.left, line.first)), Flow((line.right, line.third))
-        return list(zip(flows, self._announcements, strict=True))
+        return list(zip(self.active.line.ways_out, self._announcements, strict=True))
 
     def move(self) -> None:
         """Make the standby the active one. Nothing is asked of the cloud's API."""

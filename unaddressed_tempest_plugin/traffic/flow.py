@@ -15,6 +15,11 @@ class Line(NamedTuple):
     right: Nic
     third: Nic
 
+    @property
+    def ways_out(self) -> "tuple[Flow, Flow]":
+        """From the middle VM to the endpoint, on net1 and on net2."""
+        return Flow((self.left, self.first)), Flow((self.right, self.third))
+
 
 class Hop(NamedTuple):
     """The way from one guest to the next."""

@@ -162,8 +162,8 @@ class BridgeMigrationTest(_Migrating):
 
     def is_down_and_only_sends(self, line: Line) -> bool:
         """Each of the bridge's ports that traffic did not reach is DOWN, and yet can broadcast."""
-        ways_out = Flow((line.left, line.first)), Flow((line.right, line.third))
-        deaf = [flow for flow in ways_out if flow.hops[0].name in self.record.checks[-1].blamed]
+        blamed = self.record.checks[-1].blamed
+        deaf = [flow for flow in line.ways_out if flow.hops[0].name in blamed]
         if {self.neutron.show("port", flow.sender.port.id)["status"] for flow in deaf} != {"DOWN"}:
             return False
         try:
