@@ -1,5 +1,6 @@
 """Runs the plugin on the lab, and ends with its report."""
 
+import argparse
 import contextlib
 import os
 import signal
@@ -13,6 +14,7 @@ from unaddressed_lab.lab import Lab
 from unaddressed_lab.projects import Patch
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import ALL_TESTS, SMOKE_TESTS
+from unaddressed_tempest_plugin.cli.run import balance
 
 ALL = ALL_TESTS
 SELECTORS = ("--regex", "-r", "--smoke", "-s", "--include-list", "--load-list")
@@ -69,6 +71,18 @@ def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
     return [*ours, *extra]
 
 
+def _even_workers(words: Sequence[str], folder: Path) -> list[str]:
+    """The flags for our plan, if these arguments ask for nothing but all tests on some workers."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--regex", nargs="?")
+    parser.add_argument("--concurrency", nargs="?")
+    asked, others = parser.parse_known_args(words)
+    workers = asked.concurrency or ""
+    if others or asked.regex != ALL_TESTS or not workers.isdecimal() or int(workers) < 2:
+        return []
+    return balance.worker_file(folder, int(workers))
+
+
 def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> int:
     workspace = lab.cache.workspace
 
@@ -81,7 +95,9 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> in
     # Tempest writes it anew. The last run's may name the Tempest of another virtual environment.
     (workspace / ".stestr.conf").unlink(missing_ok=True)
     earlier = lab.cache.runs()
-    code = python("tempest.cmd.main", "run", "--config-file", config, *arguments(everything, extra))
+    words = arguments(everything, extra)
+    words += _even_workers(words, workspace)
+    code = python("tempest.cmd.main", "run", "--config-file", config, *words)
     if lab.cache.runs() - earlier:
         page = str(workspace / "report.html")
         python("unaddressed_tempest_plugin.cli", "report", "--html", page)

@@ -15,6 +15,7 @@ from unaddressed_tempest_plugin.cli import credentials, report, words
 from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run import (
     arguments,
+    balance,
     plan,
     runner,
     signals,
@@ -77,6 +78,7 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
         later_workers = _workers(args, chosen, args.all)  # it may refuse, so before any test
         passed = _run_part("core", core, _workers(args, chosen, everything=False), space, stream)
         if args.all and passed:
+            rest += balance.worker_file(space.folder, later_workers)
             _run_part("other", rest, later_workers, space, stream)
         elif args.all:
             print("The other tests are left out, because the core tests did not pass.")

@@ -1,0 +1,62 @@
+"""The plan for even workers, as stestr itself reads it."""
+
+import pytest
+from stestr import scheduler
+
+from unaddressed_lab import tempest_run
+from unaddressed_tempest_plugin.cli.run import balance
+from unaddressed_tempest_plugin.tests import catalog
+
+IDS = [f"{entry.name}[id-1,slow]" for entry in catalog.entries()]
+SECONDS = {**balance._ON_ONE_HOST, **balance._ON_TWO_HOSTS}
+
+
+def shares(folder, workers, ids=IDS):
+    _, path = balance.worker_file(folder, workers)
+    return scheduler.generate_worker_partitions(ids, path)
+
+
+def classes(ids):
+    return {each.split(".")[-2] for each in ids}
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3, 8, 40])
+def test_every_test_runs_once_and_with_its_class(tmp_path, workers):
+    ids = [*IDS, "unaddressed_tempest_plugin.tests.test_new.NewNatTest.test_it[id-2]"]
+    found = shares(tmp_path, workers, ids)
+    assert len(found) <= workers
+    assert sorted(each for share in found for each in share) == sorted(ids)
+    assert sum(len(classes(share)) for share in found) == len(classes(ids))
+
+
+def test_it_names_only_classes_that_exist():
+    assert set(SECONDS) <= classes(IDS)
+
+
+@pytest.mark.parametrize("workers", [2, 3])
+@pytest.mark.parametrize("running", [balance._ON_ONE_HOST, SECONDS], ids=["one host", "two"])
+def test_the_shares_are_even(tmp_path, workers, running):
+    seconds = {**running, "AllocationTest": balance._ALL_THE_OTHERS}
+    loads = [sum(seconds.get(name, 0) for name in classes(s)) for s in shares(tmp_path, workers)]
+    assert len(loads) == workers
+    assert max(loads) <= 1.1 * sum(loads) / workers
+
+
+@pytest.mark.parametrize(
+    "everything, extra, planned",
+    [
+        (True, [], True),
+        (True, ["--concurrency=2"], True),
+        (False, ["--regex", tempest_run.ALL], True),
+        (False, [], False),
+        (True, ["--serial"], False),
+        (True, ["--concurrency", "1"], False),
+        (True, ["--concurrency", "many"], False),
+        (True, ["--concurrency"], False),
+        (True, ["--worker-file", "mine.yaml"], False),
+        (True, ["--exclude-regex", "slow"], False),
+    ],
+)
+def test_the_lab_plans_only_a_plain_run_of_all_tests(tmp_path, everything, extra, planned):
+    flags = tempest_run._even_workers(tempest_run.arguments(everything, extra), tmp_path)
+    assert ("--worker-file" in flags) == planned

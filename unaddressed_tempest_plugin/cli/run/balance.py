@@ -1,0 +1,50 @@
+"""Shares the test classes evenly among workers. Without an earlier run, stestr deals at random."""
+
+import json
+from pathlib import Path
+
+# Roughly what each long class takes on the lab, in seconds. Only the proportions matter.
+_ON_ONE_HOST = {
+    "LifecycleTest": 450,
+    "ApplianceTest": 300,
+    "ServicesTest": 120,
+    "VlanTest": 110,
+    "ForwardingTest": 100,
+    "BootTest": 90,
+    "Nat6Test": 80,
+    "FramesTest": 80,
+    "WireTest": 70,
+    "PortSecurityTest": 70,
+    "NatTest": 70,
+    "DeviceTagTest": 30,
+}
+_ON_TWO_HOSTS = {
+    "CrossHostTest": 240,
+    "MigrationTest": 200,
+    "EveryHostTest": 160,
+    "BridgeMigrationTest": 120,
+    "TrunkMigrationTest": 120,
+}
+_ALL_THE_OTHERS = 110
+
+
+def worker_file(folder: Path, workers: int) -> list[str]:
+    """Write a plan for a run of all tests into the folder. Returns Tempest's flags for it."""
+    listed = "|".join([*_ON_ONE_HOST, *_ON_TWO_HOSTS])
+    patterns: list[list[str]] = [[] for _ in range(workers)]
+    loads = [0] * workers
+
+    def give_to_the_idlest(pattern: str, seconds: int) -> None:
+        idlest = loads.index(min(loads))
+        patterns[idlest].append(pattern)
+        loads[idlest] += seconds
+
+    give_to_the_idlest(rf"^(?!.*\.({listed})\.)", _ALL_THE_OTHERS)
+    # The classes for two hosts come last, so that the shares are even where they skip too.
+    for classes in _ON_ONE_HOST, _ON_TWO_HOSTS:
+        for name in sorted(classes, key=classes.__getitem__, reverse=True):
+            give_to_the_idlest(rf"\.{name}\.", classes[name])
+
+    path = folder / "workers.json"
+    path.write_text(json.dumps([{"worker": each} for each in patterns if each]))
+    return ["--worker-file", str(path)]
