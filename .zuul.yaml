@@ -228,7 +228,7 @@
         # an OpenStack release, such as "main", would get no job: give it DevStack's master.
         - unaddressed-tempest-ovn: &other-branches
             branches:
-              regex: ^(master|(stable|unmaintained)/(20\d\d\.\d|[a-z]+))$
+              regex: ^(master|(stable|unmaintained)/(20\d\d\.\d|victoria|wallaby|xena|yoga|zed))$
               negate: true
             required-projects:
               - &devstack-master

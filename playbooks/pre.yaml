@@ -7,7 +7,9 @@
     unaddressed_branch: "{{ zuul.override_checkout | default(zuul.branch) | default('') }}"
     # Such as 2026.1 or zed. Empty for a branch that names no OpenStack release.
     unaddressed_release: >-
-      {{ unaddressed_branch | regex_findall('^(?:stable|unmaintained)/(20[0-9]{2}[.][0-9]|[a-z]+)$') | join }}
+      {{ unaddressed_branch
+         | regex_findall('^(?:stable|unmaintained)/(20[0-9]{2}[.][0-9]|victoria|wallaby|xena|yoga|zed)$')
+         | join }}
   tasks:
     - name: Check how the job is set up
       block:

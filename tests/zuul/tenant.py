@@ -38,7 +38,7 @@ class Tenant:
         self.add(DEVSTACK, releases, DEVSTACK_JOBS)
         self.add("opendev.org/openstack/tempest", ["master"], TEMPEST_JOBS)
         self.add(HOME, our_branches, TEXT, exclude=exclude)
-        self.add(ADOPTER, ["main", "feature/x", "stable/1.0", *RELEASES], adopter)
+        self.add(ADOPTER, ["main", "feature/x", "stable/1.0", "stable/lts", *RELEASES], adopter)
 
     def add(self, canonical_name, branches, text, trusted=False, exclude=()):
         host, name = canonical_name.split("/", 1)

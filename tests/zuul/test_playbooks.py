@@ -184,6 +184,7 @@ def test_a_nodeset_with_no_tempest_node_is_refused(build):
         ({"branch": "stable/2026.2"}, "stable/2026.2", "master", "master of nova"),
         ({"branch": "stable/2025.1"}, "unmaintained/2025.1", "stable/2025.1", None),
         ({"branch": "stable/1.0"}, "master", "master", None),
+        ({"branch": "stable/lts"}, "master", "master", None),
     ],
 )
 def test_a_job_that_finds_the_wrong_release_fails_at_once(build, job, devstack, nova, wrong):

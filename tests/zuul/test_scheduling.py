@@ -36,6 +36,7 @@ def tempest_options(job):
         ("main", "master"),
         ("feature/x", "master"),
         ("stable/1.0", "master"),
+        ("stable/lts", "master"),
     ],
 )
 def test_an_adopter_always_gets_its_jobs(branch, release, our_branches, exclude):
