@@ -41,6 +41,18 @@ def test_every_claim_has_a_test_and_every_test_a_claim():
     assert claims.NAT_TEST in [entry.name for entry in ENTRIES]
 
 
+def test_the_smoke_tests_prove_every_core_claim_and_each_is_needed():
+    smoke = [e for e in ENTRIES if "smoke" in getattr(e.method, "__testtools_attrs")]
+    assert claims.NAT_TEST in [entry.name for entry in smoke]
+
+    def unproved(entries):
+        return set(claims.CORE).difference(*(entry.proves for entry in entries))
+
+    assert unproved(smoke) == set()
+    for left_out in smoke:
+        assert unproved(entry for entry in smoke if entry is not left_out), left_out.name
+
+
 def test_the_claim_table_is_fresh():
     assert claim_table() in (DOCS / "claims.rst").read_text()
 

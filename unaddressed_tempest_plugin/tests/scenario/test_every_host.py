@@ -38,7 +38,7 @@ class EveryHostTest(ScenarioTest):
         self.record.figures["hosts tried"] = f"{len(hosts[:limit])} of {len(hosts)}"
         return hosts[:limit]
 
-    @checks("N7", touches=["N1", "N3"])
+    @checks(touches=["N1", "N3", "N7"])  # if only one host is tried, nothing crosses between hosts
     @decorators.attr(type=["multinode", "slow"])
     @decorators.idempotent_id("8491bbb2-32af-400c-b8e8-363696b5c6f6")
     def test_nat_on_each_host(self) -> None:
