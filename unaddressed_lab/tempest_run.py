@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,7 +23,7 @@ KEEP = {"OS_UNADDRESSED__KEEP_ON_FAILURE": "true"}  # oslo.config prefers this t
 KEPT = """
 The lab is still up, with what the failed tests made. Its addresses exist only inside it, so run
 the ssh and cleanup lines above behind `unaddressed-lab exec --`. `unaddressed-lab shell` has the
-cloud's own tools, and `unaddressed-lab down` ends it all."""
+cloud's own tools, and `unaddressed-lab down` ends it all. These commands are in {folder}."""
 
 
 def run(
@@ -42,7 +43,7 @@ def run(
         code = _tempest(lab, everything, extra, keep)
         if code and keep and lab.cache.runs() - earlier:
             stop = False
-            print(KEPT, file=sys.stderr)
+            print(KEPT.format(folder=sysconfig.get_path("scripts")), file=sys.stderr)
         return code
     finally:
         if stop:
