@@ -24,6 +24,11 @@ def apart(cloud: Cloud) -> Trio:
     return Trio.addressed(cloud, apart=True)
 
 
+def _ends_apart(cloud: Cloud) -> Trio:
+    """Wherever the middle VM is, before a migration and after it, traffic crosses between hosts."""
+    return Trio(cloud, cloud.network("net1"), cloud.network("net2"), ends_apart=True)
+
+
 @needs.needs(needs.two_hosts)
 class CrossHostTest(ScenarioTest):
     def assertApart(self, trio: Trio) -> None:
@@ -97,7 +102,7 @@ class _Migrating(ScenarioTest):
 class MigrationTest(_Migrating):
     def setUp(self) -> None:
         super().setUp()
-        self.trio = self.shared(Trio.addressed)
+        self.trio = self.shared(_ends_apart)
         self.nat, self.nova = self.trio.nat(), self.os_admin.servers_client
         self.traffic.delivered("before", self.nat.flows[:1], [PING])
         self.origin = self.host()
@@ -147,7 +152,7 @@ class BridgeMigrationTest(_Migrating):
     @decorators.idempotent_id("425dc52a-00dc-4450-a7e7-f8b582b08518")
     def test_live_migration_of_a_bridge(self) -> None:
         """Neutron does not know the MACs that cross a bridge's ports, so it cannot move them."""
-        self.trio = Trio.addressed(self.cloud)
+        self.trio = _ends_apart(self.cloud)
         bridge = self.start_bridge(self.trio.line())
         self.assertCarries("before the migration", bridge, [PING])
 
@@ -180,7 +185,7 @@ class TrunkMigrationTest(_Migrating):
     @decorators.idempotent_id("4efcca70-5060-4678-9cc7-3576442531c0")
     def test_live_migration_of_a_trunk(self) -> None:
         """The forwarder has one NIC: net1 is its trunk's parent, and net2 a subport."""
-        self.trio = Trio.trunked(self.cloud)
+        self.trio = Trio.trunked(self.cloud, ends_apart=True)
         nat = self.trio.nat()
         self.assertCarries("before the migration", nat, [PING])
 

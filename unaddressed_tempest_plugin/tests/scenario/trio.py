@@ -13,8 +13,8 @@ class Trio:
     """`ports` are first's, the middle VM's two, and third's. By default only the ends have IPs.
 
     The endpoints boot from Tempest's default image, unless they must be `capable` of more than
-    CirrOS is. `apart` keeps both of them off the middle VM's host. With a `tag`, the middle VM's
-    second port is a subport of its first.
+    CirrOS is. `apart` keeps both of them off the middle VM's host. Without it, `ends_apart` keeps
+    them off each other's. With a `tag`, the middle VM's second port is a subport of its first.
     """
 
     def __init__(
@@ -26,6 +26,7 @@ class Trio:
         capable: bool = False,
         apart: bool = False,
         tag: int | None = None,
+        ends_apart: bool = False,
     ) -> None:
         self.cloud, self.net1, self.net2, self.tag = cloud, net1, net2, tag
         self.ports = ports or (
@@ -42,7 +43,7 @@ class Trio:
         self.middle, self.first, self.third = cloud.boot(
             Vm("middle", [left] if tag else [left, right], capable=True),
             Vm("first", self.ports[:1], capable, away),
-            Vm("third", self.ports[3:], capable, away),
+            Vm("third", self.ports[3:], capable, away or ("first" if ends_apart else None)),
         )
 
     @classmethod
@@ -56,8 +57,9 @@ class Trio:
         return cls(cloud, net1, net2, ports, capable=True, apart=apart)
 
     @classmethod
-    def trunked(cls, cloud: Cloud) -> "Trio":
-        return cls(cloud, cloud.network("net1"), cloud.network("net2"), tag=100)
+    def trunked(cls, cloud: Cloud, ends_apart: bool = False) -> "Trio":
+        net1, net2 = cloud.network("net1"), cloud.network("net2")
+        return cls(cloud, net1, net2, tag=100, ends_apart=ends_apart)
 
     @property
     def aliases(self) -> tuple[str, str]:
