@@ -1,10 +1,14 @@
 """The plan for even workers, as stestr itself reads it."""
 
+import os
+
 import pytest
 from stestr import scheduler
 
 from unaddressed_lab import tempest_run
-from unaddressed_tempest_plugin.cli.run import balance
+from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.cli.report import stream
+from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
 from unaddressed_tempest_plugin.tests import catalog
 
 IDS = [f"{entry.name}[id-1,slow]" for entry in catalog.entries()]
@@ -27,6 +31,17 @@ def test_every_test_runs_once_and_with_its_class(tmp_path, workers):
     assert len(found) <= workers
     assert sorted(each for share in found for each in share) == sorted(ids)
     assert sum(len(classes(share)) for share in found) == len(classes(ids))
+
+
+def test_tempest_takes_the_plan_together_with_a_selection(tmp_path):
+    results = tmp_path / "results.subunit"
+    nothing = {"service_available.neutron": "false"}  # so each class skips, and needs no cloud
+    with workspace.temporary(nothing, None, os.environ) as space:
+        selection = ["--regex", claims.ALL_TESTS, "--exclude-regex", r"\.NatTest\."]
+        selection += balance.worker_file(space.folder, 2)
+        assert runner.run_tests(space, selection, 2, results)
+    skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).outcomes]
+    assert sorted(skipped) == sorted(classes(IDS) - {"NatTest"})
 
 
 def test_it_names_only_classes_that_exist():
