@@ -14,8 +14,8 @@ from unaddressed_lab import faults, host, tempest_run
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.cli.report import stream, verdict
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.report import stream, verdict
 
 ALL = tempest_run.ALL
 NAT = r"NatTest\.test_ipv4"

@@ -7,9 +7,9 @@ from stestr import scheduler
 
 from unaddressed_lab import tempest_run
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli.report import stream
+from unaddressed_tempest_plugin.cli import catalog
 from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.report import stream
 
 IDS = [f"{entry.name}[id-1,slow]" for entry in catalog.entries()]
 SECONDS = {**balance._ON_ONE_HOST, **balance._ON_TWO_HOSTS}

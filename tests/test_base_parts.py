@@ -10,10 +10,11 @@ import pytest
 from tempest.lib import exceptions
 from tempest.lib.common.dynamic_creds import DynamicCredentialProvider
 
-from unaddressed_tempest_plugin.cloud import kept, marks
+from unaddressed_tempest_plugin.cloud import evidence, kept, marks
 from unaddressed_tempest_plugin.cloud.errors import ServerError, refusal
 from unaddressed_tempest_plugin.guest.ssh import JumpHost, Key
-from unaddressed_tempest_plugin.tests import base, evidence, keeping
+from unaddressed_tempest_plugin.settings import keeping
+from unaddressed_tempest_plugin.tests import base
 
 
 def build_ends(status, fault=""):
@@ -72,7 +73,7 @@ def test_the_ssh_line_through_a_jump_host(tmp_path, monkeypatch):
     assert words(proxy.removeprefix("ProxyCommand=")) == wanted
 
 
-def test_a_key_that_cannot_be_saved_gives_the_cure(tmp_path, monkeypatch):
+def test_a_key_that_cannot_be_saved_gives_the_fix(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
     (line,) = kept.logins(cloud_with_a_server())

@@ -49,7 +49,7 @@ def test_only_the_nat_tests_skip_is_an_error():
 def test_missing_segments_is_named():
     (found,) = judge.extensions(["all"], set(judge.EXTENSIONS))
     assert found.level == ERROR
-    assert "enable_service neutron-segments" in found.cure
+    assert "enable_service neutron-segments" in found.fix
 
 
 def test_only_declared_extensions_are_missed():
@@ -129,7 +129,7 @@ def test_overlaps(settings, cidr, wanted):
 
 
 @pytest.mark.parametrize(
-    ("changed", "floating", "project", "level", "cure"),
+    ("changed", "floating", "project", "level", "fix"),
     [
         ({}, True, "p", OK, ""),
         ({"ram": Quota(896, 0)}, True, "p", OK, ""),
@@ -140,12 +140,12 @@ def test_overlaps(settings, cidr, wanted):
         ({"port": None}, True, "p", WARNING, "port 11"),
     ],
 )
-def test_quotas(changed, floating, project, level, cure):
+def test_quotas(changed, floating, project, level, fix):
     taken = quotas.needed([FLAVOR, FLAVOR, FLAVOR | {"ram": 512}], floating)
     limits = dict.fromkeys(taken, Quota(-1, 50)) | changed
     (found,) = quotas.judge(taken, {name: q for name, q in limits.items() if q}, project)
     assert found.level == level
-    assert cure in found.cure
+    assert fix in found.fix
 
 
 def test_only_plain_members_are_checked():
@@ -174,8 +174,8 @@ def test_gives_up_on_silence(monkeypatch):
 )
 def test_an_undeclared_extension_gets_the_cure_that_applies(present, said, unsaid):
     (found,) = judge.skips({claims.NAT_TEST: needs.UNDECLARED + "ip_allocation"}, present)
-    assert said in found.cure
-    assert unsaid not in found.cure
+    assert said in found.fix
+    assert unsaid not in found.fix
 
 
 @pytest.mark.parametrize("declared", [["all"], ["ip_allocation"]])
@@ -183,7 +183,7 @@ def test_floating_ips_need_the_router_extension(declared):
     present = {"ip_allocation", *judge.EXTENSIONS} - {"router"}
     _, found = judge.extensions(declared, present, used=["router"])
     assert found.level == ERROR
-    assert "connect_method = fixed" in found.cure
+    assert "connect_method = fixed" in found.fix
 
 
 def test_an_admin_may_boot_a_flavor_with_no_disk():

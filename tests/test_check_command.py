@@ -90,14 +90,14 @@ log_file = x.log
 {ADMIN}s3cret"""
     code, output = check(conf)
     wanted = [
-        "ERROR line 1: nothing reads the section [unadressed] cure: did you mean [unaddressed]?",
-        "ERROR line 4: [unaddressed] has no option forwarder_image cure: did you mean "
+        "ERROR line 1: nothing reads the section [unadressed] fix: did you mean [unaddressed]?",
+        "ERROR line 4: [unaddressed] has no option forwarder_image fix: did you mean "
         "forwarder_image_ref?",
         "ERROR line 5: in [unaddressed] availability_zone, what looks like a comment",
         "ERROR line 6: [unaddressed] net1_cidr (224.0.0.0/24)",
-        "line 7: [unaddressed] has no option image_ssh_user cure: move it to [validation]",
+        "line 7: [unaddressed] has no option image_ssh_user fix: move it to [validation]",
         "warning line 8: nothing reads the section [network_feature_enabled]",
-        "ERROR line 11: [compute] has no option max_hosts cure: move it to [unaddressed]",
+        "ERROR line 11: [compute] has no option max_hosts fix: move it to [unaddressed]",
         "warning line 12: [compute] flavor_ref is set again on line 13",
         "identity service cannot be used",
     ]

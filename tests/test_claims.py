@@ -7,7 +7,7 @@ from pathlib import Path
 from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.cli import catalog
 
 DOCS = Path(__file__).parents[1] / "docs"
 ENTRIES = catalog.entries()

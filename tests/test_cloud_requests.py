@@ -108,7 +108,7 @@ def test_an_endpoint_has_port_security_whatever_the_networks_default(stub, on_vl
 
 
 @pytest.mark.parametrize("make", ["unaddressed_port", "bulk_port"])
-def test_a_forbidden_port_on_an_existing_network_gives_the_cure(stub, on_vlan, make):
+def test_a_forbidden_port_on_an_existing_network_gives_the_fix(stub, on_vlan, make):
     stub.networks_client.create_resource.side_effect = exceptions.Forbidden("policy")
     with pytest.raises(exceptions.InvalidConfiguration, match="the project that owns the network"):
         getattr(on_vlan().network("net1"), make)()

@@ -9,8 +9,8 @@ import pytest
 from openstack.config import loader
 
 from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run import identity
+from unaddressed_tempest_plugin.errors import BadInput
 
 CLOUD = """\
 clouds:

@@ -261,7 +261,7 @@ def test_offline_uses_the_image_built_before(stack, tmp_path):
         ({"FAIL": "sudo env"}, "did not build.* UNADDRESSED_LAB_MIRROR"),
     ],
 )
-def test_bad_input_is_refused_with_its_cure(stack, variables, message):
+def test_bad_input_is_refused_with_its_fix(stack, variables, message):
     with pytest.raises(Refused, match=message):
         stack(**variables)
 

@@ -65,7 +65,7 @@ def test_down_and_fault_list_need_nothing(lab_says, folder):
         (["image", "-o", "/no/such/folder/x.qcow2"], "a folder that exists"),
     ],
 )
-def test_refusal_has_the_cure(lab_says, words, said, monkeypatch):
+def test_refusal_has_the_fix(lab_says, words, said, monkeypatch):
     monkeypatch.setattr("unaddressed_lab.build.PROGRAMS", {})
     code, text = lab_says(*words)
     assert code == 1 and said in text

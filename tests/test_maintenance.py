@@ -9,8 +9,8 @@ import traceback
 
 import pytest
 
-from unaddressed_tempest_plugin.tests import maintenance
-from unaddressed_tempest_plugin.tests.configured import ConfigError
+from unaddressed_tempest_plugin.settings import maintenance
+from unaddressed_tempest_plugin.settings.configured import ConfigError
 
 
 def test_it_runs_in_a_shell_with_no_input(tmp_path, monkeypatch):

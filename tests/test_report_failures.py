@@ -16,11 +16,11 @@ from tests.report_streams import (
     report,
     workspace,  # noqa: F401
 )
-from unaddressed_tempest_plugin.cli.report import failures
 from unaddressed_tempest_plugin.cloud.errors import AllocationError, BootError
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Record
-from unaddressed_tempest_plugin.tests import configured
+from unaddressed_tempest_plugin.report import failures
+from unaddressed_tempest_plugin.settings import configured
 from unaddressed_tempest_plugin.traffic.checker import TrafficError
 
 QUOTA = exceptions.Conflict({"type": "OverQuota", "message": "Quota exceeded for resources"})

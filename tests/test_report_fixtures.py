@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli.report import page, stream, verdict
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.report import page, stream, verdict
 
 
 def judged(name):

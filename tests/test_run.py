@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from unaddressed_tempest_plugin.cli.check.accounts import Account
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.main import parser
 from unaddressed_tempest_plugin.cli.run import arguments, choose, upload, workers
+from unaddressed_tempest_plugin.errors import BadInput
 
 SMALL = choose.Needs(size=28 * 2**20, virtual_size=2**28)
 STOCK = choose.Needs(size=400 * 2**20, virtual_size=3 * 2**30 + 1)

@@ -9,10 +9,10 @@ from unittest import mock
 import pytest
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
-from unaddressed_tempest_plugin.cli.errors import Interrupted
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cli.run import command, plan, runner, signals, upload
 from unaddressed_tempest_plugin.cloud import kept, marks
+from unaddressed_tempest_plugin.errors import Interrupted
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import yaml
 from oslo_config import cfg
 
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run import workspace
+from unaddressed_tempest_plugin.errors import BadInput
 
 AWKWARD = ["a$b", "$$", r"a\$b", "end\\", "${x}", " a ", '"a"', "'a", "a #b", "a;b", "%s", "pä=ß"]
 

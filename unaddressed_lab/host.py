@@ -25,8 +25,8 @@ def require_programs(packages: Mapping[str, str]) -> None:
     """Check for programs, given as {program: the Debian package that has it}."""
     missing = {name: package for name, package in packages.items() if not shutil.which(name)}
     if missing:
-        cure = " ".join(sorted(set(missing.values())))
-        raise LabError(f"cannot find {', '.join(missing)}: apt-get install {cure}")
+        fix = " ".join(sorted(set(missing.values())))
+        raise LabError(f"cannot find {', '.join(missing)}: apt-get install {fix}")
 
 
 def require_space(folder: Path, megabytes: int) -> None:

@@ -119,8 +119,8 @@ class Patch:
 
     def paths(self) -> list[str]:
         """What it changes, relative to the top of the repository."""
-        cure = "is not what `git diff` or `git format-patch` writes"
-        listing = self._git(Path("/"), cure, "--numstat", "-z")
+        fix = "is not what `git diff` or `git format-patch` writes"
+        listing = self._git(Path("/"), fix, "--numstat", "-z")
         return [line.split("\t", 2)[2] for line in listing.split("\0") if line]
 
     def apply(self, tree: Path, to: str, only: Collection[str]) -> None:

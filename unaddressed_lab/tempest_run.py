@@ -51,14 +51,14 @@ def run(
 
 
 def _require_fit(lab: Lab, shape: Shape | None) -> None:
-    cure = "stop it with `unaddressed-lab down`, or leave the flags out"
+    fix = "stop it with `unaddressed-lab down`, or leave the flags out"
     if shape and shape != lab.shape():
         raise host.LabError(
-            f"the lab is up with {lab.shape()}, which is not what was asked for: {cure}"
+            f"the lab is up with {lab.shape()}, which is not what was asked for: {fix}"
         )
     for patch in lab.changes.patches() if shape else []:
         if patch != Patch.read(patch.file):
-            raise host.LabError(f"{patch.file} has changed since the lab came up: {cure}")
+            raise host.LabError(f"{patch.file} has changed since the lab came up: {fix}")
     lab.require_healthy()
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from tempest.lib import decorators
-
 F = TypeVar("F", bound=Callable[..., None])
 
 SPECS = {
@@ -90,6 +88,8 @@ def checks(*claims: str, touches: Sequence[str] = ()) -> Callable[[F], F]:
         raise ValueError(f"no such claim: {sorted(unknown)}")
 
     def mark(test: Any) -> Any:
+        from tempest.lib import decorators  # here, so that the report and --help need no Tempest
+
         test.proves = claims
         return decorators.attr(type=[ATTRIBUTE + claim for claim in (*claims, *touches)])(test)
 

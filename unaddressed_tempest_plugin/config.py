@@ -167,7 +167,7 @@ class BadValue:
     """Takes the place of a value that cannot be read. configured.settings() refuses it."""
 
     problem: str
-    cure: str
+    fix: str
 
 
 class _Tolerant(types.ConfigType):

@@ -81,9 +81,17 @@ class Record:
     figures: dict[str, str] = field(default_factory=dict)  # "longest gap": "0.4 s"
     facts: dict[str, str] = field(default_factory=dict)  # of the cloud; "region": "RegionOne"
     absent_defects: list[str] = field(default_factory=list)  # listed, looked for, and not seen
+    claims: dict[str, str] = field(default_factory=dict)  # the test's own, each id with its text
+    proves: list[str] = field(default_factory=list)  # those that it proves if it passes
+    problem: str = ""  # why it failed: the error's message, and what any control showed
+    disproves: list[str] = field(default_factory=list)
+    trouble: str = ""  # one of `causes`, if the environment stopped it
+    retries: list[str] = field(default_factory=list)  # each API request that was sent again
+    declared_hosts: int = 1  # [compute] min_compute_nodes
+    version: int = 2  # a record of version 1 does not say what it proves or why it failed
 
     def dumps(self) -> str:
-        return json.dumps({"version": 1, **dataclasses.asdict(self)})
+        return json.dumps(dataclasses.asdict(self))
 
     @classmethod
     def loads(cls, text: str) -> "Record":
@@ -93,8 +101,7 @@ class Record:
             Check(**{**check, "rows": [_row(row) for row in check["rows"]]})
             for check in data["checks"]
         ]
-        added = {key: data[key] for key in ("facts", "absent_defects") if key in data}
-        return cls(checks, data["drivers"], data["figures"], **added)
+        return cls(**{**data, "checks": checks})
 
 
 def _row(row: dict[str, Any]) -> Row:

@@ -25,7 +25,7 @@ from tempest.lib.common import preprov_creds
 
 from unaddressed_tempest_plugin.cli.check import conf
 from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 CONF = config.CONF
 _LOGIN_TIMEOUT = 20  # seconds for Keystone's answer

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin.cli import cleanup, output, report, words
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cli import cleanup, output, report
 from unaddressed_tempest_plugin.cli.run import arguments
+from unaddressed_tempest_plugin.errors import BadInput
 
 
 def parser() -> argparse.ArgumentParser:

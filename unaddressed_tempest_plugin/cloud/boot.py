@@ -97,7 +97,7 @@ class Boot:
             jump=settings.jump_host,
             cancel=self._cancel,
         )
-        cure = GET_AN_IMAGE if image is settings.forwarder else CHANGE_THE_DEFAULT
-        server.guest = Guest(server.name, connect, image.named, cure)
+        fix = GET_AN_IMAGE if image is settings.forwarder else CHANGE_THE_DEFAULT
+        server.guest = Guest(server.name, connect, image.named, fix)
         server.guest.host = host
         images.note_tools(image, server.guest)

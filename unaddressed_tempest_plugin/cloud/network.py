@@ -164,6 +164,6 @@ class ExistingNetwork(Network):
             raise self._unfit("where this account sees no IPv4 subnet", "name one that has one")
         return min(ipv4, key=lambda each: netaddr.IPNetwork(each["cidr"]))
 
-    def _unfit(self, problem: str, cure: str) -> Exception:
+    def _unfit(self, problem: str, fix: str) -> Exception:
         option = f"[unaddressed] {self.name}_network is {self._reference!r}"
-        return exceptions.InvalidConfiguration(f"{option}, {problem}: {cure}")
+        return exceptions.InvalidConfiguration(f"{option}, {problem}: {fix}")

@@ -48,7 +48,7 @@ class Guest:
     connect: opens a shell in it. It is called now, and by each `reconnect`.
     promised: the user chose its image for these tests, so a missing tool is an error.
         Otherwise it is the cloud's default image, and a missing tool skips the test.
-    cure: what the user should do about a missing tool.
+    fix: what the user should do about a missing tool.
     """
 
     def __init__(
@@ -56,9 +56,9 @@ class Guest:
         name: str,
         connect: Callable[[], Shell],
         promised: bool = True,
-        cure: str = GET_AN_IMAGE,
+        fix: str = GET_AN_IMAGE,
     ) -> None:
-        self.name, self._connect, self.promised, self.cure = name, connect, promised, cure
+        self.name, self._connect, self.promised, self.fix = name, connect, promised, fix
         self.host = ""  # Nova's hostId
         self.boot_id = ""
         self._numbers = itertools.count()
@@ -82,7 +82,7 @@ class Guest:
 
     def lacks(self, what: str) -> Exception:
         """The error or skip to raise for a tool that the image does not have."""
-        problem = f"has no {what}: {self.cure}"
+        problem = f"has no {what}: {self.fix}"
         if self.promised:
             return GuestError(
                 self.name, f"the image in [unaddressed] forwarder_image_ref {problem}"

@@ -5,29 +5,30 @@ import unittest
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
-from tempest import config, test
+from tempest import config
 from testtools import content
 
 from unaddressed_tempest_plugin import claims, interrupts, record, waiting
+from unaddressed_tempest_plugin.cloud import evidence
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import AllocationError, ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.tests import configured, evidence, facts, keeping, needs
+from unaddressed_tempest_plugin.settings import configured, facts
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 
 CONF = config.CONF
 T = TypeVar("T")
 
 
 @needs.needs(needs.neutron, needs.extension("ip_allocation"))
-class Test(test.BaseTestCase):
-    credentials: ClassVar[tuple[str, ...]] = ("primary",)
+class Test(AccountsTest):
     settings: ClassVar[Settings]
     _shared_cloud: ClassVar[Cloud]
     _shared: ClassVar[dict[Callable[[Cloud], Any], Any]]
     _facts: ClassVar[dict[str, str]]
-    _kept_accounts: ClassVar[keeping.Accounts]
     _has_accounts: ClassVar[bool] = False
 
     @classmethod
@@ -40,18 +41,14 @@ class Test(test.BaseTestCase):
     @classmethod
     def setup_credentials(cls) -> None:
         interrupts.catch()  # until clear_credentials, which Tempest calls whatever fails from here
-        cls._has_accounts, cls._kept_accounts = True, keeping.Accounts()
-        cls.set_network_resources()  # none: each test makes its own
+        cls._has_accounts = True
         super().setup_credentials()
 
     @classmethod
     def clear_credentials(cls) -> None:
         cls._has_accounts = False
         try:
-            if cls._kept_accounts.projects:
-                cls._kept_accounts.delete_the_others(cls)
-            else:
-                super().clear_credentials()
+            super().clear_credentials()
         finally:
             interrupts.release()
 
@@ -191,8 +188,7 @@ class Test(test.BaseTestCase):
         if self.failed and self.settings.keep_on_failure and not interrupts.requested():
             every = self._shared_cloud, *self._clouds
             if clouds := [each for each in every if each.neutron.made or each.servers]:
-                self._kept_accounts.add(clouds, self.credentials_provider)
-                self.addDetail("kept", content.text_content(keeping.keep(clouds)))
+                self.addDetail("kept", content.text_content(self.keep(clouds)))
 
     def _close_clouds(self) -> None:
         """Close the oldest first: self.cloud may have ports on another account's network."""

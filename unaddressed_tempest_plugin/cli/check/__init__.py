@@ -4,7 +4,7 @@ import itertools
 import textwrap
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli.check import conf, survey
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, Finding
 from unaddressed_tempest_plugin.cli.check.lines import Lines
@@ -38,7 +38,7 @@ def _render(finding: Finding, line: int | None) -> str:
     parts = [
         (finding.level, f"line {line}: {finding.text}" if line else finding.text),
         ("", finding.tests and f"tests: {finding.tests}"),
-        ("", finding.cure and f"cure: {finding.cure}"),
+        ("", finding.fix and f"fix: {finding.fix}"),
     ]
     wrapper = textwrap.TextWrapper(90, break_long_words=False, break_on_hyphens=False)
     return words.printable(

@@ -13,8 +13,8 @@ from tempest import config
 
 from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
 from unaddressed_tempest_plugin.cli.check.lines import Lines
-from unaddressed_tempest_plugin.cli.errors import BadInput
-from unaddressed_tempest_plugin.tests import configured
+from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.settings import configured
 
 # Tempest opens its log as it loads. To oslo.config, the environment outranks the file.
 _NO_LOG = {"OS_DEFAULT__LOG_FILE": os.devnull, "OS_DEFAULT__LOG_CONFIG_APPEND": ""}
@@ -37,10 +37,10 @@ def _parse(path: Path) -> Lines:
     try:
         lines = Lines(path)
     except iniparser.ParseError as error:  # it quotes the line, which may hold a password
-        cure = "write each line as [section] or option = value, with no indent or comment"
+        fix = "write each line as [section] or option = value, with no indent or comment"
         if error.line.startswith("\ufeff"):
-            cure = "Tempest cannot read a byte order mark. Save the file as UTF-8 without one"
-        raise BadInput(f"{path}:{error.lineno}: {cure}") from None
+            fix = "Tempest cannot read a byte order mark. Save the file as UTF-8 without one"
+        raise BadInput(f"{path}:{error.lineno}: {fix}") from None
     except UnicodeError:
         raise BadInput(f"{path} is not text in this locale. {SAVE_AS_UTF8}") from None
     except OSError as error:

@@ -11,7 +11,7 @@ SAVE_AS_UTF8 = "Save it as UTF-8, and use a UTF-8 locale, such as LC_ALL=C.UTF-8
 class Finding:
     level: str  # ERROR: the NAT test cannot pass, or would not do what [unaddressed] asks for
     text: str
-    cure: str = ""
+    fix: str = ""
     tests: str = ""
     condition: str = ""  # how the tests must be run, if the cloud is ready only then
 
@@ -19,5 +19,5 @@ class Finding:
 class Stop(Exception):
     """A finding after which the cloud can be asked no more."""
 
-    def __init__(self, problem: str, cure: str, level: str = ERROR) -> None:
-        self.finding = Finding(level, problem, cure)
+    def __init__(self, problem: str, fix: str, level: str = ERROR) -> None:
+        self.finding = Finding(level, problem, fix)

@@ -5,12 +5,12 @@ from typing import Any
 
 import netaddr
 
-from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin import claims, words
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
-from unaddressed_tempest_plugin.tests import configured, needs
+from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.tests import needs
 
 Json = Mapping[str, Any]
 
@@ -45,14 +45,14 @@ def skips(
         yield Finding(
             ERROR if nat else SKIP,
             f"{words.count(len(names), 'test')} will skip{', with the NAT test' * nat}: {reason}",
-            _skip_cure(reason, present),
+            _skip_fix(reason, present),
             "" if len(names) == len(reasons) else words.tests(names),
         )
     if running := sum(not reason for reason in reasons.values()):
         yield Finding(OK, f"tempest.conf lets {running} of {len(reasons)} tests run")
 
 
-def _skip_cure(reason: str, present: Collection[str] | None) -> str:
+def _skip_fix(reason: str, present: Collection[str] | None) -> str:
     if not reason.startswith(needs.UNDECLARED):
         return "change that option, if the cloud can do this"
     alias = reason.removeprefix(needs.UNDECLARED)
@@ -77,7 +77,7 @@ def extensions(
         yield Finding(OK, "Neutron has ip_allocation")
     except configured.ConfigError as error:
         if is_declared("ip_allocation"):
-            yield Finding(ERROR, error.problem, error.cure)
+            yield Finding(ERROR, error.problem, error.fix)
     for alias in used:
         if alias not in present:
             way_round = ", or set [validation] connect_method = fixed" if alias == "router" else ""
@@ -86,13 +86,13 @@ def extensions(
                 f"Neutron lacks the extension {alias}, which the NAT test uses",
                 f"{_HOW_TO_GET[alias]} in Neutron{way_round}",
             )
-    for alias, cure in EXTENSIONS.items():
+    for alias, fix in EXTENSIONS.items():
         if is_declared(alias) and alias not in present and alias not in used:
             yield Finding(
                 ERROR if alias == "port-security" else WARNING,  # the NAT test needs that one
                 f"[network-feature-enabled] api_extensions declares {alias}, but Neutron lacks "
                 "it, so the tests that need it will fail",
-                f"{cure} in Neutron, or set api_extensions to a list without {alias}",
+                f"{fix} in Neutron, or set api_extensions to a list without {alias}",
             )
 
 
@@ -174,20 +174,20 @@ def network(settings: Settings, matches: Sequence[Json], dynamic: bool) -> Findi
     """The network over which Tempest reaches the guests."""
     if settings.ssh_network:
         option, ref = "[validation] network_for_ssh", settings.ssh_network
-        cure = "name one shared network that has a subnet and can be reached from here"
+        fix = "name one shared network that has a subnet and can be reached from here"
     else:
         option, ref = "[network] public_network_id", settings.external_network or ""
-        cure = "take an id from `openstack network list --external`, of one that has a subnet"
+        fix = "take an id from `openstack network list --external`, of one that has a subnet"
     if len(matches) != 1:
-        return Finding(ERROR, f"{option}: {ref} matches {len(matches)} networks", cure)
+        return Finding(ERROR, f"{option}: {ref} matches {len(matches)} networks", fix)
     (found,) = matches
     name = f"{option}: network {found['name']}"
     if not (settings.ssh_network or found.get("router:external")):
-        return Finding(ERROR, f"{name} is not external", cure)
+        return Finding(ERROR, f"{name} is not external", fix)
     if settings.ssh_network and dynamic and not found["shared"]:
-        return Finding(ERROR, f"{name} is not shared, so new projects cannot use it", cure)
+        return Finding(ERROR, f"{name} is not shared, so new projects cannot use it", fix)
     if not found["subnets"]:
-        return Finding(ERROR, f"{name} has no subnet", cure)
+        return Finding(ERROR, f"{name} has no subnet", fix)
     return Finding(OK, f"{name} has a subnet" if settings.ssh_network else f"{name} is external")
 
 

@@ -84,7 +84,7 @@ def judge(
             ERROR,
             f"the {name} quota of {whose} is too small: {limit}, with {used} in use{note}, "
             f"and the NAT test needs {needs[name]}",
-            _cure(name, used + needs[name], project),
+            _fix(name, used + needs[name], project),
         )
     if unread := [name for name in needs if name not in quotas]:
         yield Finding(
@@ -96,7 +96,7 @@ def judge(
         yield Finding(OK, f"the quotas of {whose} hold the NAT test")
 
 
-def _cure(name: str, limit: int, project: str | None) -> str:
+def _fix(name: str, limit: int, project: str | None) -> str:
     if not (project or name in COMPUTE):
         return f"set [quotas] quota_{name} = {limit} or more in neutron.conf"
     irregular = {

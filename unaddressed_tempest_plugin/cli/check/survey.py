@@ -7,13 +7,14 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 
 from tempest import config
 
+from unaddressed_tempest_plugin.cli import catalog
 from unaddressed_tempest_plugin.cli.check import accounts, aims, concurrency, judge, quotas
 from unaddressed_tempest_plugin.cli.check.accounts import Account
 from unaddressed_tempest_plugin.cli.check.api import Api, Json
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding, Stop
 from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
-from unaddressed_tempest_plugin.tests import catalog, configured
+from unaddressed_tempest_plugin.settings import configured
 
 CONF = config.CONF
 
@@ -71,14 +72,14 @@ def _settings() -> Generator[Finding, None, Settings | None]:
     try:
         settings = configured.settings()
     except configured.ConfigError as error:
-        yield Finding(ERROR, error.problem, f"{error.cure}; then check again, for the rest")
+        yield Finding(ERROR, error.problem, f"{error.fix}; then check again, for the rest")
         return None
     yield Finding(OK, "the ranges are well formed, and apart")
     for require in (configured.require_bootable, configured.require_reachable):
         try:
             require(settings)
         except configured.ConfigError as error:
-            yield Finding(ERROR, error.problem, error.cure)
+            yield Finding(ERROR, error.problem, error.fix)
     return settings
 
 
@@ -165,7 +166,7 @@ def _guests(api: Api, settings: Settings) -> Generator[Finding, None, list[Json]
         try:
             ref = configured.resize_flavor(settings)
         except configured.ConfigError as error:
-            yield Finding(WARNING, error.problem, error.cure)
+            yield Finding(WARNING, error.problem, error.fix)
             return flavors
         flavor = api.flavor(ref) if ref else None
         found = judge.flavor(

@@ -10,7 +10,8 @@ from typing import Any
 from oslo_config import cfg
 from tempest import config
 
-from unaddressed_tempest_plugin.cli import credentials, words
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.cleanup import find, locks, remove
 from unaddressed_tempest_plugin.cli.cleanup.find import Leftover
 from unaddressed_tempest_plugin.cloud import marks

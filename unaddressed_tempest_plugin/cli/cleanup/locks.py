@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli.errors import BadInput
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.errors import BadInput
 
 # Each test class of any Tempest holds a shared lock on this for as long as it has accounts.
 _CLASS_LOCK = "tempest-serial-rw-lock"

@@ -10,7 +10,7 @@ from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.cleanup import find
 from unaddressed_tempest_plugin.cli.cleanup.find import Leftover
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 _PATIENCE = 180  # seconds for a server to go, or for a resource to stop being in use
 _ORDER = (

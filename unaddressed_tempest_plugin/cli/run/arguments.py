@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 Options = dict[str, Any]  # of tempest.conf, by "section.option"
 

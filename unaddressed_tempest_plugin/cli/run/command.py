@@ -10,9 +10,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import credentials, report, words
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin import claims, words
+from unaddressed_tempest_plugin.cli import credentials, report
 from unaddressed_tempest_plugin.cli.run import (
     arguments,
     balance,
@@ -24,6 +23,7 @@ from unaddressed_tempest_plugin.cli.run import (
     workspace,
 )
 from unaddressed_tempest_plugin.cloud import kept
+from unaddressed_tempest_plugin.errors import BadInput
 
 _INCOMPLETE = 2
 

@@ -7,8 +7,8 @@ from typing import Any
 import requests.utils
 
 from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run.arguments import Options
+from unaddressed_tempest_plugin.errors import BadInput
 
 _SERVICES = ("compute", "network", "image")
 

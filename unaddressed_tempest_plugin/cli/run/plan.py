@@ -7,11 +7,12 @@ from typing import Any
 
 from tempest import config
 
-from unaddressed_tempest_plugin.cli import credentials, words
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.check import conf
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run import arguments, choose, identity, upload
 from unaddressed_tempest_plugin.cli.run.arguments import Options
+from unaddressed_tempest_plugin.errors import BadInput
 
 _SSH_TIMEOUT = 600  # seconds. An emulated stock guest can take all of Tempest's default 300
 

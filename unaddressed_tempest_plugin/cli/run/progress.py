@@ -5,7 +5,7 @@ from typing import Any
 
 import testtools
 
-from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin import words
 
 _ENDINGS = {
     "success": "passed",

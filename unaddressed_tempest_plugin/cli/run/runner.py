@@ -13,7 +13,7 @@ from typing import IO, Any
 import subunit
 import testtools
 
-from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli.run.progress import Progress
 from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 

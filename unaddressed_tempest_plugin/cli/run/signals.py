@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 
-from unaddressed_tempest_plugin.cli.errors import Interrupted
+from unaddressed_tempest_plugin.errors import Interrupted
 
 _ECHO = 1  # seconds. A wrapper such as tox passes on a Ctrl-C that we have already received
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run.choose import Needs
 from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin.errors import BadInput
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from tempest import config
 
-from unaddressed_tempest_plugin.cli import words
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli.check import accounts, concurrency
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 CONF = config.CONF
 _DEFAULT = 3  # workers mostly wait, so this is about the load on the cloud and not about our cores

@@ -12,8 +12,8 @@ from typing import Any
 import tempest
 import yaml
 
-from unaddressed_tempest_plugin.cli.errors import BadInput
 from unaddressed_tempest_plugin.cli.run.arguments import Options
+from unaddressed_tempest_plugin.errors import BadInput
 
 # Nothing of ours can act after kill -9, so this script outlives us. It reads which process group
 # is running the tests. When we end, in any way, it kills that group and removes the folder.

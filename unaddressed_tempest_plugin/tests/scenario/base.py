@@ -10,9 +10,11 @@ from tempest import config
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
+from unaddressed_tempest_plugin.cloud import evidence
 from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
 from unaddressed_tempest_plugin.guest.vm import Guest
-from unaddressed_tempest_plugin.tests import base, configured, evidence, needs
+from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.tests import base, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.checker import (

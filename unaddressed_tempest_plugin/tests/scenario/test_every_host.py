@@ -9,7 +9,8 @@ from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
-from unaddressed_tempest_plugin.tests import configured, needs
+from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic.flow import Line
 

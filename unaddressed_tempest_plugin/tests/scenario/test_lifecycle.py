@@ -7,7 +7,8 @@ from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.guest import nic
-from unaddressed_tempest_plugin.tests import configured, needs
+from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic.checker import PING

@@ -5,7 +5,8 @@ from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.tests import maintenance, needs
+from unaddressed_tempest_plugin.settings import maintenance
+from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames

@@ -3,10 +3,10 @@
 import textwrap
 from collections.abc import Iterator
 
-from unaddressed_tempest_plugin.cli import words
-from unaddressed_tempest_plugin.cli.report.changes import ABSENT, Changes
-from unaddressed_tempest_plugin.cli.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
-from unaddressed_tempest_plugin.cli.report.verdict import NOT_RUN, Claim, Report
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.report.changes import ABSENT, Changes
+from unaddressed_tempest_plugin.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
+from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Claim, Report
 
 MESSAGE_LINES = 40  # of a message's first paragraph. The others are never cut
 FACT_VALUES = 3  # with dynamic credentials, each class has a project of its own

@@ -4,17 +4,17 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli import words
-from unaddressed_tempest_plugin.cli.errors import BadInput
-from unaddressed_tempest_plugin.cli.report import changes, document, page, stream, terminal
-from unaddressed_tempest_plugin.cli.report.arguments import (
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.cli.report_arguments import (
     add_arguments,
     check_outputs,
     required_claims,
 )
-from unaddressed_tempest_plugin.cli.report.junit import render as render_junit
-from unaddressed_tempest_plugin.cli.report.verdict import EXIT_CODES, judge
-from unaddressed_tempest_plugin.tests import catalog
+from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.report import changes, document, page, stream, terminal
+from unaddressed_tempest_plugin.report.junit import render as render_junit
+from unaddressed_tempest_plugin.report.verdict import EXIT_CODES, judge
 
 __all__ = ["add_arguments", "check_arguments", "run"]
 

@@ -14,6 +14,7 @@ from tempest.lib import exceptions
 from tempest.lib.common.api_version_request import APIVersionRequest
 
 from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.config import OPTIONS, BadValue
 from unaddressed_tempest_plugin.guest.ssh import JumpHost
@@ -43,17 +44,6 @@ _JUMP_HOST = re.compile(
     r"((?P<name>\w[\w.-]*)|\[(?P<ipv6>[0-9a-fA-F:.]+)\])"
     r"(:(?P<port>[0-9]{1,5}))?"
 )
-
-
-class ConfigError(exceptions.InvalidConfiguration):
-    """Says which option is wrong, and the cure."""
-
-    def __init__(self, problem: str, cure: str) -> None:
-        super().__init__(f"{problem}: {cure}")
-        self.problem, self.cure = problem, cure
-
-    def __str__(self) -> str:
-        return f"{self.problem}: {self.cure}"
 
 
 def settings() -> Settings:
@@ -117,7 +107,7 @@ def bad_values() -> Iterator[ConfigError]:
     for option in OPTIONS:
         value = getattr(CONF.unaddressed, option.dest)
         if isinstance(value, BadValue):
-            yield ConfigError(f"[unaddressed] {option.name} {value.problem}", value.cure)
+            yield ConfigError(f"[unaddressed] {option.name} {value.problem}", value.fix)
     for section, name in (
         ("compute", "build_timeout"),
         ("validation", "ssh_timeout"),

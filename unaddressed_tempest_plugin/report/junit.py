@@ -2,9 +2,9 @@
 
 import junitparser
 
-from unaddressed_tempest_plugin.cli.report.results import FAILED, PASSED, Result
-from unaddressed_tempest_plugin.cli.report.verdict import Report
-from unaddressed_tempest_plugin.cli.words import printable
+from unaddressed_tempest_plugin.report.results import FAILED, PASSED, Result
+from unaddressed_tempest_plugin.report.verdict import Report
+from unaddressed_tempest_plugin.words import printable
 
 SUITE = "unaddressed-tempest-plugin"
 

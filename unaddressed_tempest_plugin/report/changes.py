@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin.cli.errors import BadInput
-from unaddressed_tempest_plugin.cli.report import results, stream
-from unaddressed_tempest_plugin.cli.report.results import FAILED, PASSED, STOPPED
-from unaddressed_tempest_plugin.cli.report.verdict import NOT_RUN, Report, judge
+from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.report import results, stream
+from unaddressed_tempest_plugin.report.results import FAILED, PASSED, STOPPED
+from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Report, judge
 
 ABSENT = "not in the run"
 

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import claims, record
-from unaddressed_tempest_plugin.cli.errors import BadInput
-from unaddressed_tempest_plugin.cli.report import failures
-from unaddressed_tempest_plugin.cli.report.stream import Outcome, Run
+from unaddressed_tempest_plugin.cli import catalog as todays_catalog
+from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import Check, Record
-from unaddressed_tempest_plugin.tests import catalog as todays_catalog
+from unaddressed_tempest_plugin.report import failures
+from unaddressed_tempest_plugin.report.stream import Outcome, Run
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by trouble"  # how a failure shows if it says nothing about unaddressed ports

@@ -4,9 +4,9 @@ import dataclasses
 import json
 from typing import Any
 
-from unaddressed_tempest_plugin.cli.report.changes import Changes
-from unaddressed_tempest_plugin.cli.report.results import Result
-from unaddressed_tempest_plugin.cli.report.verdict import Claim, Report
+from unaddressed_tempest_plugin.report.changes import Changes
+from unaddressed_tempest_plugin.report.results import Result
+from unaddressed_tempest_plugin.report.verdict import Claim, Report
 
 FORMAT_VERSION = 1
 

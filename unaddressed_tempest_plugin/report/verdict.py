@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli.report import results
-from unaddressed_tempest_plugin.cli.report.results import (
+from unaddressed_tempest_plugin.report import results
+from unaddressed_tempest_plugin.report.results import (
     DEFECT,
     FAILED,
     PASSED,
@@ -15,8 +15,8 @@ from unaddressed_tempest_plugin.cli.report.results import (
     STOPPED,
     Result,
 )
-from unaddressed_tempest_plugin.cli.report.stream import Run
-from unaddressed_tempest_plugin.cli.words import count, duration, one_line
+from unaddressed_tempest_plugin.report.stream import Run
+from unaddressed_tempest_plugin.words import count, duration, one_line
 
 NOT_RUN = "not run"
 FAILED_ELSEWHERE = "failed at another step"

@@ -2,7 +2,7 @@
 
 
 class BadInput(Exception):
-    """Names the option or file that cannot be used, and the cure."""
+    """Names the option or file that cannot be used, and the fix."""
 
 
 class Interrupted(KeyboardInterrupt):

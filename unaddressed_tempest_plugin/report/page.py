@@ -4,12 +4,11 @@ from importlib import metadata
 
 import jinja2
 
-from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import words
-from unaddressed_tempest_plugin.cli.report.changes import Changes
-from unaddressed_tempest_plugin.cli.report.results import Result
-from unaddressed_tempest_plugin.cli.report.verdict import Report
+from unaddressed_tempest_plugin import claims, words
 from unaddressed_tempest_plugin.record import Check
+from unaddressed_tempest_plugin.report.changes import Changes
+from unaddressed_tempest_plugin.report.results import Result
+from unaddressed_tempest_plugin.report.verdict import Report
 
 
 def render(report: Report, changes: Changes | None = None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,7 +8,7 @@ import time
 
 from oslo_log import log
 
-from unaddressed_tempest_plugin.tests.configured import ConfigError
+from unaddressed_tempest_plugin.settings.configured import ConfigError
 
 LOG = log.getLogger(__name__)
 

@@ -13,7 +13,7 @@ import subunit
 import testtools
 from stestr.repository import abstract, file
 
-from unaddressed_tempest_plugin.cli.errors import BadInput
+from unaddressed_tempest_plugin.errors import BadInput
 
 # Tests that subunit and stestr make up, to say that something went wrong with the run itself.
 MISHAPS = {

@@ -1,0 +1,54 @@
+"""What a failure means. The error that ends a test says so, and the test records that."""
+
+from collections.abc import Collection
+
+from unaddressed_tempest_plugin import claims
+
+# What in the environment can stop a test, in the report's words. None disproves a claim.
+ACCOUNTS = "too few usable test accounts"
+LOGIN = "a login failed"
+OPTION = "an option is wrong"
+QUOTA = "a quota is used up"
+IMAGE = "an image or flavor is missing or does not fit"
+CAPACITY = "the cloud has no capacity"
+API = "an API could not be reached"
+REQUEST = "the cloud failed a request, for a reason other than unaddressed ports"
+POLICY = "the cloud's policy forbids a request"
+BUILD = "the cloud failed a server, for a reason other than unaddressed ports"
+BETWEEN_HOSTS = "addressed ports lose traffic between hosts too"
+GUEST = "a problem inside a guest"
+MANAGEMENT = "a problem on the management path"
+CLEANUP = "something could not be deleted"
+INTERRUPT = "the run was interrupted"
+TIME_LIMIT = "the test's time limit ran out"
+MACHINE = "the machine that runs Tempest is short of memory, disk or open files"
+SET_UP = "the set-up of a test class failed"
+TEST = "an error in the test's own code"
+
+
+class Stopped(Exception):
+    """The environment stopped the test, which says nothing about unaddressed ports."""
+
+    cause = TEST
+
+
+class Disproved(AssertionError):
+    """Evidence about an unaddressed port. It disproves the test's claims, but for `spares`."""
+
+    spares: Collection[str] = ()
+
+
+class ConfigError(Stopped):
+    """Says which option is wrong, and the fix."""
+
+    cause = OPTION
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(f"{problem}: {fix}")
+        self.problem, self.fix = problem, fix
+
+
+class AllocationError(Disproved):
+    """A port, or its NIC, has an address or an ip_allocation that it should not have."""
+
+    spares = claims.CLAIMS.keys() - claims.ABOUT_ALLOCATION

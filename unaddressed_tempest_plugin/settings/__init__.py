@@ -1,0 +1,1 @@
+"""From tempest.conf to typed values and accounts."""
