@@ -1,0 +1,128 @@
+"""Gets requests through a control plane that stumbles, and notes each one that is sent again."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import urllib3
+from tempest.lib import exceptions
+from tempest.lib.common.rest_client import RestClient
+
+from unaddressed_tempest_plugin import causes, waiting
+
+LOG = logging.getLogger(__name__)
+T = TypeVar("T")
+
+REQUEST_ID = "x-openstack-request-id"  # a header of each answer of a service
+PATIENCE = 60  # seconds for which a request is sent again
+LATE = 30  # seconds after which a request that got no answer is taken not to have been carried out
+
+retries: list[str] = []  # since a test last took them for its record
+
+
+class NoAnswer(causes.Stopped):
+    """The service did not answer, or something in front of it did. It may yet do as asked."""
+
+    cause = causes.API
+
+
+def note_retry(text: str) -> None:
+    LOG.warning("Trying again: %s", text)
+    retries.append(text)
+
+
+def persistent(manager: Any) -> Any:
+    """Make each client of this Tempest manager send a request again, where that is safe."""
+    for client in vars(manager).values():
+        if isinstance(client, RestClient) and "request" not in vars(client):
+            client.request = _Request(client)
+    return manager
+
+
+def create_once(what: str, send: Callable[[], T], find: Callable[[], T | None]) -> T:
+    """What `send` makes. If it gets no answer, what `find` then finds, or else a second try."""
+    try:
+        return send()
+    except NoAnswer as error:
+        note_retry(f"{error}; looking for {what}")
+    if made := _late(find):
+        return made
+    try:
+        return send()
+    except NoAnswer:
+        if made := _late(find):
+            return made
+        raise
+
+
+def _late(find: Callable[[], T | None]) -> T | None:
+    return next(filter(None, (find() for _ in waiting.ticks(LATE, 2))), None)
+
+
+class _Request:
+    """Stands in for a client's `request`.
+
+    Any request is repeated after a 401 or a 429, which say that it was not carried out. After
+    a 5xx or no answer, only one that may be carried out twice is.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._send = client, client.request
+
+    def __call__(self, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
+        what = f"{method} {urlsplit(url).path} of the {self._client.service} service"
+        repeatable = method != "POST" and not url.endswith("add_router_interface")
+        deadline, pause, renewed = time.monotonic() + PATIENCE, 0.5, False
+        while True:
+            try:
+                with _naming_no_answer(what):
+                    return self._send(method, url, *args, **kwargs)
+            except (NoAnswer, exceptions.RestClientException) as error:
+                answer = getattr(error.__cause__ or error, "resp", None) or {}
+                status = int(answer.get("status", 0))
+                if status == 401 and not renewed:
+                    renewed = True
+                    self._client.auth_provider.clear_auth()
+                elif status == 429:
+                    pause = max(pause, _retry_after(answer))
+                elif not (repeatable and (isinstance(error, NoAnswer) or status == 500)):
+                    raise
+                if time.monotonic() + pause > deadline:
+                    raise
+                note_retry(str(error) if isinstance(error, NoAnswer) else f"{what} gave {status}")
+            time.sleep(pause)
+            pause = min(2 * pause, 8)
+
+
+@contextlib.contextmanager
+def _naming_no_answer(what: str) -> Iterator[None]:
+    """A balancer's own 403 or 404 must never be read as the service's."""
+    try:
+        yield
+    except urllib3.exceptions.HTTPError as error:
+        raise NoAnswer(f"{what} got no answer: {getattr(error, 'reason', error)}") from error
+    except exceptions.RestClientException as error:
+        answer = getattr(error, "resp", None)
+        if answer is None:  # Tempest could not parse the body
+            raise NoAnswer(f"{what} got an answer that cannot be read") from error
+        if answer.status in (408, 429, 502, 503, 504):
+            raise NoAnswer(f"{what} gave {answer.status}") from error
+        if not (REQUEST_ID in answer or _is_a_fault(error.resp_body)):
+            raise NoAnswer(f"{what} gave {answer.status}, from something in front of it") from error
+        raise
+
+
+def _is_a_fault(body: object) -> bool:
+    """Whether it is an OpenStack error, for a proxy may have taken the request's id away."""
+    return isinstance(body, dict) and bool({"code", "type", "NeutronError", "error"} & set(body))
+
+
+def _retry_after(answer: dict[str, str]) -> float:
+    """In seconds. The header may also hold a date."""
+    try:
+        return urllib3.Retry().parse_retry_after(answer.get("retry-after", "0"))
+    except urllib3.exceptions.InvalidHeader:
+        return 0
