@@ -14,7 +14,7 @@ from unaddressed_lab import faults, host, tempest_run
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.cli.report import catalog
 from unaddressed_tempest_plugin.report import stream, verdict
 
 ALL = tempest_run.ALL
@@ -96,8 +96,7 @@ def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[byte
 
 
 def last_report(lab: Lab) -> verdict.Report:
-    claims = {entry.name: entry.claims for entry in catalog.entries()}
-    return verdict.judge(stream.read_last(lab.cache.workspace), claims)
+    return verdict.judge(stream.read_last(lab.cache.workspace), catalog())
 
 
 def run(lab: Lab, regex: str, *words: str) -> verdict.Report:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.cli.report import catalog
 from unaddressed_tempest_plugin.report import page, stream, verdict
 
 
 def judged(name):
     run = stream.read(Path(__file__).with_name("fixtures") / f"494efe4-{name}.subunit")
-    return verdict.judge(run, {entry.name: entry.claims for entry in catalog.entries()})
+    return verdict.judge(run, catalog())
 
 
 def states(report):

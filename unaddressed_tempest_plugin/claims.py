@@ -1,7 +1,9 @@
 """What the specs promise, and how a test says which promises it checks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
+
+from unaddressed_tempest_plugin.errors import BadInput
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -77,20 +79,45 @@ DEFECT_SKIP = "known defect "
 # A claim is a Tempest attribute, so it shows in the test's id and `--regex claim-N1` selects by it.
 ATTRIBUTE = "claim-"
 
+_declared: dict[str, str] = {}
+
+
+def declare(claim: str, text: str) -> str:
+    """Give a claim of another package its text. Returns the id, to be given to `checks`."""
+    _declared[claim] = text
+    return claim
+
+
+def text(claim: str) -> str:
+    """What a claim says. One that was never declared has a text that tells so."""
+    return CLAIMS.get(claim) or _declared.get(claim) or "A claim that no package has declared"
+
+
+def named(typed: Sequence[str], known: Collection[str]) -> list[str]:
+    """The claims that --require names. It takes `n7`, `claim-N7` and `N7,P4` too."""
+    spellings = {(prefix + c).lower(): c for prefix in (ATTRIBUTE, "") for c in known}
+    found = []
+    for value in typed:
+        for word in [value] if value in known else value.replace(",", " ").split() or [value]:
+            if word.lower() not in spellings:
+                raise BadInput(f"--require {word!r}: no such claim. Choose from {', '.join(known)}")
+            found.append(word if word in known else spellings[word.lower()])
+    return list(dict.fromkeys(found))
+
 
 def checks(*claims: str, touches: Sequence[str] = ()) -> Callable[[F], F]:
-    """Mark a test with its claims.
+    """Mark a test with its claims. It takes any id: an error here would end Tempest's discovery.
 
     claims: those that a pass of this test proves.
     touches: those that its failure can disprove, though its pass is too little to prove them.
     """
-    if unknown := {*claims, *touches} - set(CLAIMS):
-        raise ValueError(f"no such claim: {sorted(unknown)}")
 
     def mark(test: Any) -> Any:
         from tempest.lib import decorators  # here, so that the report and --help need no Tempest
 
-        test.proves = claims
-        return decorators.attr(type=[ATTRIBUTE + claim for claim in (*claims, *touches)])(test)
+        touched = [touches] if isinstance(touches, str) else touches
+        test.proves = (*getattr(test, "proves", ()), *map(str, claims))
+        test.claims = (*getattr(test, "claims", ()), *map(str, (*claims, *touched)))
+        return decorators.attr(type=[ATTRIBUTE + claim for claim in test.claims])(test)
 
     return mark

@@ -2,10 +2,21 @@
 
 import dataclasses
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 ATTACHMENT = "unaddressed-record"
+
+
+class Listed(NamedTuple):
+    """What is known of a test that has not run."""
+
+    claims: Sequence[str]
+    proves: Sequence[str]  # those that it proves if it passes
+
+
+Catalog = Mapping[str, Listed]  # by the test's name
 
 
 @dataclass

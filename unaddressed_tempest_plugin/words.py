@@ -1,8 +1,6 @@
 """Small pieces of English that the commands print."""
 
-import os
 import re
-import sys
 import textwrap
 from collections.abc import Iterable
 from itertools import groupby
@@ -37,13 +35,3 @@ def tests(names: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """What a guest or a cloud said must not drive the terminal, or break an XML file."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
-
-
-def show(text: str) -> None:
-    """Print on any terminal, even an ASCII one. A reader that has gone, as `head` does, is fine."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    try:
-        print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    except BrokenPipeError:
-        # Python flushes again when it exits, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

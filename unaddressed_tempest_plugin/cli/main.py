@@ -129,7 +129,9 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace) -> int:
-    return report.run(args.stream, args.html, args.json, args.against, args.junit, args.require)
+    return report.run(
+        args.stream, report.Options(args.html, args.json, args.junit, args.against, args.require)
+    )
 
 
 def _cleanup(args: argparse.Namespace) -> int:

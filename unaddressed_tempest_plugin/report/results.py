@@ -5,17 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import claims, record
-from unaddressed_tempest_plugin.cli import catalog as todays_catalog
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.record import Check, Record
+from unaddressed_tempest_plugin.record import Catalog, Check, Record
 from unaddressed_tempest_plugin.report import failures
 from unaddressed_tempest_plugin.report.stream import Outcome, Run
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by trouble"  # how a failure shows if it says nothing about unaddressed ports
 PACKAGE = "unaddressed_tempest_plugin.tests."
-
-Catalog = Mapping[str, list[str]]  # each test's name, and its claims
 
 
 @dataclass
@@ -80,7 +77,7 @@ def ours(outcome: Outcome) -> bool:
 
 
 def results(run: Run, catalog: Catalog) -> Iterator[Result]:
-    provable = {entry.name: entry.proves for entry in todays_catalog.entries()}
+    provable = {name: entry.proves for name, entry in catalog.items()}
     for outcome in filter(ours, run.outcomes):
         if outcome.fixture:
             yield from _of_fixture(outcome, *outcome.fixture, run, catalog)
@@ -103,9 +100,11 @@ def _of_fixture(
     selected = run.announced | {other.name for other in run.outcomes}
     members = [name for name in members if name in selected] or members
     if outcome.status == "skip" and members:
-        yield from (_result(outcome, name, catalog[name]) for name in members)
+        yield from (_result(outcome, name, catalog[name].claims) for name in members)
     else:
-        yield _result(outcome, f"{owner}.{step}", {c for name in members for c in catalog[name]})
+        yield _result(
+            outcome, f"{owner}.{step}", {c for name in members for c in catalog[name].claims}
+        )
 
 
 def _result(outcome: Outcome, name: str, claimed: Collection[str]) -> Result:

@@ -184,6 +184,7 @@ def judge(run: Run, catalog: results.Catalog, require: Sequence[str] = ()) -> Re
     """catalog: each test's name, and its claims. require: claims that must pass, like the core."""
     found = sorted(results.results(run, catalog), key=lambda result: result.name)
     states = [Claim([r for r in found if claim in r.claims], claim) for claim in claims.CLAIMS]
+    require = claims.named(require, claims.CLAIMS)
     names = {result.name for result in found}
     absent = [
         name for name in catalog if not {name, f"{name.rpartition('.')[0]}.setUpClass"} & names
@@ -199,7 +200,7 @@ def judge(run: Run, catalog: results.Catalog, require: Sequence[str] = ()) -> Re
         absent=absent,
         foreign=sum(not results.ours(outcome) for outcome in run.outcomes),
         ended=max(run.times, default=None),
-        required=list(require),
+        required=require,
     )
 
 

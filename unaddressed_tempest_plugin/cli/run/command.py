@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     environment = dict(os.environ)  # before loading a tempest.conf changes it
     config_file = credentials.tempest_conf(args.os_cloud, args.config_file)
     arguments.refuse_conflicts(args, config_file)
-    report.check_arguments(None, *_outputs(args))
+    report.check(_outputs(args))
     if args.write_config:
         workspace.require_empty(args.write_config)
 
@@ -66,7 +66,7 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
         stream.touch()
         # If we stop early, the files that were asked for must not show an earlier run's verdict.
         with contextlib.redirect_stdout(io.StringIO()):
-            report.run(stream, args.html, args.json, junit=args.junit)
+            report.run(stream, report.Options(args.html, args.json, args.junit))
         if not _is_ready(space, args):
             if not chosen.config_file:
                 print("To change an option that has no flag, give --set SECTION.OPTION=VALUE.")
@@ -85,7 +85,7 @@ def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, st
         if args.log_dir:
             stream = Path(shutil.copy(stream, args.log_dir))
         print()
-        return report.run(stream, *_outputs(args))
+        return report.run(stream, _outputs(args))
 
 
 def _run_part(
@@ -132,5 +132,5 @@ def _make_log_folder(folder: Path | None) -> None:
         raise BadInput(f"--log-dir {folder}: {error.strerror}. Name another folder") from None
 
 
-def _outputs(args: argparse.Namespace) -> tuple:
-    return args.html, args.json, args.against, args.junit, args.require
+def _outputs(args: argparse.Namespace) -> report.Options:
+    return report.Options(args.html, args.json, args.junit, args.against, args.require)
