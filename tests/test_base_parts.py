@@ -8,12 +8,10 @@ from unittest import mock
 
 import pytest
 from tempest.lib import exceptions
-from tempest.lib.common.dynamic_creds import DynamicCredentialProvider
 
 from unaddressed_tempest_plugin.cloud import evidence, kept, marks
 from unaddressed_tempest_plugin.cloud.errors import ServerError, refusal
 from unaddressed_tempest_plugin.guest.ssh import JumpHost, Key
-from unaddressed_tempest_plugin.settings import keeping
 from unaddressed_tempest_plugin.tests import base
 
 
@@ -84,21 +82,3 @@ def test_the_cleanup_line_names_the_cloud_in_place_of_a_temporary_file(monkeypat
     monkeypatch.setenv(kept.SOURCE, "--os-cloud 'my cloud'")
     words = shlex.split(kept.cleanup_command("/tmp/gone.conf"))
     assert words[2:] == ["--os-cloud", "my cloud", "--run", marks.this_run(), "--yes"]
-
-
-def test_only_the_account_that_owns_something_stays_even_after_an_error():
-    test_class = SimpleNamespace(credentials=("primary", "alt", "admin"))
-    for kind in test_class.credentials:
-        account = SimpleNamespace(user_id=f"{kind}-user", tenant_id=kind)
-        setattr(test_class, f"os_{kind}", SimpleNamespace(credentials=account))
-    provider = mock.Mock()
-    provider.__class__ = DynamicCredentialProvider
-    keystone = provider.creds_client
-    keystone.delete_user.side_effect = [OSError("down"), None]
-
-    accounts = keeping.Accounts()
-    accounts.add([SimpleNamespace(clients=test_class.os_primary)], provider)
-    with pytest.raises(OSError, match="down"):
-        accounts.delete_the_others(test_class)
-    gone = [call.args[0] for call in keystone.mock_calls]
-    assert (set(gone[:2]), set(gone[2:])) == ({"alt-user", "admin-user"}, {"alt", "admin"})

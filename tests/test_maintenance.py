@@ -1,53 +1,73 @@
-"""The operator's maintenance command: it may hold secrets, and must not outlive its test."""
+"""The operator's maintenance command: it may hold secrets, and must never be cut short."""
 
-import contextlib
 import logging
 import os
+import re
 import signal
-import subprocess
+import stat
 import traceback
 
 import pytest
 
-from unaddressed_tempest_plugin.settings import maintenance
-from unaddressed_tempest_plugin.settings.configured import ConfigError
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.settings import handover, maintenance
+
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")  # the command outlives `run`
 
 
-def test_it_runs_in_a_shell_with_no_input(tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def output(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    maintenance.run("cat && echo done >file", 30)
-    assert (tmp_path / "file").read_text() == "done\n"
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    return lambda: next(tmp_path.glob("unaddressed-tempest/maintenance-*.log"))
 
 
-@pytest.mark.parametrize(
-    "end, timeout, said", [("exit 3", 30, "exit code 3"), ("sleep 99", 0, "maintenance_timeout")]
-)
-def test_a_failure_shows_neither_command_nor_output(caplog, capfd, end, timeout, said):
+def test_it_runs_in_a_shell_with_no_input_and_not_our_login(monkeypatch, output):
+    monkeypatch.setenv(handover.VARIABLE, "socket")
+    monkeypatch.setenv("KUBECONFIG", "mine")
+    maintenance.run(f"cat && echo $KUBECONFIG ${handover.VARIABLE}", 30)
+    assert output().read_text() == "mine\n"
+
+
+def test_its_output_goes_only_to_a_private_file(caplog, capfd, output):
     caplog.set_level(logging.DEBUG)
-    command = f"echo s3cret; echo s3cret >&2; {end}"
-    with pytest.raises(ConfigError, match=said) as caught:
-        maintenance.run(command, timeout)
+    command = "echo s3cret; echo s3cret >&2; exit 3"
+    with pytest.raises(ConfigError, match="exit code 3") as caught:
+        maintenance.run(command, 30)
     shown = [*traceback.format_exception(caught.value), caplog.text, *capfd.readouterr()]
     assert "s3cret" not in "".join(shown)
+    assert str(output()) in str(caught.value)
+    assert output().read_text() == "s3cret\ns3cret\n"
+    assert stat.S_IMODE(output().stat().st_mode) == 0o600
 
 
-@pytest.mark.parametrize(
-    "event, raised",
-    [(subprocess.TimeoutExpired("", 1), ConfigError), (KeyboardInterrupt(), KeyboardInterrupt)],
-)
-def test_its_children_end_with_it(tmp_path, monkeypatch, event, raised):
-    monkeypatch.chdir(tmp_path)
-    os.mkfifo("pipe")
-    real_wait, seen = subprocess.Popen.wait, {}
+@pytest.mark.parametrize("interrupted", [False, True], ids=["timeout", "Ctrl-C"])
+def test_it_is_never_killed(capfd, output, interrupted):
+    os.mkfifo("go")
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.5 if interrupted else 0)
+    try:
+        with pytest.raises(KeyboardInterrupt if interrupted else ConfigError) as caught:
+            maintenance.run("cat go; echo finished $$", 30 if interrupted else 0)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    said = capfd.readouterr().err if interrupted else str(caught.value)
+    assert str(output()) in said
+    os.close(waiting.until("the command to read", _open_go, 10, interval=0.02))
+    pid = re.search(r"still runs, as process (\d+)", said)[1]
+    assert waiting.until("its end", output().read_text, 10, interval=0.02) == f"finished {pid}\n"
 
-    def wait(process, timeout):
-        monkeypatch.setattr(subprocess.Popen, "wait", real_wait)
-        seen.update(process=process, pipe=stack.enter_context(open("pipe")))  # noqa: SIM115
-        raise event
 
-    monkeypatch.setattr(subprocess.Popen, "wait", wait)
-    with contextlib.ExitStack() as stack:
-        with pytest.raises(raised):
-            maintenance.run("(sleep 20; echo survived) >pipe & wait", 30)
-        assert seen["pipe"].read() == ""
-    assert seen["process"].wait() == -signal.SIGKILL
+def _open_go():
+    try:
+        return os.open("go", os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:  # it has no reader yet
+        return None
+
+
+def test_it_does_not_start_if_its_output_would_be_lost(tmp_path):
+    (tmp_path / "unaddressed-tempest").touch()
+    with pytest.raises(ConfigError, match="XDG_STATE_HOME"):
+        maintenance.run("touch started", 30)
+    assert not (tmp_path / "started").exists()

@@ -59,10 +59,10 @@ OPTIONS = [
     ),
     cfg.BoolOpt(
         "failing_builds",
-        default=True,
+        default=False,
         help="Run the tests that make a server's build fail on purpose. After such a failure, "
         "Nova's BuildFailureWeigher avoids up to three hosts until they next build a server. "
-        "Set it to false on a production cloud.",
+        "Leave it false on a production cloud.",
     ),
     cfg.StrOpt("net1_cidr", default="192.0.2.0/24", help="IPv4 range of net1; /28 or larger."),
     cfg.StrOpt("net2_cidr", default="198.51.100.0/24", help="IPv4 range of net2; /28 or larger."),
@@ -157,7 +157,7 @@ OPTIONS = [
         "maintenance_timeout",
         default=3600.0,
         min=1,
-        help="Seconds after which that command is stopped.",
+        help="Seconds after which the test stops waiting for that command. It is never killed.",
     ),
 ]
 
@@ -180,6 +180,8 @@ class _Tolerant(types.ConfigType):
         self.plain: Any = option.type
         self.default = option.default
         super().__init__(self.plain.type_name)
+        for limit in "min", "max", "choices":  # for oslo-config-generator
+            setattr(self, limit, getattr(self.plain, limit, None))
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, str):  # a default, or a BadValue

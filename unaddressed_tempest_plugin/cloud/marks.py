@@ -2,13 +2,12 @@
 
 A run here is one process: a Tempest worker, or `unaddressed-tempest run`. A mark is one word,
 `unaddressed-run-MACHINE-PID-START-TIME`. It ends the description of a Neutron resource and the name
-of a key pair or server group. A server has it in its metadata, and an image as a tag:
-
-    image = upload(tags=[marks.new()])
-    with marks.Heartbeat(lambda mark: update(image, tags=[mark])):
-        ...
+of a key pair or server group. A server has it in its metadata, an image as a tag, and a project or
+user as its description. TIME is by the cloud's clock, so that no machine's own clock matters.
 """
 
+import contextlib
+import email.utils
 import functools
 import hashlib
 import os
@@ -29,6 +28,8 @@ HEARTBEAT = 120  # seconds between the fresh marks of a run that is going
 SILENCE = 15 * 60  # seconds with no fresh mark, after which a run on another machine has ended
 RUN = r"[0-9a-f]{12}-[1-9][0-9]{0,6}-[0-9]{1,20}"
 
+_clock = time.time() - time.monotonic()  # this machine's, until the cloud has answered
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -36,9 +37,21 @@ class Mark:
     time: int  # when it was written, in seconds since 1970
 
 
+def set_clock(date: str | None) -> None:
+    """date: the Date header of an answer that the cloud has just given."""
+    global _clock
+    with contextlib.suppress(ValueError):
+        _clock = email.utils.parsedate_to_datetime(date or "").timestamp() - time.monotonic()
+
+
+def now() -> float:
+    """The cloud's time, in seconds since 1970."""
+    return _clock + time.monotonic()
+
+
 def new() -> str:
     """A mark of this process, as of now."""
-    return f"{KEY}-{this_run()}-{int(time.time())}"
+    return f"{KEY}-{this_run()}-{int(now())}"
 
 
 def read(text: str | None) -> Mark | None:
@@ -51,13 +64,15 @@ def this_run() -> str:
     return f"{_machine()}-{os.getpid()}-{_start_time(os.getpid()) or 0}"
 
 
-def key_folder(run: str) -> Path:
-    """Where the SSH keys of a run's kept VMs are.
-
-    Not among the artifacts, which a CI job may publish.
-    """
+def state_folder() -> Path:
+    """For private files. Not among the artifacts, which a CI job may publish."""
     state = os.getenv("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(state, "unaddressed-tempest", run).absolute()
+    return Path(state, "unaddressed-tempest").absolute()
+
+
+def key_folder(run: str) -> Path:
+    """Where the SSH keys of a run's kept VMs are."""
+    return state_folder() / run
 
 
 def is_local(run: str) -> bool:
@@ -69,7 +84,7 @@ def is_going(marks: Collection[Mark]) -> bool:
     """Whether the run that wrote these marks may still need its resources."""
     newest = max(marks, key=lambda mark: mark.time)
     if not is_local(newest.run):
-        return time.time() - newest.time < SILENCE
+        return now() - newest.time < SILENCE
     _, pid, started = newest.run.split("-")
     try:
         os.kill(int(pid), 0)  # sends nothing

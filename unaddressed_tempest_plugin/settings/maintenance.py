@@ -1,38 +1,53 @@
-"""Runs [unaddressed] maintenance_command on Tempest's host."""
+"""Runs [unaddressed] maintenance_command on Tempest's host. Half an upgrade is worse than none."""
 
 import contextlib
 import os
-import signal
 import subprocess
+import tempfile
 import time
 
 from oslo_log import log
 
-from unaddressed_tempest_plugin.settings.configured import ConfigError
+from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin.settings import handover
 
 LOG = log.getLogger(__name__)
 
 
 def run(command: str, timeout: float) -> None:
-    """The command and its output may hold secrets, so neither is logged or shown."""
-    began, quiet = time.monotonic(), subprocess.DEVNULL
-    with subprocess.Popen(
-        command, shell=True, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True
-    ) as process:
-        try:
-            code = process.wait(timeout)
-        except subprocess.TimeoutExpired:
-            raise ConfigError(
-                f"[unaddressed] maintenance_command was stopped after {timeout:g} s",
-                "raise [unaddressed] maintenance_timeout",
-            ) from None
-        finally:
-            if process.returncode is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    LOG.info("maintenance_command gave exit code %s after %.0f s", code, time.monotonic() - began)
-    if code:
+    """It is never killed. It and its output may hold secrets, so neither is logged or shown."""
+    began, folder = time.monotonic(), marks.state_folder()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        output, path = tempfile.mkstemp(".log", "maintenance-", folder)
+    except OSError as error:
         raise ConfigError(
-            f"[unaddressed] maintenance_command gave exit code {code}",
-            "run it by hand, or end it with `>FILE 2>&1` to keep its output",
+            f"the output of [unaddressed] maintenance_command cannot be kept ({error})",
+            "set XDG_STATE_HOME to a writable folder",
+        ) from None
+    with open(output, "wb"):
+        process = subprocess.Popen(
+            command,
+            shell=True,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={name: value for name, value in os.environ.items() if name != handover.VARIABLE},
+            start_new_session=True,  # out of the reach of Ctrl-C
         )
+    what, kept = "[unaddressed] maintenance_command", f"Its output is in {path}"
+    still_runs = f"{what} still runs, as process {process.pid}. {kept}"
+    try:
+        code = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        fix = f"let it finish, and raise [unaddressed] maintenance_timeout above {timeout:g}"
+        raise ConfigError(still_runs, fix) from None
+    except BaseException:  # Ctrl-C, or the test's time limit
+        LOG.warning("%s", still_runs)
+        with contextlib.suppress(OSError):
+            os.write(2, os.fsencode(f"{still_runs}\n"))  # sys.stderr may be captured
+        raise
+    LOG.info("%s gave exit code %s after %.0f s. %s", what, code, time.monotonic() - began, kept)
+    if code:
+        raise ConfigError(f"{what} gave exit code {code}. {kept}", "see there why it failed")

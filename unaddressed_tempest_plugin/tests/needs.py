@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from tempest import config
-from tempest.common import credentials_factory
 from tempest.lib import exceptions
 from tempest.lib.common.api_version_request import APIVersionRequest
+
+from unaddressed_tempest_plugin.settings import accounts, handover
 
 CONF = config.CONF
 Need = Callable[[], str | None]
@@ -119,22 +120,19 @@ def floating_ips() -> str | None:
 
 
 def admin() -> str | None:
-    if _has_account(credentials_factory.is_admin_available):
+    if accounts.has_admin():
         return None
+    if handover.offered():
+        return "the tests run as one login, and this needs an admin who may make accounts"
     return "neither [auth] admin_username nor test_accounts_file gives an admin"
 
 
 def _second_account() -> str | None:
-    if _has_account(credentials_factory.is_alt_available):
+    if accounts.has_second():
         return None
+    if handover.offered():
+        return "the tests run as one login, and this needs two accounts"
     return "[auth] test_accounts_file has only one account, and this needs two"
-
-
-def _has_account(available: Callable[[str], bool]) -> bool:
-    try:
-        return available(CONF.identity.auth_version)
-    except Exception:  # a broken accounts file. A skip would hide it: the test fails on it later
-        return True
 
 
 nova = enabled("service_available", "nova")

@@ -1,0 +1,163 @@
+"""Where a test class's accounts come from: an admin, an accounts file, or the login of `run`."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tempest import config
+from tempest.common import credentials_factory
+from tempest.lib import auth, exceptions
+from tempest.lib.common import preprov_creds
+from tempest.lib.common.utils import data_utils, test_utils
+
+from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tempest_plugin.settings import handover, login
+
+CONF = config.CONF
+
+# At the debug level, Tempest logs the whole accounts file, and a new user's password.
+_NO_DEBUG = logging.getLogger(preprov_creds.__name__)
+_NO_DEBUG.setLevel(logging.INFO)
+
+
+class AccountsError(causes.Stopped):
+    """An account could be neither made nor borrowed."""
+
+    cause = causes.ACCOUNTS
+
+
+def has_admin() -> bool:
+    return _available(credentials_factory.is_admin_available)
+
+
+def has_second() -> bool:
+    return _available(credentials_factory.is_alt_available)
+
+
+def _available(ask: Callable[[str], bool]) -> bool:
+    if handover.offered():
+        return bool(CONF.auth.use_dynamic_credentials)
+    try:
+        return ask(CONF.identity.auth_version)
+    except Exception:  # a broken accounts file. A skip would hide it: the test fails on it later
+        return True
+
+
+@functools.cache
+def admin() -> Any:
+    """The clients of the admin that tempest.conf names or `run` hands over. None if none does."""
+    if handover.offered():
+        roles = {role["name"].lower() for role in handover.token()[1].get("roles", ())}
+        is_admin = CONF.auth.use_dynamic_credentials or CONF.identity.admin_role.lower() in roles
+        return api.persistent(login.Manager(login.HandedOver())) if is_admin else None
+    try:
+        credentials = credentials_factory.get_configured_admin_credentials(fill_in=False)
+    except exceptions.InvalidConfiguration:
+        return None
+    return api.persistent(login.Manager(credentials))
+
+
+class Accounts:
+    """The accounts of one test class. Tempest's provider of new ones checks no certificate."""
+
+    def __init__(self, name: str, dynamic: bool) -> None:
+        self.kept: set[str] = set()  # the projects that must stay
+        self._name, self._dynamic = name, dynamic
+        self._held: dict[str, auth.Credentials] = {}
+        self._ending = contextlib.ExitStack()
+
+    def get(self, kind: str, roles: Sequence[str] = (), new: bool = False) -> auth.Credentials:
+        """kind: Tempest's word, such as primary, alt or admin. roles: these, and not the kind's."""
+        key = " ".join([kind, *roles])
+        if new or key not in self._held:
+            try:
+                self._held[key] = self._take(kind, roles, new)
+            except (exceptions.TempestException, LookupError) as error:
+                raise AccountsError(f"{self._name} got no {key} account: {error}") from error
+        return self._held[key]
+
+    def release(self) -> None:
+        """Give back or delete each account, going on past any error."""
+        self._ending.close()
+
+    def _take(self, kind: str, roles: Sequence[str], new: bool) -> auth.Credentials:
+        if self._dynamic:
+            last_word = kind.rpartition("_")[2]  # as in project_reader
+            named = {"primary": "member", "alt": "member", "admin": CONF.identity.admin_role}
+            return self._make(roles or [named.get(last_word, last_word)])
+        if handover.offered():
+            return login.HandedOver()
+        if roles:
+            return self._lender.get_creds_by_roles(roles, force_new=new).credentials
+        return getattr(self._lender, f"get_{kind}_creds")().credentials
+
+    @functools.cached_property
+    def _lender(self) -> Any:
+        provider = credentials_factory.get_credentials_provider(self._name)
+        provider.hash_dict["networks"].clear()  # it would log in for them, and check no certificate
+        self._ending.callback(provider.clear_creds)
+        return provider
+
+    def _make(self, roles: Sequence[str]) -> auth.Credentials:
+        """A project and a user of one name. Both carry the run's mark from the start."""
+        if not (boss := admin()):
+            raise causes.ConfigError(
+                "[auth] use_dynamic_credentials is true, and no admin is named",
+                "set admin_username, admin_password and admin_project_name",
+            )
+        projects, users, grants = boss.projects_client, boss.users_v3_client, boss.roles_v3_client
+        users.LOG = _NO_DEBUG
+        known = {role["name"].lower(): role["id"] for role in grants.list_roles()["roles"]}
+        wanted = {role.lower() for role in (*roles, *(CONF.auth.tempest_roles or ()))}
+        if missing := wanted - known.keys():
+            raise LookupError(f"Keystone has no role {', '.join(sorted(missing))}")
+        name = data_utils.rand_name(self._name, prefix=CONF.resource_name_prefix)
+        password, domain = data_utils.rand_password(), _domain(boss)
+        named = {"name": name, "domain_id": domain}
+
+        project = api.create_once(
+            f"project {name}",
+            lambda: projects.create_project(**named, description=marks.new())["project"],
+            lambda: next(iter(projects.list_projects(named)["projects"]), None),
+        )["id"]
+        self._ending.callback(self._delete, boss, project, named)
+        more = {"description": marks.new(), "password": password, "default_project_id": project}
+        user = api.create_once(
+            f"user {name}",
+            lambda: users.create_user(**named, **more)["user"],
+            lambda: next(iter(users.list_users(**named)["users"]), None),
+        )["id"]
+        for role in wanted:
+            grants.create_user_role_on_project(project, user, known[role])
+            if role == CONF.identity.admin_role.lower() and CONF.identity.admin_domain_scope:
+                grants.create_user_role_on_domain(domain, user, known[role])
+        ids = {"user_id": user, "project_id": project, "user_domain_id": domain}
+        return auth.KeystoneV3Credentials(
+            username=name, project_name=name, password=password, **ids
+        )
+
+    def _delete(self, boss: Any, project: str, named: dict[str, str]) -> None:
+        """The project goes last, so that `cleanup` finds whatever an error leaves."""
+        if project in self.kept:
+            return
+        delete, groups = test_utils.call_and_ignore_notfound_exc, boss.security_groups_client
+        for user in boss.users_v3_client.list_users(**named)["users"]:
+            if user.get("default_project_id") == project:
+                delete(boss.users_v3_client.delete_user, user["id"])
+        listed = groups.list_security_groups(project_id=project, name="default")
+        for group in listed["security_groups"]:
+            delete(groups.delete_security_group, group["id"])
+        delete(boss.projects_client.delete_project, project)
+
+
+def _domain(boss: Any) -> str:
+    """The id of the domain for new accounts: as in Tempest, that of the admin's own project."""
+    if project := boss.auth_provider.get_auth()[1].get("project"):
+        return str(project["domain"]["id"])
+    name = boss.credentials.project_domain_name or CONF.auth.default_credentials_domain_name
+    for domain in boss.domains_client.list_domains(name=name)["domains"]:
+        return str(domain["id"])
+    raise LookupError(f"Keystone has no domain {name}")
