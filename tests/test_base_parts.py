@@ -11,7 +11,8 @@ from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin.cloud import evidence, kept, marks
 from unaddressed_tempest_plugin.cloud.errors import ServerError, refusal
-from unaddressed_tempest_plugin.guest.ssh import JumpHost, Key
+from unaddressed_tempest_plugin.guest.jump import JumpHost
+from unaddressed_tempest_plugin.guest.ssh import Key
 from unaddressed_tempest_plugin.tests import base
 
 

@@ -51,7 +51,7 @@ def known_hosts(tmp_path, monkeypatch):
 def bastion(known_hosts, tmp_path):
     with contextlib.closing(Server(JUMP_KEY)) as server:
         JUMP_KEY.save(tmp_path / "key")
-        server.jump = ssh.JumpHost(HOST, "me", server.port, tmp_path / "key")
+        server.jump = jump.JumpHost(HOST, "me", server.port, tmp_path / "key")
         server.line = f"[{HOST}]:{server.port} {public(server.host_key)}"
         known_hosts.write_text(server.line + "\n")
         yield server
@@ -214,10 +214,10 @@ def test_an_unknown_jump_host_is_refused_with_a_cure_that_works(no_guest, bastio
 
 def test_a_changed_or_revoked_host_key_is_refused(bastion, known_hosts):
     known_hosts.write_text(f"[{HOST}]:{bastion.port} {KEY.public}")
-    with pytest.raises(ssh.JumpHostError, match="but known_hosts lists"):
+    with pytest.raises(jump.JumpHostError, match="but known_hosts lists"):
         ssh.check_jump_host(bastion.jump)
     known_hosts.write_text(f"{bastion.line}\n@revoked * {public(bastion.host_key)}")
-    with pytest.raises(ssh.JumpHostError, match="revoked"):
+    with pytest.raises(jump.JumpHostError, match="revoked"):
         ssh.check_jump_host(bastion.jump)
 
 
@@ -231,8 +231,8 @@ def test_known_hosts_as_people_have_it(bastion, known_hosts):
 
 
 def test_the_usual_key_files_are_the_default(bastion, known_hosts):
-    default = ssh.JumpHost(HOST, "me", bastion.port)
-    with pytest.raises(ssh.JumpHostError, match="keys of the SSH agent"):
+    default = jump.JumpHost(HOST, "me", bastion.port)
+    with pytest.raises(jump.JumpHostError, match="keys of the SSH agent"):
         ssh.check_jump_host(default)
     JUMP_KEY.save(known_hosts.with_name("id_ecdsa"))
     ssh.check_jump_host(default)

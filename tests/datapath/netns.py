@@ -31,7 +31,7 @@ TOOLSETS = {
 
 
 class World(contextlib.ExitStack):
-    def __init__(self, folder, ends="tiny", middle="tiny", promised=True):
+    def __init__(self, folder, ends="tiny", middle="tiny", missing_tool_fails=True):
         super().__init__()
         self.folder, self.pids = folder, {}
         self.cloud = Shell("cloud", self._namespace("cloud", os.environ["PATH"]))
@@ -41,7 +41,7 @@ class World(contextlib.ExitStack):
             self.switch(f"ip link add name {net} up type bridge mcast_snooping 0")
         self.guests = {}
         for name, address in MANAGEMENT.items():
-            shell = self._boot(name, middle if name == "middle" else ends, promised).shell
+            shell = self._boot(name, middle if name == "middle" else ends, missing_tool_fails).shell
             self._plug(name, "mgmt")
             shell.run(
                 f"ip address add {address}/24 dev mgmt; ip link set mgmt up; ip link set lo up"
@@ -89,9 +89,9 @@ class World(contextlib.ExitStack):
             self._boot(guest, "tiny", True)
         return Nic(self.guests[guest], Port(f"{guest}-{net}", self._plug(guest, net), net, MTU))
 
-    def _boot(self, name, tools, promised):
+    def _boot(self, name, tools, missing_tool_fails):
         shell = Shell(name, self._namespace(name, self._toolset(tools)))
-        self.guests[name] = Guest(name, lambda: shell, promised)
+        self.guests[name] = Guest(name, lambda: shell, missing_tool_fails)
         return self.guests[name]
 
     def _plug(self, guest, net):

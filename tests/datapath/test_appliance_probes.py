@@ -34,7 +34,7 @@ def pair(world):
 
 def test_every_packet_arrives_and_is_well_formed(traffic, bridge, tmp_path):
     traffic.delivered("all", bridge.flows, list(PROBES.values()))
-    artifacts.save(tmp_path / "out", "all", [traffic._captures["third-net2"]])
+    artifacts.save(tmp_path / "out", "all", traffic._kept.on([bridge.line.third]).values())
     (file,) = (tmp_path / "out").iterdir()
     shown = subprocess.check_output(["tcpdump", "-Z", "root", "-vvnr", file], text=True)
     for words in "GREv0", "ESP(spi", "AH(", "sctp", "[INIT]", "igmp v2 report", "listener report":

@@ -76,10 +76,10 @@ def test_a_router_is_not_taken_for_a_bridge(world, traffic):
     assert "ttl 63" in check.rows[0].got
 
 
-@pytest.mark.parametrize("promised, error", [(True, GuestError), (False, unittest.SkipTest)])
-def test_a_forwarder_without_iptables(make_world, promised, error):
+@pytest.mark.parametrize("fails, error", [(True, GuestError), (False, unittest.SkipTest)])
+def test_a_forwarder_without_iptables(make_world, fails, error):
     with pytest.raises(error, match=r"no iptables or nft: .*unaddressed-lab image"):
-        running_nat(make_world("cirros", "cirros", promised))
+        running_nat(make_world("cirros", "cirros", fails))
 
 
 def test_reset_undoes_an_appliance(world, traffic):

@@ -121,7 +121,6 @@ def test_verify_allows_what_the_cloud_and_the_tests_do(world):
     bridge = Bridge(line)
     for step in [
         lambda: line.first.unpin(A1),
-        line.left.take_all_frames,
         bridge.start,
         bridge.stop,
         lambda: world.switch("ip link set middle-net1 down; ip link set first-net1 down"),

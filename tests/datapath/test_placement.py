@@ -142,15 +142,17 @@ def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic
 def test_a_drop_inside_the_forwarder_is_not_the_clouds(world, traffic, which):
     nat = running_nat(world)
     world.inside("middle", f"iptables -A FORWARD -i net1 {which} -j DROP")
-    assert failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING]).blamed == ["middle"]
+    with pytest.raises(GuestError, match="Lost inside the guest middle"):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
+    assert traffic.record.checks[-1].blamed == ["middle"]
 
 
 def test_nor_is_a_drop_inside_a_router(world, traffic):
     router = Router(world.line(), ALIASES, RANGES)
     router.start()
     world.inside("middle", "iptables -P FORWARD DROP")
-    check = failure(traffic, traffic.delivered, "wide", router.flows[:1], [Pairs(*RANGES, 10)])
-    assert check.blamed == ["middle"]
+    with pytest.raises(GuestError, match="Lost inside the guest middle"):
+        traffic.delivered("wide", router.flows[:1], [Pairs(*RANGES, 10)])
 
 
 def test_silence_before_the_forwarder_is_no_control(world, traffic):
@@ -172,7 +174,7 @@ def test_silence_in_one_direction_does_not_hide_the_other(world, traffic, heard)
 def test_a_capture_that_died_since_the_last_check_is_never_silence(world, traffic):
     nat = running_nat(world)
     traffic.delivered("NAT", nat.flows[:1], [PING])
-    job = traffic._captures[nat.line.third.port.id].job
+    job = traffic._kept.on([nat.line.third])[nat.line.third].job
     job.stop()
     waiting.until("tcpdump to end", job.code, 10, lambda code: code is not None, 0.05)
     with pytest.raises(GuestError, match=r"guest third.*died"):

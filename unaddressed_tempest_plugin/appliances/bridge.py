@@ -6,7 +6,11 @@ NAME = "unaddressed"
 
 
 class Bridge:
+    """The line's middle VM joins its two networks, from `start` until `stop`."""
+
     def __init__(self, line: Line) -> None:
+        for nic in line.left, line.right:
+            nic.port.require_own_network("put a bridge")
         self.line, self.guest = line, line.left.guest
         self.flows = Flow.between(*line)
         self.guest.require("iproute2")  # CirrOS has neither it nor the bridge module

@@ -35,6 +35,8 @@ class Failover:
     """The lines differ only in their middle VM, and that of the first starts as the active one."""
 
     def __init__(self, one: Line, other: Line, third_alias: str, first_alias: str) -> None:
+        for nic in *one, *other:
+            nic.port.require_own_network("move a VRRP MAC")
         self.active, self.standby = (Nat(line, third_alias, first_alias) for line in (one, other))
         self._announcements = list(map(Announcement, VIRTUAL_MACS, (third_alias, first_alias)))
         for endpoint, each in zip((one.first, one.third), self._announcements, strict=True):
@@ -58,7 +60,8 @@ class Failover:
         self.active, self.standby = self.standby, self.active
         self._take_over()
         for capture in self._standby_captures():
-            capture.read().clear()  # it was the active one until now
+            capture.read()
+            capture.mark()  # it was the active one until now
 
     @contextlib.contextmanager
     def watched(self) -> Iterator[None]:

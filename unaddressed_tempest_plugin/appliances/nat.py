@@ -25,6 +25,12 @@ _BATCH_SIZE = "/proc/sys/net/core/gro_normal_batch"
 
 
 class Nat(Forwarding):
+    """The line's middle VM translates, from `start` until `stop`.
+
+    third_alias: the third VM's address as the first sees it, on net1.
+    first_alias: the first VM's address as the third sees it, on net2.
+    """
+
     def __init__(self, line: Line, third_alias: str, first_alias: str) -> None:
         super().__init__(line)
         self.third_alias, self.first_alias = third_alias, first_alias
@@ -49,6 +55,7 @@ class Nat(Forwarding):
 
     def answer_arp(self, nic: Nic, alias: str) -> None:
         """By proxy ARP, so that the NIC still has no address. It needs a route out of the other."""
+        nic.port.require_own_network("answer ARP for an address that is not its own")
         other = self.line.right if nic is self.line.left else self.line.left
         self.guest.require("iproute2")
         other.route(alias)

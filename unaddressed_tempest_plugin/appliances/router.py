@@ -7,6 +7,12 @@ from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 
 class Router(Forwarding):
+    """The line's middle VM routes, from `start` until `stop`.
+
+    gateways: an unused address on each network, by which its endpoint knows the middle VM.
+    ranges: those of the first VM and of the third.
+    """
+
     def __init__(
         self, line: Line, gateways: tuple[str, str], ranges: tuple[netaddr.IPNetwork, ...]
     ) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.guest.ssh import JumpHost
+from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 # A variable for a caller whose tempest.conf is temporary: the flags that name the cloud instead.
 SOURCE = "UNADDRESSED_CLEANUP_FLAGS"

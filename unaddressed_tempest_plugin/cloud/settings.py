@@ -6,7 +6,7 @@ from typing import Any
 
 import netaddr
 
-from unaddressed_tempest_plugin.guest.ssh import JumpHost
+from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 
 @dataclass(frozen=True)

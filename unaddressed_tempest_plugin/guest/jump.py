@@ -11,6 +11,8 @@ from pathlib import Path
 import paramiko
 from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
 
+from unaddressed_tempest_plugin import causes
+
 KNOWN_HOSTS = "/etc/ssh/ssh_known_hosts", "~/.ssh/known_hosts"
 
 
@@ -28,8 +30,10 @@ class JumpHost:
         return f"{self.user}@{host}:{self.port}"
 
 
-class JumpHostError(Exception):
+class JumpHostError(causes.Stopped):
     """The jump host cannot be used, and trying again will not help."""
+
+    cause = causes.MANAGEMENT
 
 
 def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> paramiko.Transport:

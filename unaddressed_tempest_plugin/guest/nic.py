@@ -3,14 +3,18 @@
 import copy
 import ipaddress
 import re
+import unittest
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.guest import daemons
 from unaddressed_tempest_plugin.guest.nic_setup import Setup, addresses_in
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.guest.vm import Guest
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,24 @@ class Port:
     network: str
     mtu: int
     address: str | None = None  # with its prefix length
+    existing: bool = False  # its network is the operator's, and so has other users
+
+    def require_own_network(self, action: str) -> None:
+        """Skip the test if others use the network. Call it before all that could disturb them."""
+        if self.existing:
+            raise unittest.SkipTest(
+                f"this test would {action} on {self.network}, which could disturb that network's "
+                "users: it runs when [unaddressed] net1_network and net2_network are not set"
+            )
 
 
-class AddressError(AssertionError):
+class NicError(causes.Disproved):
+    """An unaddressed port's NIC did not come to its guest, or did not leave."""
+
+    spares = ("N2",)
+
+
+class AddressError(causes.AllocationError):
     """The cloud gave an address to a NIC whose port has none. `network` is the port's network."""
 
     def __init__(self, message: str, network: str) -> None:
@@ -49,20 +68,27 @@ def names(guest: Guest) -> dict[str, str]:
 
 def await_removal(guest: Guest, port: Port, timeout: float) -> None:
     what = f"the NIC with MAC {port.mac} to leave {guest.name}"
-    waiting.until(what, lambda: names(guest), timeout, lambda nics: port.mac not in nics)
+    _await(guest, port, what, lambda: port.mac not in names(guest), timeout)
 
 
 def _await_name(guest: Guest, port: Port) -> str:
-    def look() -> dict[str, str]:
+    def look() -> str:
         found = names(guest)
         if port.mac in found and guest.tool("udevadm"):
             # udev renames a NIC that was just plugged in, and starts daemons for it.
             guest.shell.builtins("[ ! -e /run/udev/queue ] || udevadm settle --timeout=30")
             found = names(guest)
-        return found
+        return found.get(port.mac, "")
 
-    what = f"a NIC with MAC {port.mac} in {guest.name}"
-    return waiting.until(what, look, 60, lambda nics: port.mac in nics)[port.mac]
+    return _await(guest, port, f"a NIC with MAC {port.mac} in {guest.name}", look, 60)
+
+
+def _await(guest: Guest, port: Port, what: str, look: Callable[[], _T], timeout: float) -> _T:
+    try:
+        return waiting.until(what, look, timeout)
+    except waiting.Timeout:
+        problem = f"waited {timeout:g} s for {what}; it has {names(guest)}"
+        raise (GuestError(guest.name, problem) if port.address else NicError(problem)) from None
 
 
 class Nic:
@@ -79,7 +105,8 @@ class Nic:
         if not port.address:
             self._refuse_addresses_from_the_cloud()  # first: a daemon that lets go removes them
         daemons.release(guest, name)
-        # Down and flush come first, since they wipe routes and neighbours.
+        # Down and flush come first, since they wipe routes and neighbours. The NIC uses only its
+        # own addresses in ARP: another of the guest's may be somebody else's on this network.
         guest.change(
             f"""
             ip link set {name} down
@@ -87,6 +114,7 @@ class Nic:
             cd /proc/sys/net
             echo 0 >ipv4/conf/all/rp_filter
             echo 0 >ipv4/conf/{name}/rp_filter
+            echo 1 >ipv4/conf/{name}/arp_ignore; echo 2 >ipv4/conf/{name}/arp_announce
             if [ -d ipv6/conf/{name} ]; then
                 cd ipv6/conf/{name}
                 echo 1 >addr_gen_mode; echo 0 >accept_ra; echo 0 >accept_dad
@@ -104,6 +132,8 @@ class Nic:
 
     def add_address(self, address: str) -> None:
         """Add an address, given with its prefix length."""
+        if address != self.port.address:
+            self.port.require_own_network("use an address that Neutron did not give it")
         self.guest.run(f"exec ip address add {address} dev {self.name}")
         self._setup.addresses.add(ipaddress.ip_interface(address))
         self.ip = address.split("/")[0]
@@ -146,10 +176,6 @@ class Nic:
         twin.port = subport
         return twin
 
-    def take_all_frames(self) -> None:
-        """Turn promiscuous mode on. Without it, virtio drops other MACs and unknown VLAN tags."""
-        self.guest.run(f"ip link set {self.name} promisc on")
-
     def counters(self) -> tuple[Counters, Counters]:
         """What the NIC has received, and what it has sent."""
         files = "rx_packets", "rx_bytes", "tx_packets", "tx_bytes"
@@ -158,16 +184,6 @@ class Nic:
             raise GuestError(self.guest.name, f"its NIC {self.name} ({self.mac}) is gone")
         numbers = [int(line) for line in said]
         return Counters(*numbers[:2]), Counters(*numbers[2:])
-
-    def dropped(self) -> int:
-        """The count of frames that reached the NIC, and that the guest's kernel then dropped.
-
-        Frames of a protocol that the guest does not know are counted too.
-        """
-        (said,) = self.guest.shell.peek(f"/sys/class/net/{self.name}/statistics/rx_dropped")
-        if not said:
-            raise GuestError(self.guest.name, f"its NIC {self.name} ({self.mac}) is gone")
-        return int(said)
 
     def verify(self) -> None:
         """Raise GuestError if the guest itself has changed what was set up on this NIC.

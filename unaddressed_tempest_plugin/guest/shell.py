@@ -1,6 +1,7 @@
 """A root shell that stays open. Under emulation, a new session and sudo cost more than a probe."""
 
 import contextlib
+import logging
 import re
 import secrets
 import shlex
@@ -8,14 +9,16 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from oslo_log import log
+from unaddressed_tempest_plugin import causes
 
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 MAX_OUTPUT = 256 * 2**20  # bytes from one command
 
 
-class GuestError(Exception):
+class GuestError(causes.Stopped):
     """A guest's own problem. It says nothing about the cloud's data path."""
+
+    cause = causes.GUEST
 
     def __init__(self, guest: str, problem: str) -> None:
         super().__init__(f"Problem in the guest {guest}, not on the data path: {problem}")
@@ -24,6 +27,8 @@ class GuestError(Exception):
 
 class ManagementError(GuestError):
     """A guest cannot be reached. That says nothing about the guest, or about the data path."""
+
+    cause = causes.MANAGEMENT
 
     def __init__(self, guest: str, problem: str) -> None:
         Exception.__init__(
@@ -45,19 +50,14 @@ class Shell:
     """Runs one command at a time, each with a deadline.
 
     name: the guest's name, for messages.
-    on_close: called after the stream is closed.
     answers: says whether the guest can still be reached. When a command takes too long, this tells
         a command that hangs from a management path that is dead.
     """
 
     def __init__(
-        self,
-        name: str,
-        stream: Stream,
-        on_close: Callable[[], Any] = lambda: None,
-        answers: Callable[[], bool] = lambda: True,
+        self, name: str, stream: Stream, answers: Callable[[], bool] = lambda: True
     ) -> None:
-        self.name, self.stream, self.on_close, self._answers = name, stream, on_close, answers
+        self.name, self.stream, self._answers = name, stream, answers
         self.open = True
         self._why_closed: GuestError = ManagementError(name, "its SSH connection is closed")
 
@@ -84,7 +84,6 @@ class Shell:
         self.open = False
         with contextlib.suppress(OSError, EOFError):
             self.stream.close()
-        self.on_close()
 
     def _call(self, command: str, script: str, timeout: float, stdin: bytes = b"") -> bytes:
         if not self.open:

@@ -1,20 +1,19 @@
 """Keys, and waiting until a guest gives a root shell over SSH."""
 
 import functools
+import logging
 import os
 import threading
 import time
 from pathlib import Path
 
 import paramiko
-from oslo_log import log
 
 from unaddressed_tempest_plugin.guest.connection import ERRORS, Connection, NoRootShell
-from unaddressed_tempest_plugin.guest.jump import JumpHost as JumpHost
-from unaddressed_tempest_plugin.guest.jump import JumpHostError as JumpHostError
+from unaddressed_tempest_plugin.guest.jump import JumpHost, JumpHostError
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError, Shell
 
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 ATTEMPT_TIMEOUT = 60.0  # after this long, a new connection has a better chance than a stalled one
 
 

@@ -46,7 +46,7 @@ class Guest:
     """A VM that can run commands as root.
 
     connect: opens a shell in it. It is called now, and by each `reconnect`.
-    promised: the user chose its image for these tests, so a missing tool is an error.
+    missing_tool_fails: the user chose its image for these tests, so a missing tool is an error.
         Otherwise it is the cloud's default image, and a missing tool skips the test.
     fix: what the user should do about a missing tool.
     """
@@ -55,10 +55,11 @@ class Guest:
         self,
         name: str,
         connect: Callable[[], Shell],
-        promised: bool = True,
+        missing_tool_fails: bool = True,
         fix: str = GET_AN_IMAGE,
     ) -> None:
-        self.name, self._connect, self.promised, self.fix = name, connect, promised, fix
+        self.name, self._connect = name, connect
+        self.missing_tool_fails, self.fix = missing_tool_fails, fix
         self.host = ""  # Nova's hostId
         self.boot_id = ""
         self._numbers = itertools.count()
@@ -83,7 +84,7 @@ class Guest:
     def lacks(self, what: str) -> Exception:
         """The error or skip to raise for a tool that the image does not have."""
         problem = f"has no {what}: {self.fix}"
-        if self.promised:
+        if self.missing_tool_fails:
             return GuestError(
                 self.name, f"the image in [unaddressed] forwarder_image_ref {problem}"
             )

@@ -17,7 +17,7 @@ from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.config import OPTIONS, BadValue
-from unaddressed_tempest_plugin.guest.ssh import JumpHost
+from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 CONF = config.CONF
 

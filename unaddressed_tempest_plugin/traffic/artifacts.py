@@ -17,7 +17,7 @@ def save(folder: Path, title: str, captures: Iterable[Capture]) -> None:
     for capture in captures:
         nic = capture.nic
         name = f"{title}-{nic.guest.name}-{nic.port.network}-{nic.port.id[:8]}"
-        records = reversed(list(_newest_records(capture.history)))
+        records = reversed(list(_newest_records(capture.packets)))
         path = folder / (re.sub(r"[^\w-]+", "-", name) + ".pcap")
         path.write_bytes(_PCAP_HEADER + b"".join(records))
 

@@ -2,11 +2,10 @@
 
 import contextlib
 import dataclasses
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-from oslo_log import log
 
 from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.guest.nic import Nic
@@ -15,7 +14,7 @@ from unaddressed_tempest_plugin.traffic import hops
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
 
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 STARTUP = 15  # seconds that a guest may take to send its first packet
 
 
@@ -84,7 +83,7 @@ def _has_sent(seen: Seen, counted: int) -> bool:
 
 def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float) -> list[Result]:
     for capture in captures.values():
-        capture.packets.clear()
+        capture.mark()
     with contextlib.ExitStack() as stack:
         watches = [_Watch(flow, probe, captures) for flow in flows]
         for watch in watches:

@@ -20,8 +20,8 @@ class Capture:
         self.job = tools.start(
             self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
         )
-        self.packets: list[packets.Packet] = []
-        self.history: list[packets.Packet] = []  # the same, but never cleared
+        self.packets: list[packets.Packet] = []  # all that were read
+        self._mark = 0
         self._listening = False
         self._data = bytearray()
         self._parsed = FILE_HEADER
@@ -35,8 +35,12 @@ class Capture:
                 break
         raise self._broken("did not start")
 
+    def mark(self) -> None:
+        """Leave what has been read until now out of later reads."""
+        self._mark = len(self.packets)
+
     def read(self) -> list[packets.Packet]:
-        """All that it has seen since `packets` was last cleared."""
+        """All that it has seen since the mark."""
         # dd seeks, where BusyBox's tail would read the whole file again.
         blocks, known = divmod(len(self._data), BLOCK)
         rest = f"exec dd if={self.file} bs={BLOCK} skip={blocks} 2>/dev/null"
@@ -52,8 +56,7 @@ class Capture:
             self._parsed = start + size
             frame = bytes(self._data[start : self._parsed])
             self.packets.append(packets.parse(seconds + micro / 1e6, frame))
-            self.history.append(self.packets[-1])
-        return self.packets
+        return self.packets[self._mark :]
 
     def _broken(self, what: str) -> Exception:
         self.nic.counters()  # if the NIC is gone, this says so
@@ -68,8 +71,8 @@ class Capture:
 class KeptCaptures:
     """A capture is slow to start, so each NIC's runs until the test ends."""
 
-    def __init__(self, by_port: dict[str, Capture]) -> None:
-        self._by_port = by_port
+    def __init__(self) -> None:
+        self._by_port: dict[str, Capture] = {}
 
     def on(self, needed: Iterable[Nic], optional: Iterable[Nic] = ()) -> dict[Nic, Capture]:
         """optional: NICs that are left out if their guest has no tool for it."""

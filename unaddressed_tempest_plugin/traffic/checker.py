@@ -2,34 +2,26 @@
 
 import contextlib
 import functools
+import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from oslo_log import log
-
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import causes, claims, waiting
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tempest_plugin.traffic import (
-    artifacts,
-    diagnosis,
-    frames,
-    hops,
-    leak,
-    rules,
-    tools,
-)
+from unaddressed_tempest_plugin.traffic import artifacts, frames, hops, leak, rules, tools
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import Capture, KeptCaptures
-from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.capture import KeptCaptures
+from unaddressed_tempest_plugin.traffic.diagnosis import UNKNOWN, Diagnosis
+from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
 from unaddressed_tempest_plugin.traffic.trace import Trace
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 
 PING = Ping("icmp", 30)
 LOSS = Ping("loss", rules.LOSS_SAMPLE, measures_loss=True)
@@ -42,27 +34,32 @@ QUIET = 0.5  # seconds with no arrival that end one silent attempt, once the sen
 HOLD = 1.0  # seconds that a silence must last
 LONG_HOLD = 5.0  # where the cloud makes it: a short outage must not pass for a block
 NO_LEAK = "leaks between net1 and net2"
-SILENT = SILENCE.text
 
 
-class TrafficError(AssertionError):
-    pass
+class TrafficError(causes.Disproved):
+    """lost_between_hosts: the hops that lost traffic, and whose two guests are on two hosts."""
+
+    spares = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
+
+    def __init__(self, message: str, lost_between_hosts: Sequence[Hop] = ()) -> None:
+        super().__init__(message)
+        self.lost_between_hosts = list(lost_between_hosts)
 
 
 @dataclass
 class Checker:
+    """Sends probes, records what they show, and raises TrafficError if that is not as wanted."""
+
     record: Record
     describe: hops.Describe
     timeout: float  # for a path to come up: a port may be ACTIVE before it is wired
     patience: float = 3  # seconds without progress that end an attempt
-    _captures: dict[str, Capture] = field(default_factory=dict)  # by port id
     max_loss: float = 0.1  # percent
     artifacts: Path | None = None  # the folder for a failed check's captures
 
     def __post_init__(self) -> None:
-        self._kept = KeptCaptures(self._captures)
+        self._kept = KeptCaptures()
         self._working: set[frozenset[str]] = set()  # the two end ports of flows that have passed
-        self._to_save: list[Capture] = []
 
     def close(self) -> None:
         self._kept.close()
@@ -78,7 +75,8 @@ class Checker:
 
         idle: first send nothing for so many seconds. The path then gets no time to come up.
         """
-        with self._check(title, flows) as (check, captures):
+        with self._check(title, flows) as diagnosis:
+            check, captures = diagnosis.check, diagnosis.captures
             if idle:
                 _listen_until(time.monotonic() + idle, captures)
             rule, judged = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss), []
@@ -89,7 +87,7 @@ class Checker:
                 verdict = rule.judge(send, may_wait=probe is probes[0])
                 check.rows.append(_row(verdict, probe.want(flow), Outcome.DELIVERED))
                 judged.append((check.rows[-1], verdict.results))
-            self._examine(check, judged, captures)
+            self._examine(diagnosis, judged)
         self._working.update(map(_ends, flows))
 
     def silent(
@@ -106,19 +104,19 @@ class Checker:
             working up to the obstacle. With 0, `delivered` must have passed between these ends.
         eventually: the cloud makes the obstacle, and has `timeout` to do it.
         """
-        with self._check(title, flows) as (check, captures):
+        with self._check(title, flows) as diagnosis:
+            check, captures = diagnosis.check, diagnosis.captures
             hold = LONG_HOLD if eventually else HOLD
             rule = rules.MustNotArrive(hold, self.timeout, reaches, eventually)
             verdicts = rule.judge(lambda: attempt(flows, probe, captures, QUIET))
             for flow, verdict in zip(flows, verdicts, strict=True):
-                row, last = _row(verdict, SILENT, Outcome.SILENT), verdict.results[-1]
+                row, last = _row(verdict, SILENCE.text, Outcome.SILENT), verdict.results[-1]
                 check.rows.append(row)
                 if not verdict.ok:
-                    diagnosis.show_counters(check, last)
+                    diagnosis.show_counters(last)
                 if guest := rule.missed(last):
                     row.got = f"dropped before it reached {guest}"
-                    found = last.there.blame(probe, self.describe)
-                    diagnosis.blame(check, found or diagnosis.UNKNOWN)
+                    diagnosis.blame(last.there.blame(probe, self.describe) or UNKNOWN)
                 elif not verdict.ok:
                     check.problem = check.problem or f"Not blocked: {flow} passes {title}."
                 elif not reaches and _ends(flow) not in self._working:
@@ -162,67 +160,62 @@ class Checker:
             for hop in Flow(line).hops:
                 self.delivered(f"frames on {hop.name}", Flow.between(*hop), [frames.UNICAST])
             return []
-        with self._check("ARP for each endpoint", [Flow(line)]) as (check, _captures):
+        with self._check("ARP for each endpoint", [Flow(line)]) as diagnosis:
             rounds = []
             for _ in waiting.ticks(self.timeout, 0):
                 rounds.append(leak.Round(line))
                 if rounds[-1].counts():
                     break
             if not rounds[-1].right_so_far():
-                self._judge_arp(check, rounds)
+                self._judge_arp(diagnosis, rounds)
         return rounds
 
-    def _judge_arp(self, check: Check, rounds: list[leak.Round]) -> None:
-        for found in rounds[-1].judge(check.rows, self.describe):
-            diagnosis.blame(check, found)
-        check.rows[0].attempts = [each.attempt() for each in rounds]
+    def _judge_arp(self, diagnosis: Diagnosis, rounds: list[leak.Round]) -> None:
+        rows = diagnosis.check.rows
+        diagnosis.blame(*rounds[-1].judge(rows, self.describe))
+        rows[0].attempts = [each.attempt() for each in rounds]
 
     def _judge_leaks(self, watch: leak.Watch, rounds: list[leak.Round], sent: float) -> None:
-        with self._check(NO_LEAK, [Flow(watch.line)]) as (check, captures):
-            _listen_until(sent + HOLD, captures)
+        with self._check(NO_LEAK, [Flow(watch.line)]) as diagnosis:
+            _listen_until(sent + HOLD, diagnosis.captures)
             if rounds:
-                self._judge_arp(check, rounds)
-            for found in watch.judge(check.rows, self.describe):
-                diagnosis.blame(check, found)
+                self._judge_arp(diagnosis, rounds)
+            diagnosis.blame(*watch.judge(diagnosis.check.rows, self.describe))
 
     def _attempt(self, flow: Flow, probe: Probe, captures: Captures) -> Result:
         return attempt([flow], probe, captures, self.patience)[0]
 
-    def _examine(
-        self, check: Check, judged: list[tuple[Row, list[Result]]], captures: Captures
-    ) -> None:
+    def _examine(self, diagnosis: Diagnosis, judged: list[tuple[Row, list[Result]]]) -> None:
         """Look at what every NIC saw. The two ends alone cannot see every change."""
-        _listen_until(time.monotonic() + (HOLD if check.listeners else 0), captures)
-        doctor = diagnosis.Diagnosis(check, captures, self.describe, self.patience, self._to_save)
+        captures = diagnosis.captures
+        _listen_until(time.monotonic() + (HOLD if diagnosis.check.listeners else 0), captures)
         for row, results in judged:
             traces = [Trace(result, captures, self.describe) for result in results]
             if not row.ok:
-                doctor.explain(row, results[-1])
+                diagnosis.explain(row, results[-1])
             elif changes := [found for trace in traces for found in trace.changes()]:
                 row.ok, row.got = False, "arrived, but not as it was sent"
-                for found in changes:
-                    diagnosis.blame(check, found)
+                diagnosis.blame(*changes)
             for nic in results[-1].flow.listeners:
-                doctor.listener(results[-1].flow, row.probe, nic, traces[-1].heard_by(nic))
+                diagnosis.listener(results[-1].flow, row.probe, nic, traces[-1].heard_by(nic))
 
     def _listen(self, flows: Sequence[Flow]) -> Captures:
         ends = (nic for flow in flows for nic in (flow.sender, *flow.receivers, *flow.listeners))
         return self._kept.on(ends, optional=(nic for flow in flows for nic in flow.nics))
 
     @contextlib.contextmanager
-    def _check(self, title: str, flows: Sequence[Flow]) -> Iterator[tuple[Check, Captures]]:
+    def _check(self, title: str, flows: Sequence[Flow]) -> Iterator[Diagnosis]:
         """Records the rows that the block adds, and raises if one is wrong."""
         nics = list(dict.fromkeys(nic for flow in flows for nic in flow.nics))
         check = Check(title, flows[0].chain, {nic.guest.name: nic.guest.host for nic in nics})
         check.listeners = sorted({nic.guest.name for flow in flows for nic in flow.listeners})
-        began = time.monotonic()
+        diagnosis, began = Diagnosis(check, self.describe, self.patience), time.monotonic()
         LOG.info("Checking %s", title)
         try:
-            captures = self._listen(flows)
-            self._to_save[:] = captures.values()
-            yield check, captures
+            diagnosis.captures = self._listen(flows)
+            yield diagnosis
             if not check.ok:
-                self._save_captures(check, captures)
+                self._save_captures(diagnosis)
                 for nic in nics:
                     nic.verify()  # a guest that undid its set-up is no fault of the cloud's
         except GuestError as error:
@@ -233,13 +226,20 @@ class Checker:
         if not check.ok:
             row = next(row for row in check.rows if not row.ok)
             check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
-            raise TrafficError(check.summary(time.monotonic() - began))
+            apart = [hop for hop in diagnosis.losses if hop.changes_host]
+            if apart and apart == diagnosis.losses:
+                check.problem += " Each loss is where traffic changes host."
+            summary = check.summary(time.monotonic() - began)
+            if check.blamed and set(check.blamed) <= check.hosts.keys():  # guests, and no network
+                raise GuestError(check.blamed[0], summary)
+            raise TrafficError(summary, apart)
 
-    def _save_captures(self, check: Check, captures: Captures) -> None:
+    def _save_captures(self, diagnosis: Diagnosis) -> None:
+        check, captures = diagnosis.check, diagnosis.repeated or diagnosis.captures
         if self.artifacts:
-            _listen_until(0, captures)
+            _listen_until(0, diagnosis.captures)
             try:
-                artifacts.save(self.artifacts, check.title, self._to_save)
+                artifacts.save(self.artifacts, check.title, captures.values())
                 check.diagnosis += f"\nPacket captures: {self.artifacts}"
             except OSError as error:  # it must not hide the failure
                 check.diagnosis += f"\nThe packet captures could not be saved: {error}"
@@ -280,8 +280,8 @@ def _listen_until(moment: float, captures: Captures) -> None:
 
 def _not_the_data_path(check: Check, error: GuestError) -> None:
     """What the check saw until now cannot be trusted to place anything."""
-    check.blamed, check.diagnosis, check.problem = [], "", str(error)
     unreachable = isinstance(error, ManagementError)
+    check.blamed = [] if unreachable else [error.guest]
+    check.problem, check.diagnosis = str(error).splitlines()[0], f"\n{error}"
     got = "no connection to it" if unreachable else "a broken one"
     check.rows.append(Row(error.guest, "guest", "a working guest", got, False))
-    diagnosis.blame(check, hops.Blame("" if unreachable else error.guest, str(error)))

@@ -59,7 +59,7 @@ def _udp(port: int) -> _Wrap:
 
 
 def _ip_in_ip(source: str, destination: str, payload: bytes) -> bytes:
-    return packets.ipv4("192.0.2.1", "198.51.100.1", 253, payload)
+    return packets.ipv4("192.0.2.1", "198.51.100.1", packets.EXPERIMENTAL_IP, payload)
 
 
 def _sctp_init(source: str, destination: str, payload: bytes) -> bytes:

@@ -1,48 +1,49 @@
 """Says where a probe went wrong, from what each NIC saw of it. It never guesses."""
 
-from dataclasses import dataclass
-
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.record import Check, Row
 from unaddressed_tempest_plugin.traffic import hops
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
-from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.capture import capturing
+from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
 from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome
 from unaddressed_tempest_plugin.traffic.trace import Trace
 
-UNKNOWN = Blame("", "The place is not known: no network or guest was seen to lose or alter it.")
+UNKNOWN = Blame([], "The place is not known: no network or guest was seen to lose or alter it.")
 _REPEATS = 6  # of a TCP transfer, to see a fault that comes and goes once more
 
 
-def blame(check: Check, found: Blame) -> None:
-    """Add a finding to the check. The first one becomes its first line."""
-    check.blamed += [place for place in found.places if place not in check.blamed]
-    if (headline := found.text.splitlines()[0]) not in check.diagnosis:
-        check.diagnosis += f"\n{found.text}"
-    if found.place:
-        check.problem = check.problem or headline
-
-
-def show_counters(check: Check, result: Result) -> None:
-    check.diagnosis += f"\n  {result.probe.name + ':':5} {result.there}"
-    if result.probe.answered:
-        check.diagnosis += f"\n  {'back:':5} {result.back}"
-
-
-@dataclass
 class Diagnosis:
-    check: Check
-    captures: Captures  # read since the last attempt ended
-    describe: Describe
-    patience: float
-    saved: list[Capture]  # a further capture that is made is added here
+    """Collects what is found about one check."""
+
+    def __init__(self, check: Check, describe: Describe, patience: float) -> None:
+        self.check, self.describe, self.patience = check, describe, patience
+        self.captures: Captures = {}
+        self.repeated: Captures = {}  # of an attempt that was made again, to find the place
+        self.losses: list[Hop] = []
+
+    def blame(self, *findings: Blame) -> None:
+        """Add findings to the check. The first that has a place becomes its first line."""
+        check = self.check
+        for found in findings:
+            check.blamed += [place for place in found.places if place not in check.blamed]
+            if (headline := found.text.splitlines()[0]) not in check.diagnosis:
+                check.diagnosis += f"\n{found.text}"
+            if found.places:
+                check.problem = check.problem or headline
+            if found.lost_on and found.lost_on not in self.losses:
+                self.losses.append(found.lost_on)
+
+    def show_counters(self, result: Result) -> None:
+        self.check.diagnosis += f"\n  {result.probe.name + ':':5} {result.there}"
+        if result.probe.answered:
+            self.check.diagnosis += f"\n  {'back:':5} {result.back}"
 
     def explain(self, row: Row, result: Result) -> None:
-        show_counters(self.check, result)
-        for found in self._find(row, result) or [UNKNOWN]:
-            blame(self.check, found)
+        """The captures must have been read since the attempt ended."""
+        self.show_counters(result)
+        self.blame(*(self._find(row, result) or [UNKNOWN]))
 
     def listener(self, flow: Flow, probe: str, nic: Nic, heard: int) -> None:
         """Add the row of a NIC that must hear nothing."""
@@ -54,28 +55,28 @@ class Diagnosis:
             text = (
                 f"Stray copies on {nic.port.network}: {port} receives {flow}, which is not for it."
             )
-            blame(self.check, Blame(nic.port.network, text))
+            self.blame(Blame([nic.port.network], text))
 
     def _find(self, row: Row, result: Result) -> list[Blame]:
         if nic := result.bypassed:
             port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
-            return [Blame(nic.port.network, text)]
+            return [Blame([nic.port.network], text)]
         # What a network alters, the next guest may rightly drop. So the networks come first.
         trace = Trace(result, self.captures, self.describe)
         if found := list(trace.changes()) or list(trace.miscounts()) or list(trace.inside_guests()):
             return found
         counted = self._by_counters(result)
-        networks = [hop.name for hop in result.flow.hops]
+        on_a_network = counted and counted.places[0] in [hop.name for hop in result.flow.hops]
         if result.probe.name == "tcp":  # the captures hold only its SYNs
             stalled = result.seen.outcome is not Outcome.WRONG
-            if stalled and counted and counted.place in networks:
+            if stalled and counted and on_a_network:
                 return [counted]
             return self._repeat_captured(row, result)
         # The trace is better than the counters, but it does not follow ARP.
         ends = (self.captures[nic] for nic in (result.flow.sender, result.flow.receiver))
-        looked_up = any(packet.is_lookup for capture in ends for packet in capture.packets)
-        if counted and (not trace.is_whole or (looked_up and counted.place in networks)):
+        looked_up = any(packet.is_lookup for capture in ends for packet in capture.read())
+        if counted and (not trace.is_whole or (looked_up and on_a_network)):
             return [counted]
         return []
 
@@ -93,7 +94,7 @@ class Diagnosis:
                     continue
                 for capture in captures.values():
                     capture.read()
-                self.saved[:] = captures.values()
+                self.repeated = captures
                 changes = list(Trace(again, captures, self.describe).changes())
                 found = hops.altered(again.flow, captures, self.describe)
                 if not found and again.seen.outcome is not Outcome.WRONG:

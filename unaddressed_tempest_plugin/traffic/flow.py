@@ -33,12 +33,19 @@ class Hop(NamedTuple):
         return self.near.port.network != self.far.port.network
 
     @property
+    def changes_host(self) -> bool:
+        near, far = (nic.guest.host for nic in self)
+        return bool(near and far) and near != far
+
+    @property
     def name(self) -> str:
         return " / ".join(sorted({nic.port.network for nic in self}))
 
 
 @dataclass(frozen=True)
 class Flow:
+    """One direction of traffic, from the first of its NICs to the last."""
+
     nics: tuple[Nic, ...]  # in pairs: the two ends of each network that it crosses
     to: str = ""  # the address that the sender sends to
     seen_from: str = ""  # the source that the receiver must see

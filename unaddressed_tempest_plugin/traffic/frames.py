@@ -21,14 +21,31 @@ from unaddressed_tempest_plugin.traffic.probe import (
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
 MULTICAST = "03:00:00:00:88:b5"  # locally administered
+ALL_HOSTS = "01:00:5e:00:00:01"
 _BURST = 100  # well below a virtio NIC's ring of 256, so that no queue overflows
 
 
-def inject(nic: Nic, frames: Sequence[bytes]) -> None:
-    """Send frames that all have one length."""
+def inject(nic: Nic, frames: Sequence[bytes], peer: Nic | None = None) -> None:
+    """Send frames that all have one length. peer: a NIC of the test's, which may be sent any."""
+    if not all(_is_harmless(packets.parse(0, frame), nic, peer) for frame in frames):
+        nic.port.require_own_network("send frames that switches, routers or hosts act on")
     guest, file = nic.guest, nic.guest.path("frames")
     send = tools.command(guest, "inject", nic=nic.name, size=len(frames[0]), file=file)
     guest.shell.run(f"cat >{file}; exec {send}", 30, stdin=b"".join(frames))
+
+
+def _is_harmless(packet: Packet, nic: Nic, peer: Nic | None) -> bool:
+    """From the NIC's own addresses, and in a protocol for experiments, which everybody ignores."""
+    to = packet.destination_mac
+    if packet.source_mac != nic.mac or packet.vlan is not None:
+        return False
+    if peer and to == peer.mac:
+        return True
+    if packet.frame[0] & 1 and to not in (BROADCAST, MULTICAST, ALL_HOSTS):
+        return False
+    return packet.ethertype == packets.EXPERIMENTAL or (
+        packet.protocol == packets.EXPERIMENTAL_IP and packet.source in (nic.ip, "0.0.0.0")
+    )
 
 
 class Stamps:

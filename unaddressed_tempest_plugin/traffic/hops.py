@@ -1,7 +1,7 @@
 """What each NIC on the way counted, and so where a packet was lost."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
@@ -9,17 +9,14 @@ from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
 
 Describe = Callable[[Port], str]
 EITHER_END = "The cause may be at the sender's port, at the receiver's port, or between them."
+CHANGES_HOST = "This is where traffic changes host."
 
 
 @dataclass(frozen=True)
 class Blame:
-    place: str  # a network's name, or a guest's
+    places: Sequence[str]  # networks or a guest; none if it is not known, and two for a leak
     text: str
-    other_place: str = ""  # a leak has two
-
-    @property
-    def places(self) -> list[str]:
-        return [place for place in (self.place, self.other_place) if place]
+    lost_on: Hop | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class Way:
             sent, received = self.counts[n : n + 2]
             # Offloads change the number of packets, but only loss takes bytes away.
             if received.packets < sent.packets and received.bytes < sent.bytes:
-                return on_network("Lost", self.nics[n], self.nics[n + 1], describe, EITHER_END)
+                return lost(self.nics[n], self.nics[n + 1], describe)
             if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
                 return on_network("Duplicated", self.nics[n], self.nics[n + 1], describe)
         for n in hops[1:]:
@@ -105,11 +102,18 @@ def altered(flow: Flow, captures: Captures, describe: Describe) -> Blame | None:
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
     ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
     network = Hop(sender, receiver).name
-    return Blame(network, f"{what} on {network}, between {ends[0]} and {ends[1]}.\n{note}".strip())
+    text = f"{what} on {network}, between {ends[0]} and {ends[1]}.\n{note}"
+    return Blame([network], text.strip())
+
+
+def lost(sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
+    hop = Hop(sender, receiver)
+    note += CHANGES_HOST if hop.changes_host else EITHER_END
+    return replace(on_network("Lost", *hop, describe, note), lost_on=hop)
 
 
 def in_guest(guest: str) -> Blame:
-    return Blame(guest, f"Lost inside the guest {guest}, which received it and did not send it on.")
+    return Blame([guest], f"Lost inside the guest {guest}, which received it and sent nothing on.")
 
 
 def unfinished_checksum(nic: Nic) -> Blame:
@@ -119,7 +123,7 @@ def unfinished_checksum(nic: Nic) -> Blame:
         f"The place is not known: {guest} received it with an unfinished checksum, and did not "
         f"send it on.\nEither checksum offload is broken on {network}, or {guest} dropped it."
     )
-    return Blame("", text)
+    return Blame([], text)
 
 
 def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:
@@ -128,4 +132,4 @@ def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:
         f"Leak from {source} to {target}: {hearer.guest.name}'s port {describe(hearer.port)} "
         f"received frames that {sender.guest.name} sent on {source}."
     )
-    return Blame(target, text, source)
+    return Blame([target, source], text)

@@ -1,5 +1,6 @@
 """The leak probes. If net1 and net2 are joined, every other probe may still pass."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from unaddressed_tempest_plugin.traffic.probe import Captures
 
 EITHER_WAY = "A switch may answer ARP itself, so the request or the answer may have been lost."
 WORDS = {True: "an answer", False: "silence"}
-_EVERYONE = {"255.255.255.255": frames.BROADCAST, "224.0.0.1": "01:00:5e:00:00:01"}
+_EVERYONE = {"255.255.255.255": frames.BROADCAST, "224.0.0.1": frames.ALL_HOSTS}
 
 
 class Round:
@@ -54,18 +55,18 @@ class Round:
                 text = (
                     f"{describe(port)} should be on {port.network}, and is on {end.port.network}."
                 )
-                yield hops.Blame(port.network, f"Swapped: {name}'s port {text}")
+                yield hops.Blame([port.network], f"Swapped: {name}'s port {text}")
             elif got and not want:
                 yield hops.leak(end, nic, describe)
             elif want and not got and not swapped:
                 there, back = self._meters[nic].ways()
                 if back.counts[0].packets:
-                    blame = hops.on_network("Lost", end, nic, describe, hops.EITHER_END)
+                    blame = hops.lost(end, nic, describe)
                 else:
-                    blame = hops.on_network("Lost", nic, end, describe, EITHER_WAY)
+                    blame = hops.lost(nic, end, describe, f"{EITHER_WAY} ")
                 problem = f"{end.guest.name} did not answer ARP on {port.network}."
                 text = f"{problem}\n  arp:  {there}\n  back: {back}\n{blame.text}"
-                yield hops.Blame(blame.place, text)
+                yield dataclasses.replace(blame, text=text)
 
     def _await_result(self, asked: tuple[Nic, Nic]) -> bool:
         job = self._jobs[asked]
@@ -90,7 +91,7 @@ class Watch:
         self._stamps = {nic: frames.Stamps() for nic in line}
         for capture in captures.values():
             capture.read()
-        self._start = {nic: len(capture.history) for nic, capture in captures.items()}
+        self._start = {nic: len(capture.packets) for nic, capture in captures.items()}
 
     def send(self) -> None:
         """From each NIC: unicast, broadcast and multicast, IP and not, as far as its guest can."""
@@ -98,6 +99,9 @@ class Watch:
         for nic, peer in zip(line, (line.left, line.first, line.third, line.right), strict=True):
             if tools.can(nic.guest, "inject"):
                 frames.inject(nic, self._frames(nic, peer))
+            elif nic.ip and nic.port.existing:  # every host there would answer a broadcast ping
+                if tools.can(nic.guest, "arping"):
+                    tools.start(nic.guest, "arping", nic=nic.name, address=nic.ip)
             elif nic.ip:
                 nonce = self._stamps[nic].nonce.hex()
                 for address in _EVERYONE:
@@ -108,7 +112,7 @@ class Watch:
     def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
         for nic, capture in self.captures.items():
             capture.read()
-            heard = capture.history[self._start[nic] :]
+            heard = capture.packets[self._start[nic] :]
             senders = self.line[2:] if nic in self.line[:2] else self.line[:2]
             counts = {sender: sum(self._is_from(sender, p) for p in heard) for sender in senders}
             total = sum(counts.values())
@@ -126,7 +130,7 @@ class Watch:
         built = []
         for address, mac in [("255.255.255.255", peer.mac), *_EVERYONE.items()]:
             body = self._stamps[nic].payload(0, 44)
-            ip = packets.ipv4(nic.ip or "0.0.0.0", address, 253, body, ttl=1)
+            ip = packets.ipv4(nic.ip or "0.0.0.0", address, packets.EXPERIMENTAL_IP, body, ttl=1)
             for ethertype in packets.IPV4, packets.EXPERIMENTAL:
                 built.append(packets.ethernet(mac, nic.mac, ethertype) + ip)
         return built

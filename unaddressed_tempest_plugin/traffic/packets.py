@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 IPV4, ARP, IPV6, VLAN = 0x0800, 0x0806, 0x86DD, 0x8100
 EXPERIMENTAL = 0x88B5  # the EtherType that IEEE 802 sets aside for local use
+EXPERIMENTAL_IP = 253  # the IP protocol that RFC 3692 does
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 KINDS = {
     (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",

@@ -80,7 +80,8 @@ class Pairs(Probe):
 
     def _inject(self, flow: Flow, pairs: list[tuple[str, str]], nonce: bytes) -> None:
         header = packets.ethernet(flow.nics[1].mac, flow.sender.mac, packets.IPV4)
-        frames.inject(flow.sender, [header + packets.echo_request(*pair, nonce) for pair in pairs])
+        requests = [header + packets.echo_request(*pair, nonce) for pair in pairs]
+        frames.inject(flow.sender, requests, peer=flow.nics[1])
 
     def _ping_each(self, flow: Flow, nonce: bytes) -> Job:
         """Slower, but CirrOS can do it."""

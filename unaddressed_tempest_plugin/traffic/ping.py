@@ -1,5 +1,6 @@
 """ICMP echo. The captures at both ends judge it, so a slow guest is not mistaken for loss."""
 
+import ipaddress
 import secrets
 from collections.abc import Iterable
 
@@ -30,6 +31,8 @@ class Pinging:
     """One run of ping. With an interval of 0, the replies set the pace."""
 
     def __init__(self, flow: Flow, count: int, interval: float, size: int = 56) -> None:
+        if ipaddress.ip_address(flow.to).is_multicast:
+            flow.sender.port.require_own_network("ping a group of hosts")
         self._nonce = secrets.token_bytes(16)
         self.pattern = (self._nonce * size)[TIMESTAMP:size]
         self.job: Job = tools.start(
@@ -61,6 +64,8 @@ class Pinging:
 
 
 class Ping(Probe):
+    """So many pings, each of which must arrive and be answered. full_size: as large as the MTU."""
+
     sender_does = ("ping",)
     answered = True
 

@@ -5,7 +5,7 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import causes, claims, waiting
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
@@ -14,8 +14,10 @@ from unaddressed_tempest_plugin.traffic.ping import Pinging, full_size_of
 INTERVAL = 0.05
 
 
-class Stalled(AssertionError):
-    pass
+class Stalled(causes.Disproved):
+    """The stream's replies did not come, or did not come back."""
+
+    spares = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
 
 
 class Stream:

@@ -68,4 +68,4 @@ def command(guest: Guest, action: str, /, **values: object) -> str:
         if "agent" not in guest.scripts:
             guest.scripts["agent"] = guest.file(Path(__file__).with_name("agent.py").read_bytes())
         values["agent"] = f"python3 -I -S {guest.scripts['agent']}"
-    return COMMANDS[action][tool].format(**{"window": 1, **values})
+    return COMMANDS[action][tool].format(**values)

@@ -23,7 +23,7 @@ class Trace:
         if identify := result.seen.identify:
             for nic, capture in captures.items():
                 self._seen[nic] = {}
-                for packet in capture.history:
+                for packet in capture.packets:
                     if identity := identify(packet):
                         self._seen[nic].setdefault(identity, []).append(packet)
 
@@ -51,8 +51,7 @@ class Trace:
         for hop, sent, received in self._crossings():
             total = sum(map(len, sent.values()))
             if lost := _surplus(sent, received):
-                note = f"{lost} of {total} packets did not arrive. {hops.EITHER_END}"
-                yield hops.on_network("Lost", *hop, self.describe, note)
+                yield hops.lost(*hop, self.describe, f"{lost} of {total} packets did not arrive. ")
             elif extra := _surplus({i: received[i] for i in sent}, sent):
                 note = f"{total} packets were sent, and {total + extra} arrived."
                 yield hops.on_network("Duplicated", *hop, self.describe, note)

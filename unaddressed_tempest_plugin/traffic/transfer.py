@@ -22,6 +22,8 @@ _HASH_DIGITS = 32
 
 
 class Transfer(Probe):
+    """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash."""
+
     def __init__(self, protocol: str, size: int) -> None:
         self.name, self.size, self.answered = protocol, size, protocol == "tcp"
         self.resends = protocol == "tcp"
