@@ -1,7 +1,8 @@
 # The repository's name and home are on the two lines marked HOME. See docs/zuul.rst.
 
 # Without this, a second branch here would tie every job to its branch's name, and the jobs
-# would vanish from the projects that use them.
+# would vanish from the projects that use them. With it, every loaded branch's copy of a job
+# applies, so a tenant loads only main.
 - pragma:
     implied-branch-matchers: false
 
@@ -13,6 +14,10 @@
       Install the tests for VMs on ports that have no IP address, publish their
       report, and fail unless its verdict is a pass. This selects no tests and
       no nodes, so an existing Tempest job can take it as a second parent.
+
+      .. zuul:jobvar:: unaddressed_test_regex
+
+         Tests to run after the job's own, which stay as they are.
 
       .. zuul:jobvar:: unaddressed_required_claims
          :default: []
@@ -30,20 +35,15 @@
       # project stanza would look for "master".
       - name: &home opendev.org/x/unaddressed-tempest-plugin  # HOME
         override-checkout: main
+    # As a second parent, these override the job's own: set nothing that a job may have chosen.
     vars:
       # This also turns on neutron-segments and installs the tests, so there is no tempest_plugins.
       devstack_plugins:
         unaddressed-tempest-plugin: https://opendev.org/x/unaddressed-tempest-plugin  # HOME
       unaddressed_project: *home
-      unaddressed_work_dir: /opt/unaddressed
       devstack_localrc:
-        # pre.yaml builds this file, unless a job names another image.
-        UNADDRESSED_IMAGE_URL: "file://{{ unaddressed_work_dir }}/forwarder.qcow2"
-      devstack_local_conf:
-        test-config:
-          $TEMPEST_CONFIG:
-            unaddressed:
-              artifacts_dir: "{{ unaddressed_work_dir }}/artifacts"
+        # The DevStack plugin takes its default image and artifacts_dir from here.
+        UNADDRESSED_ZUUL_DIR: "{{ unaddressed_work_dir | default('/opt/unaddressed') }}"
 
 - job:
     name: unaddressed-tempest-base
@@ -137,7 +137,7 @@
     description: ML2/OVN on two nodes, which adds traffic between hosts and migration.
     nodeset: openstack-two-node-noble
     vars: &two-nodes
-      # Traffic between hosts. Without this, the job would pass if those tests skipped.
+      # Traffic between hosts, even if the nodeset's "compute" group declares only one.
       unaddressed_required_claims: [N7]
       devstack_localrc: &migration
         LIVE_MIGRATION_AVAILABLE: true
@@ -196,6 +196,7 @@
 - job:
     name: unaddressed-tox-lint
     parent: openstack-tox
+    pre-run: playbooks/require-node.yaml
     description: Style, types and test ids.
     vars:
       tox_envlist: lint
@@ -203,6 +204,7 @@
 - job:
     name: unaddressed-tox-unit
     parent: openstack-tox
+    pre-run: playbooks/require-node.yaml
     description: The repository's own tests, also those that need root.
     run: playbooks/unit.yaml
     vars:
@@ -211,6 +213,7 @@
 - job:
     name: unaddressed-tox-zuul
     parent: openstack-tox
+    pre-run: playbooks/require-node.yaml
     description: This file, the playbooks and the shell scripts.
     vars:
       tox_envlist: zuul

@@ -51,15 +51,17 @@ function unaddressed_build_image {
     fi
 
     install_package debian-archive-keyring mmdebstrap qemu-utils
-    # Its own environment, so that the lab's dependencies cannot disturb the services'.
+    # Its own environment, so that these libraries cannot disturb the services'. The builder runs
+    # from the checkout, since installing it would bring an unconstrained Tempest.
     mkdir -p "$UNADDRESSED_DATA"
     "${PYTHON:-python3}" -m venv "$venv"
-    "$venv/bin/pip" install "${UNADDRESSED_DIR}[lab]"
+    "$venv/bin/pip" install Jinja2 psutil uv
     sudo env \
         http_proxy="${http_proxy:-}" https_proxy="${https_proxy:-}" no_proxy="${no_proxy:-}" \
+        PYTHONPATH="$UNADDRESSED_DIR" \
         UNADDRESSED_LAB_CACHE="$UNADDRESSED_DATA/cache" \
         UNADDRESSED_LAB_MIRROR="$UNADDRESSED_LAB_MIRROR" \
-        "$venv/bin/unaddressed-lab" image -o "$UNADDRESSED_IMAGE_FILE" ||
+        "$venv/bin/python" -B -m unaddressed_lab image -o "$UNADDRESSED_IMAGE_FILE" ||
         die "$LINENO" "The guest image did not build, for the reason above: try another Debian" \
             "mirror in UNADDRESSED_LAB_MIRROR, or set UNADDRESSED_IMAGE_URL to a ready image"
     sudo chown "$STACK_USER" "$UNADDRESSED_IMAGE_FILE"
@@ -152,6 +154,11 @@ function unaddressed_configure_tempest {
     iniset "$TEMPEST_CONFIG" unaddressed forwarder_flavor_ref "$flavor"
     iniset "$TEMPEST_CONFIG" unaddressed forwarder_flavor_ref_alt "$flavor_alt"
     iniset "$TEMPEST_CONFIG" unaddressed forwarder_ssh_user "$UNADDRESSED_SSH_USER"
+    # These tests make Nova avoid a host for a while, which harms nobody on a DevStack.
+    iniset "$TEMPEST_CONFIG" unaddressed failing_builds True
+    if [[ -n $UNADDRESSED_ZUUL_DIR ]]; then
+        iniset "$TEMPEST_CONFIG" unaddressed artifacts_dir "$UNADDRESSED_ZUUL_DIR/artifacts"
+    fi
     if [[ $Q_AGENT == ovn || $Q_AGENT == openvswitch ]]; then
         iniset "$TEMPEST_CONFIG" unaddressed connectivity l2
         iniset "$TEMPEST_CONFIG" unaddressed bound_drivers "$Q_AGENT"
@@ -175,6 +182,8 @@ if [[ $1 == stack ]] && is_service_enabled tempest; then
         echo_summary "Preparing the guest image for the unaddressed-port tests"
         if [[ -n $UNADDRESSED_IMAGE_URL ]]; then
             unaddressed_download_image
+        elif [[ -n $UNADDRESSED_ZUUL_DIR && -s $UNADDRESSED_ZUUL_DIR/forwarder.qcow2 ]]; then
+            UNADDRESSED_IMAGE_FILE=$UNADDRESSED_ZUUL_DIR/forwarder.qcow2
         else
             unaddressed_build_image
         fi

@@ -1,4 +1,32 @@
 ---
+# A job's tox environment holds its selection and exclude lists, and takes no more tests.
+- name: Run the tests that were added to an existing job
+  hosts: tempest
+  vars_files:
+    - vars/paths.yaml
+  tasks:
+    - name: Run Tempest again, and add the results to the job's own
+      when:
+        - unaddressed_test_regex | default('') | length > 0
+        - zuul_success | default(true) | bool
+      become: true
+      become_user: "{{ unaddressed_tempest_user | default('tempest') }}"
+      ansible.builtin.command:
+        argv:
+          - "{{ unaddressed_tempest_dir }}/.tox/tempest/bin/tempest"
+          - run
+          - --combine
+          - --concurrency=2
+          - --regex={{ unaddressed_test_regex }}
+        chdir: "{{ unaddressed_tempest_dir }}"
+      environment:
+        # As in Tempest's tox.ini.
+        OS_TEST_TIMEOUT: "{{ tempest_test_timeout | default(1200, true) }}"
+      register: unaddressed_run
+      changed_when: true
+      # The last task judges this, once the report is published.
+      failed_when: false
+
 - name: Collect the state of each node's switch
   hosts: all
   vars_files:
@@ -32,16 +60,27 @@
       - --junit={{ unaddressed_output_dir }}/report.xml
     unaddressed_flags: >-
       {{ [unaddressed_required_claims | default([])] | flatten | map('regex_replace', '^', '--require=') }}
+    unaddressed_last_run: "{{ unaddressed_runs.files | max(attribute='mtime') }}"
     unaddressed_found: "{{ unaddressed_files.files | default([]) | map(attribute='path') | map('basename') | sort }}"
     unaddressed_reported: "{{ unaddressed_reports is subset(unaddressed_found) }}"
   # A build that has already failed must stay a FAILURE. A failure here would turn it into a
   # POST_FAILURE, which reads as broken infrastructure.
   ignore_errors: "{{ not (zuul_success | default(true) | bool) }}"
   tasks:
-    - name: Report on Tempest's last run
+    # A run that was killed has no number. It must not pass as the one before it.
+    - name: Find Tempest's runs
+      become: true
+      ansible.builtin.find:
+        paths:
+          - "{{ unaddressed_tempest_dir }}/.stestr"
+        patterns: ["[0-9]*", "tmp*"]
+      register: unaddressed_runs
+
+    - name: Report on the last one
+      when: unaddressed_runs.files | default([]) | length > 0
       become: true
       ansible.builtin.command:
-        argv: "{{ unaddressed_command + unaddressed_flags }}"
+        argv: "{{ unaddressed_command + unaddressed_flags + [unaddressed_last_run.path] }}"
         chdir: "{{ unaddressed_tempest_dir }}"
       register: unaddressed_report
       changed_when: true
@@ -90,3 +129,10 @@
              'There is no report. Did DevStack finish, and install the plugin for Tempest?' }}
           {{ unaddressed_report.msg | default('') }}
           {{ unaddressed_report.stderr | default('') }}
+
+    - name: Fail if the added run did
+      when: unaddressed_run.rc | default(0) != 0
+      ansible.builtin.fail:
+        msg: >-
+          Tempest failed on unaddressed_test_regex. {{ unaddressed_run.msg | default('') }}
+          {{ unaddressed_run.stderr | default('') }}

@@ -1,15 +1,20 @@
 ---
+- name: Require a node
+  ansible.builtin.import_playbook: require-node.yaml
+
 - name: Prepare for the unaddressed-port tests
   hosts: all
   vars_files:
     - vars/paths.yaml
   vars:
-    unaddressed_branch: "{{ zuul.override_checkout | default(zuul.branch) | default('') }}"
-    # Such as 2026.1 or zed. Empty for a branch that names no OpenStack release.
-    unaddressed_release: >-
-      {{ unaddressed_branch
-         | regex_findall('^(?:stable|unmaintained)/(20[0-9]{2}[.][0-9]|victoria|wallaby|xena|yoga|zed)$')
-         | join }}
+    unaddressed_services: >-
+      {{ zuul.projects.values() | selectattr('short_name', 'in', ['devstack', 'neutron', 'nova']) }}
+    # The job's branch if it names an OpenStack release, or else DevStack's if that does.
+    unaddressed_branch: >-
+      {{ ([zuul.override_checkout | default(zuul.branch) | default('')]
+          + unaddressed_services | selectattr('short_name', '==', 'devstack') | map(attribute='checkout'))
+         | select('match', '(stable|unmaintained)/(20[0-9]{2}[.][0-9]|victoria|wallaby|xena|yoga|zed)$')
+         | first | default('') }}
   tasks:
     - name: Check how the job is set up
       block:
@@ -22,16 +27,16 @@
         # Where a project lacks the branch, Zuul silently checks out its master.
         - name: Require the release that the job is for
           when:
-            - unaddressed_release | length > 0
+            - unaddressed_branch | length > 0
             - not (unaddressed_any_release | default(false) | bool)
           ansible.builtin.assert:
-            that: unaddressed_release in item.checkout
+            that: unaddressed_branch | basename in item.checkout
             quiet: true
             fail_msg: >-
               This job is for {{ unaddressed_branch }}, but Zuul checked out {{ item.checkout }} of
               {{ item.short_name }}. Set the job's override-checkout to a branch that DevStack,
               Neutron and Nova all have, or set unaddressed_any_release to true.
-          loop: "{{ zuul.projects.values() | selectattr('short_name', 'in', ['devstack', 'neutron', 'nova']) }}"
+          loop: "{{ unaddressed_services }}"
           loop_control:
             label: "{{ item.short_name }}"
       rescue:
@@ -80,7 +85,9 @@
 
     # Here and not in stack.sh: if a mirror is down, Zuul tries a failed pre-run again.
     - name: Build the guest image, unless the job names another
-      when: devstack_localrc.UNADDRESSED_IMAGE_URL | default('') == 'file://' ~ unaddressed_image
+      when:
+        - devstack_localrc.UNADDRESSED_ZUUL_DIR is defined
+        - not devstack_localrc.UNADDRESSED_IMAGE_URL | default('')
       block:
         - name: Install the packages that the build needs
           become: true
@@ -94,20 +101,19 @@
             argv: [python3, -m, venv, "{{ unaddressed_venv }}"]
           changed_when: true
 
-        - name: Install the builder
+        - name: Install the libraries that the builder needs
           ansible.builtin.command:
-            argv:
-              - "{{ unaddressed_venv }}/bin/pip"
-              - install
-              - "{{ ansible_user_dir }}/{{ zuul.projects[unaddressed_project].src_dir }}[lab]"
+            argv: ["{{ unaddressed_venv }}/bin/pip", install, Jinja2, psutil, uv]
           changed_when: true
 
+        # From the checkout, since installing it would bring an unconstrained Tempest.
         - name: Build the image
           become: true
           ansible.builtin.command:
-            argv: ["{{ unaddressed_venv }}/bin/unaddressed-lab", image, -o, "{{ unaddressed_image }}"]
+            argv: ["{{ unaddressed_venv }}/bin/python", -B, -m, unaddressed_lab, image, -o, "{{ unaddressed_image }}"]
           environment:
-            UNADDRESSED_LAB_CACHE: "{{ unaddressed_work_dir }}/cache"
+            PYTHONPATH: "{{ ansible_user_dir }}/{{ zuul.projects[unaddressed_project].src_dir }}"
+            UNADDRESSED_LAB_CACHE: "{{ unaddressed_zuul_dir }}/cache"
             UNADDRESSED_LAB_MIRROR: "{{ devstack_localrc.UNADDRESSED_LAB_MIRROR | default('') }}"
           changed_when: true
 

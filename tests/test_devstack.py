@@ -1,8 +1,10 @@
 """The DevStack plugin's decisions, with stand-ins for DevStack's functions and the host."""
 
+import importlib.util
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -32,7 +34,11 @@ function install_package { record install_package "$@"; }
 function iniset { record iniset "$@"; }
 function sudo { record sudo "$@"; }
 function get_extra_file { record get_extra_file "$1" && echo "${1##*/}"; }
-function python3 { mkdir -p "$3/bin"; ln -s /bin/true "$3/bin/pip"; }
+function python3 {
+    mkdir -p "$3/bin"
+    printf '#!/bin/sh\necho pip "$@" >>calls\n' >"$3/bin/pip"
+    chmod +x "$3/bin/pip"
+}
 # Like DevStack's wrapper, this prints a line even when it fails.
 function openstack {
     shift 4
@@ -125,6 +131,7 @@ def test_one_line_is_enough(stack):
         "forwarder_flavor_ref": "id-of-flavor-unaddressed-forwarder",
         "forwarder_flavor_ref_alt": "id-of-flavor-unaddressed-forwarder-alt",
         "forwarder_ssh_user": "tiny",
+        "failing_builds": "True",
         "connectivity": "l2",
         "bound_drivers": "ovn",
     }
@@ -133,6 +140,33 @@ def test_one_line_is_enough(stack):
 def test_the_packages_that_the_build_needs_are_installed(stack):
     [call] = starting("install_package", stack())
     assert set(call.split()[1:]) == {"debian-archive-keyring", *PROGRAMS.values()}
+
+
+def test_the_builder_needs_no_library_but_those_that_are_installed_for_it(stack, tmp_path):
+    calls = stack()
+    [install] = starting("pip", calls)
+    assert install == "pip install Jinja2 psutil uv"
+    [build] = starting("sudo env", calls)
+    assert f"PYTHONPATH={ROOT} " in build
+    assert "/bin/python -B -m unaddressed_lab image" in build
+
+    for name in "jinja2", "markupsafe", "psutil", "uv":
+        (tmp_path / name).symlink_to(Path(importlib.util.find_spec(name).origin).parent)
+    # -S hides all other libraries.
+    command = [sys.executable, "-S", "-m", "unaddressed_lab", "image", "--help"]
+    subprocess.run(command, cwd=tmp_path, env={"PYTHONPATH": str(ROOT)}, check=True)
+
+
+@pytest.mark.parametrize(
+    ("url", "file"), [("", "zuul/forwarder.qcow2"), ("file:///ready.qcow2", "ready.qcow2")]
+)
+def test_zuuls_image_is_used_unless_the_job_names_another(stack, tmp_path, url, file):
+    (tmp_path / "zuul").mkdir()
+    (tmp_path / "zuul/forwarder.qcow2").write_text("image")
+    calls = stack(UNADDRESSED_ZUUL_DIR="zuul", UNADDRESSED_IMAGE_URL=url)
+    assert not starting(("install_package", "pip", "sudo"), calls)
+    assert f"--file {file} " in starting("openstack image create", calls)[0]
+    assert options(calls)["artifacts_dir"] == "zuul/artifacts"
 
 
 def test_nothing_is_uploaded_until_devstack_has_chosen_tempests_images(stack):

@@ -4,6 +4,7 @@ unaddressed_tempest_dir: "{{ unaddressed_stack_dir }}/tempest"
 # Results are written here on each node, then fetched into the build's logs.
 unaddressed_output_dir: "{{ ansible_user_dir }}/unaddressed-output"
 unaddressed_log_dir: "{{ zuul.executor.log_root }}/unaddressed"
-# The jobs set unaddressed_work_dir, and give DevStack these two paths.
-unaddressed_image: "{{ unaddressed_work_dir }}/forwarder.qcow2"
-unaddressed_artifacts_dir: "{{ unaddressed_work_dir }}/artifacts"
+# The jobs give DevStack this folder, as UNADDRESSED_ZUUL_DIR.
+unaddressed_zuul_dir: "{{ unaddressed_work_dir | default('/opt/unaddressed') }}"
+unaddressed_image: "{{ unaddressed_zuul_dir }}/forwarder.qcow2"
+unaddressed_artifacts_dir: "{{ unaddressed_zuul_dir }}/artifacts"

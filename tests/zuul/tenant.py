@@ -15,6 +15,7 @@ TEXT = (ROOT / ".zuul.yaml").read_text()
 [HOME] = [line.split()[3] for line in TEXT.splitlines() if "&home" in line]
 ADOPTER = "opendev.org/example/adopter"
 DEVSTACK = "opendev.org/openstack/devstack"
+NOVA = "opendev.org/openstack/nova"
 RELEASES = ["master", "stable/2026.2", "stable/2026.1", "stable/2025.2"]
 
 BASE_JOBS = """
@@ -29,7 +30,10 @@ TEMPEST_JOBS = "- job: {name: devstack-tempest, parent: devstack, pre-run: upstr
 
 class Tenant:
     def __init__(self, adopter="[]", our_branches=("main",), releases=RELEASES, exclude=()):
-        """`adopter` is that project's .zuul.yaml, and `exclude` the kinds not loaded from ours."""
+        """`adopter` is that project's .zuul.yaml, and `exclude` the kinds not loaded from ours.
+
+        `our_branches` may map each branch to its own .zuul.yaml.
+        """
         self.tenant = model.Tenant("example")
         self.tenant.default_base_job = "base"
         self.tenant.allowed_labels = self.tenant.disallowed_labels = None
@@ -38,7 +42,9 @@ class Tenant:
         self.add(DEVSTACK, releases, DEVSTACK_JOBS)
         self.add("opendev.org/openstack/tempest", ["master"], TEMPEST_JOBS)
         self.add(HOME, our_branches, TEXT, exclude=exclude)
-        self.add(ADOPTER, ["main", "feature/x", "stable/1.0", "stable/lts", *RELEASES], adopter)
+        self.add(NOVA, releases, "[]")
+        others = ["main", "feature/x", "stable/1.0", "stable/lts", "stable/2024.1"]
+        self.add(ADOPTER, [*others, *RELEASES], adopter)
 
     def add(self, canonical_name, branches, text, trusted=False, exclude=()):
         host, name = canonical_name.split("/", 1)
@@ -56,7 +62,8 @@ class Tenant:
                 "project-template": self.layout.addProjectTemplate,
                 "project": lambda stanza: self.layout.addProjectConfig(canonical_name, stanza),
             }
-            for item in configloader.safe_load_yaml(text, origin):
+            own_text = branches[branch] if isinstance(branches, dict) else text
+            for item in configloader.safe_load_yaml(own_text, origin):
                 [(kind, body)] = item.items()
                 if kind not in exclude:
                     parser = getattr(context, f"{kind.replace('-', '_')}_parser")

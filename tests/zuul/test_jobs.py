@@ -62,15 +62,17 @@ def names_used():
     playbooks = "".join(path.read_text() for path in (ROOT / "playbooks").rglob("*.yaml"))
     assert "_role:" not in playbooks, "list the role in upstream.yaml"
     used["role"] |= set(re.findall(r"roles:\s+- (\S+)", playbooks))
-    used["group"] |= set(re.findall(r"hosts: (\S+)", playbooks)) - {"all"}
-    used["job variable"] |= set(re.findall(r"\bdevstack_\w+|external_bridge_mtu", playbooks))
+    used["group"] |= set(re.findall(r"hosts: (\S+)", playbooks)) - {"all", "localhost"}
+    used["job variable"] |= set(
+        re.findall(r"\b(?:devstack|tempest)_\w+|external_bridge_mtu", playbooks)
+    )
 
     shell = "".join(path.read_text() for path in (ROOT / "devstack").iterdir())
     shell = re.sub(r"(?m)^ *# .*", "", shell)
     for names in re.findall(r"(?:(?:en|dis)able_service|is_service_enabled) ([a-z0-9 -]+)", shell):
         used["service"].update(names.split())
     for pair in re.findall(r"\$\{?([A-Z]\w+)|\b([A-Z]\w+)\+?=", shell):
-        if not (name := "".join(pair)).startswith(("BASH_", "LINENO")):
+        if not (name := "".join(pair)).startswith(("BASH_", "LINENO", "PYTHONPATH")):
             used["shell variable"].add(name)
     used["option"].update(re.findall(r'iniset "\$NEUTRON_CONF" \S+ (\S+)', shell))
     # A command with an underscore in its name, that is not ours, is DevStack's.
@@ -119,6 +121,22 @@ def test_the_pre_run_installs_the_packages_that_the_devstack_plugin_does():
     [packages] = re.findall(r"install_package (.*)", (ROOT / "devstack/plugin.sh").read_text())
     [listed] = re.findall(r"apt:\s+name: (.*)", (ROOT / "playbooks/pre.yaml").read_text())
     assert set(yaml.safe_load(listed)) == {*packages.split(), "python3-venv"}
+
+
+def snippets():
+    """The manual's examples for GitHub Actions and for GitLab CI."""
+    manual = (ROOT / "docs/zuul.rst").read_text()
+    return map(yaml.safe_load, re.findall(r"code-block:: yaml\n\n((?:    .*\n|\n)+)", manual))
+
+
+def test_other_ci_systems_install_where_the_secret_is_not_available():
+    github, gitlab = snippets()
+    [step] = [step for step in github if "pip install" in str(step)]
+    assert "secrets." not in str(step)
+    assert "secrets." not in str(github[: github.index(step)])
+    [job] = [job for job in gitlab.values() if "pip install" in str(job)]
+    assert "environment" not in job
+    assert "TEMPEST_CONF" not in str(job)
 
 
 def test_the_two_lines_that_name_the_repository_agree():

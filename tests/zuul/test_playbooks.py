@@ -12,22 +12,27 @@ import pytest
 import zuul
 from tenant import HOME, ROOT, Tenant
 
-# Stands in for `unaddressed-tempest report --html=FILE --json=FILE --junit=FILE`.
+# Stands in for `unaddressed-tempest report --html=FILE --json=FILE --junit=FILE ...`.
 REPORT = """#!/bin/sh
 echo page >"${2#--html=}"; echo data >"${3#--json=}"; echo tests >"${4#--junit=}"
 shift 4; echo "$@" >more-flags
 """
 # Stands in for `python3 -m venv FOLDER`, and for the two programs that the pre-run uses there.
 PYTHON = """#!/bin/sh
-mkdir -p "$3/bin"; ln -sf /bin/true "$3/bin/pip"; ln -sf "$0-lab" "$3/bin/unaddressed-lab"
+mkdir -p "$3/bin"; ln -sf "$0-pip" "$3/bin/pip"; ln -sf "$0-lab" "$3/bin/python"
 """
-BUILDER = '#!/bin/sh\necho "from $UNADDRESSED_LAB_MIRROR" >"$3"\n'
+PIP = '#!/bin/sh\necho "$@" >"$ZUUL_JOBDIR/pip-flags"\n'
+BUILDER = '#!/bin/sh\necho "$3 in $PYTHONPATH from $UNADDRESSED_LAB_MIRROR" >"$6"\n'
 
 
 def script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     path.chmod(0o755)
+
+
+def last_pre_runs():
+    return {job.pre_run[-1].path for job in Tenant().jobs(HOME, "main").values()}
 
 
 class Build:
@@ -46,6 +51,7 @@ class Build:
         for name in "ovn-nbctl", "ovn-sbctl":
             script(folder / "bin" / name, "#!/bin/sh\nexit 1\n")
         script(folder / "bin/python3", PYTHON)
+        script(folder / "bin/python3-pip", PIP)
         script(folder / "bin/python3-lab", BUILDER)
         task = {"file": {"path": str(folder / "tox-ran"), "state": "touch"}}
         script(folder / "roles/tox/tasks/main.yaml", json.dumps([task]))
@@ -62,6 +68,11 @@ class Build:
         # As in DevStack's own job, where only its own playbook defines this variable.
         localrc = self.variables.setdefault("devstack_localrc", {})
         localrc["PUBLIC_BRIDGE_MTU"] = "{{ external_bridge_mtu }}"
+
+    def finish_tempest(self, report_exit_code):
+        script(self.tempest / ".stestr/0", "a run")
+        script(self.command, f"{REPORT}exit {report_exit_code}\n")
+        (self.folder / "home/unaddressed-output").mkdir(parents=True, exist_ok=True)
 
     def told_zuul(self):
         return json.loads(self.returned.read_text() or '{"data": {"zuul": {}}}')["data"]["zuul"]
@@ -80,7 +91,8 @@ class Build:
             **extra,
         }
         inventory = self.folder / "inventory.json"
-        inventory.write_text(json.dumps({group: {"hosts": {"controller": variables}}}))
+        groups = {group: {"hosts": {"controller": {}}}} if group else {}
+        inventory.write_text(json.dumps({"all": {"vars": variables, "children": groups}}))
         env = {
             **os.environ,
             "ANSIBLE_ACTION_PLUGINS": str(Path(zuul.__path__[0]) / "ansible/base/action"),
@@ -118,22 +130,45 @@ def build(tmp_path):
 def test_every_report_is_published_and_only_a_pass_succeeds(
     build, tempest_succeeded, code, post_fails
 ):
-    script(build.command, f"{REPORT}exit {code}\n")
-    (build.folder / "home/unaddressed-output").mkdir(parents=True)
+    build.finish_tempest(code)
     post = build.play("post.yaml", zuul_success=str(tempest_succeeded))
 
     assert (post.returncode != 0) == post_fails, post.stdout + post.stderr
     assert ("The verdict is not a pass" in post.stdout) == (code != 0)
     published = {(build.logs / each["url"]).read_text() for each in build.told_zuul()["artifacts"]}
     assert published == {"page\n", "data\n", "tests\n"}
-    assert (build.tempest / "more-flags").read_text() == "\n"
+    assert (build.tempest / "more-flags").read_text() == f"{build.tempest}/.stestr/0\n"
     switch = (build.logs / "unaddressed/switch-controller.txt").read_text()
     assert "dump-flows br-int" in switch
     assert "lflow-list\n(exit code 1)" in switch
 
 
+@pytest.mark.parametrize("last", ["10", "tmpkilled"])
+def test_the_report_is_given_the_last_run_by_name(build, last):
+    build.finish_tempest(0)
+    for time, name in enumerate(["0", "9", last, "times.dbm", "next-stream"]):
+        script(build.tempest / ".stestr" / name, "")
+        os.utime(build.tempest / ".stestr" / name, (time, time))
+    assert build.play("post.yaml", zuul_success="True").returncode == 0
+    assert (build.tempest / "more-flags").read_text() == f"{build.tempest}/.stestr/{last}\n"
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_added_tests_join_the_jobs_results_and_their_failure_fails_it(build, code):
+    build.finish_tempest(0)
+    tempest = f'#!/bin/sh\nprintf "%s\\n" "$@" >flags; exit {code}\n'
+    script(build.command.with_name("tempest"), tempest)
+    regex = r"^ours\..*\[.*\bsmoke\b|a b"
+    post = build.play("post.yaml", zuul_success="True", unaddressed_test_regex=regex)
+
+    assert (post.returncode == 0) == (code == 0), post.stdout
+    flags = (build.tempest / "flags").read_text().splitlines()
+    assert flags == ["run", "--combine", "--concurrency=2", f"--regex={regex}"]
+    assert (build.logs / "unaddressed/report.html").exists()
+
+
 def test_a_failed_devstack_stays_a_failure(build):
-    post = build.play("post.yaml", zuul_success="False")
+    post = build.play("post.yaml", zuul_success="False", unaddressed_test_regex="ours")
     assert post.returncode == 0, post.stdout
     assert "There is no report" in post.stdout
 
@@ -141,14 +176,14 @@ def test_a_failed_devstack_stays_a_failure(build):
 def test_a_two_node_job_requires_its_claim_and_publishes_captures_but_no_key(build):
     build.use_job("unaddressed-tempest-ovs-multinode")
     assert build.play("pre.yaml").returncode == 0
-    script(build.command, f"{REPORT}exit 1\n")
+    build.finish_tempest(1)
     artifacts = build.work / "artifacts"
     (artifacts / "a test").mkdir()
     (artifacts / "a test/first.pcap").write_bytes(b"\xd4\xc3\xb2\xa1\0")
     (artifacts / "a test/login").write_text("-----BEGIN OPENSSH PRIVATE KEY-----\n")
     assert build.play("post.yaml", zuul_success="False").returncode == 0
 
-    assert (build.tempest / "more-flags").read_text() == "--require=N7\n"
+    assert (build.tempest / "more-flags").read_text().startswith("--require=N7 ")
     assert "unaddressed/captures.tar.gz" in [each["url"] for each in build.told_zuul()["artifacts"]]
     with tarfile.open(build.logs / "unaddressed/captures.tar.gz") as archive:
         assert archive.getnames() == ["./a test/first.pcap"]
@@ -170,6 +205,14 @@ def test_a_build_with_no_report_fails_whatever_an_earlier_one_left(build):
     assert not build.told_zuul()
 
 
+@pytest.mark.parametrize("playbook", sorted(last_pre_runs()))
+def test_every_job_refuses_a_nodeset_with_no_nodes(build, playbook):
+    pre = build.play(Path(playbook).name, group=None)
+    assert pre.returncode != 0
+    assert "nodeset has no nodes" in pre.stdout
+    assert build.told_zuul() == {"retry": False}
+
+
 def test_a_nodeset_with_no_tempest_node_is_refused(build):
     pre = build.play("pre.yaml", group="other")
     assert pre.returncode != 0
@@ -183,6 +226,8 @@ def test_a_nodeset_with_no_tempest_node_is_refused(build):
         ({"override_checkout": "stable/2026.2"}, "master", "stable/2026.2", "master of devstack"),
         ({"branch": "stable/2026.2"}, "stable/2026.2", "master", "master of nova"),
         ({"branch": "stable/2025.1"}, "unmaintained/2025.1", "stable/2025.1", None),
+        ({"branch": "main"}, "stable/2026.2", "master", "master of nova"),
+        ({"override_checkout": "unmaintained/zed"}, "unmaintained/zed", "unmaintained/zed", None),
         ({"branch": "stable/1.0"}, "master", "master", None),
         ({"branch": "stable/lts"}, "master", "master", None),
     ],
@@ -209,7 +254,9 @@ def test_the_pre_run_builds_the_image_that_devstack_is_given(build):
     build.variables["devstack_localrc"]["UNADDRESSED_LAB_MIRROR"] = "a mirror"
     pre = build.play("pre.yaml")
     assert pre.returncode == 0, pre.stdout
-    assert (build.work / "forwarder.qcow2").read_text() == "from a mirror\n"
+    built = f"unaddressed_lab in {build.folder}/home/src from a mirror\n"
+    assert (build.work / "forwarder.qcow2").read_text() == built
+    assert (build.folder / "pip-flags").read_text() == "install Jinja2 psutil uv\n"
 
 
 def test_a_mirror_that_is_down_fails_the_pre_run_and_lets_zuul_try_again(build):

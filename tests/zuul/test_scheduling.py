@@ -2,13 +2,14 @@
 
 import re
 import runpy
-import sys
 import textwrap
 from unittest import mock
 
 import pytest
 import tenant
-from tenant import ADOPTER, DEVSTACK, HOME, ROOT, Tenant
+import yaml
+from tenant import ADOPTER, DEVSTACK, HOME, NOVA, ROOT, Tenant
+from zuul import configloader, model
 
 TEMPLATE = "- project: {templates: [unaddressed-tempest-jobs]}"
 BACKENDS = {"unaddressed-tempest-ovn", "unaddressed-tempest-ovs"}
@@ -23,7 +24,8 @@ def documented(words):
 
 
 def tempest_options(job):
-    return job.variables["devstack_local_conf"]["test-config"]["$TEMPEST_CONFIG"]["unaddressed"]
+    phase = job.variables.get("devstack_local_conf", {}).get("test-config", {})
+    return phase.get("$TEMPEST_CONFIG", {}).get("unaddressed", {})
 
 
 @pytest.mark.parametrize("exclude", [(), ("project",)])
@@ -56,6 +58,32 @@ def test_without_the_pragma_a_second_branch_would_take_the_jobs_away(monkeypatch
     text = tenant.TEXT.replace("- pragma:\n    implied-branch-matchers: false\n", "")
     monkeypatch.setattr(tenant, "TEXT", text)
     assert Tenant(TEMPLATE, ["main", "other"]).jobs(ADOPTER, "master") == {}
+
+
+@pytest.mark.parametrize("stale", ["master", "main-old", "stable/2026.1"])
+def test_the_documented_tenant_entry_keeps_a_stale_branch_from_overriding_main(stale):
+    [entry] = yaml.safe_load(documented("include-branches"))
+    source = mock.Mock(
+        getProject=lambda name: model.Project(name, mock.Mock(canonical_hostname=""))
+    )
+    config = configloader.TenantParser._getProject(source, entry, frozenset())
+    assert HOME.endswith(f"/{config.project.name}")
+    texts = {"main": tenant.TEXT, stale: tenant.TEXT.replace("timeout: 10800", "timeout: 1")}
+    loaded = {branch: text for branch, text in texts.items() if config.includesBranch(branch)}
+
+    for branches, timeout in (texts, 1), (loaded, 10800):
+        jobs = Tenant(TEMPLATE, branches).jobs(ADOPTER, "master")
+        assert {job.timeout for job in jobs.values()} == {timeout}
+
+
+@pytest.mark.parametrize("template", ["", f"{TEMPLATE}\n"])
+def test_the_documented_lines_for_a_renamed_branch_test_that_release_and_the_change(template):
+    renamed, branch = "unmaintained/2024.1", "stable/2024.1"
+    zuul = Tenant(template + documented(renamed), releases=["master", renamed])
+    job = zuul.jobs(ADOPTER, branch)["unaddressed-tempest-ovn"]
+    checkouts = [zuul.checkout(job, project, branch) for project in (DEVSTACK, NOVA, ADOPTER, HOME)]
+    assert checkouts == [renamed, renamed, branch, "main"]
+    assert "unaddressed_any_release" not in job.variables
 
 
 @pytest.mark.parametrize("branch", ["main", "other"])
@@ -116,23 +144,17 @@ def test_two_node_jobs_must_prove_traffic_between_hosts():
 def test_every_tempest_job_keeps_the_evidence_of_a_failure():
     jobs = Tenant().jobs(HOME, "main")
     for name in jobs.keys() - TOX_JOBS:
-        assert tempest_options(jobs[name]) == {
-            "artifacts_dir": "{{ unaddressed_work_dir }}/artifacts",
-            "keep_on_failure": True,
-        }
+        assert tempest_options(jobs[name]) == {"keep_on_failure": True}
+        assert jobs[name].variables["devstack_localrc"]["UNADDRESSED_ZUUL_DIR"]
 
 
 def test_the_jobs_select_tests_with_the_plugins_own_patterns():
-    # claims.py imports Tempest, which this environment lacks.
-    with pytest.MonkeyPatch.context() as patch:
-        for name in "tempest", "tempest.lib":
-            patch.setitem(sys.modules, name, mock.Mock())
-        claims = runpy.run_path(str(ROOT / "unaddressed_tempest_plugin/claims.py"))
+    claims = runpy.run_path(str(ROOT / "unaddressed_tempest_plugin/claims.py"))
     jobs = Tenant().jobs(HOME, "main")
     for name in jobs.keys() - TOX_JOBS:
         wanted = claims["SMOKE_TESTS" if name.endswith("-smoke") else "ALL_TESTS"]
         assert jobs[name].variables["tempest_test_regex"] == wanted
-    assert f"|{claims['SMOKE_TESTS']}" in documented("unaddressed-tempest-addon")
+    assert f": {claims['SMOKE_TESTS']}\n" in documented("unaddressed-tempest-addon")
 
 
 def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothing_else():
@@ -141,7 +163,14 @@ def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothin
             name: my-tempest-job
             parent: devstack-tempest
             timeout: 100
-            vars: {tox_envlist: all, devstack_services: {c-api: true}}
+            vars:
+              tox_envlist: integrated-full
+              tempest_test_regex: mine
+              unaddressed_work_dir: /mine
+              devstack_services: {c-api: true}
+              devstack_localrc: {UNADDRESSED_IMAGE_URL: "file:///mine.qcow2"}
+              devstack_local_conf:
+                test-config: {$TEMPEST_CONFIG: {unaddressed: {artifacts_dir: /captures}}}
         - project: {check: {jobs: [my-tempest-job]}}
     """
     zuul = Tenant(textwrap.dedent(existing) + documented("unaddressed-tempest-addon"))
@@ -151,4 +180,7 @@ def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothin
     assert zuul.checkout(job, HOME, "master") == "main"
     assert job.variables["devstack_plugins"]
     assert (job.timeout, job.variables["devstack_services"]) == (100, {"c-api": True})
-    assert "keep_on_failure" not in tempest_options(job)
+    assert tempest_options(job) == {"artifacts_dir": "/captures"}
+    assert job.variables["devstack_localrc"]["UNADDRESSED_IMAGE_URL"] == "file:///mine.qcow2"
+    names = "tox_envlist", "tempest_test_regex", "unaddressed_work_dir"
+    assert [job.variables[name] for name in names] == ["integrated-full", "mine", "/mine"]

@@ -81,4 +81,8 @@ tempest:
   job:
     zuul.d/base.yaml: [devstack-tempest]
   job variable:
-    roles/run-tempest/tasks/main.yaml: [tempest_concurrency, tempest_test_regex, tox_envlist]
+    roles/run-tempest/tasks/main.yaml:
+      - tempest_concurrency
+      - tempest_test_regex
+      - tempest_test_timeout
+      - tox_envlist
