@@ -15,7 +15,7 @@ from stestr.repository import file as repository
 from unaddressed_tempest_plugin import claims, record
 from unaddressed_tempest_plugin.cli import catalog
 from unaddressed_tempest_plugin.cli.main import main
-from unaddressed_tempest_plugin.record import Check, Row
+from unaddressed_tempest_plugin.record import Check, Record, Row
 
 NAT = claims.NAT_TEST
 PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"
@@ -30,12 +30,7 @@ CATALOG = {
     HIDDEN: ["B1", "B2"],
 }
 CHAIN = ["first", "net1", "middle", "net2", "third"]
-TRACEBACK = """Traceback (most recent call last):
-  File "test_nat.py", line 9, in test
-    self.assertDelivered(nat.flows)
-builtins.AssertionError: 1 of 2 probes wrong
-Lost on net2
-"""
+TRACEBACK = "AssertionError: 1 of 2 probes wrong\nLost on net2\n"
 
 
 @pytest.fixture(autouse=True)
@@ -51,14 +46,17 @@ def workspace(tmp_path, monkeypatch):
 def event(name, status=None, **more):
     if name in CATALOG:
         name += f"[{','.join(f'claim-{claim}' for claim in CATALOG[name])},id-1234,slow]"
-    stream, now = io.BytesIO(), datetime(2026, 1, 2, tzinfo=timezone.utc)
-    subunit.StreamResultToBytes(stream).status(name, status, timestamp=now, **more)
+    stream = io.BytesIO()
+    more.setdefault("timestamp", datetime.now(timezone.utc))
+    subunit.StreamResultToBytes(stream).status(name, status, **more)
     return stream.getvalue()
 
 
 def ran(name, status="success", observed=None, **texts):
     if status == "fail":
         texts.setdefault("traceback", TRACEBACK)
+        if name in CATALOG and not observed and record.ATTACHMENT not in texts:
+            observed = Record(problem="Lost on net2", disproves=CATALOG[name])
     if observed:
         texts[record.ATTACHMENT] = observed.dumps()
     files = (
@@ -85,7 +83,7 @@ def report(stream=None, *flags):
     document = json.loads(Path("json").read_text())
     assert document["format_version"] == 1
     assert document["verdict"] == ["pass", "fail", "incomplete"][code]
-    assert f"<h1>{document['verdict'].capitalize()}</h1>" in Path("page").read_text()
+    assert f"<h1>{document['verdict'].capitalize()}" in Path("page").read_text()
     document["claims"] = {claim["id"]: claim for claim in document["claims"]}
     return document
 

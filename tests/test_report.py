@@ -45,16 +45,17 @@ STREAMS = {
         "passed",
     ),
     "other claim fails": (GOOD + ran(f"{ADMIN}.test_drivers", "fail"), "fail", "against B2"),
-    "set-up fails": (GOOD + ran(f"setUpClass ({ADMIN})", "fail"), "fail", "against B1, B2"),
-    "tear-down fails": (GOOD + ran(f"tearDownClass ({PORTS})", "fail"), "fail", "1 failure"),
-    "unknown class fails": (GOOD + ran(f"setUpClass ({ADMIN}2)", "fail"), "fail", "1 failure"),
+    "set-up fails": (GOOD + ran(f"setUpClass ({ADMIN})", "fail"), "incomplete", "set-up"),
+    "tear-down fails": (GOOD + ran(f"tearDownClass ({PORTS})", "fail"), "incomplete", "deleted"),
+    "unknown class fails": (GOOD + ran(f"setUpClass ({ADMIN}2)", "fail"), "incomplete", "set-up"),
     "passes on retry": (ran(NAT, "fail") + GOOD, "fail", "against N1"),
-    "unexpected success": (ran(NAT, "uxsuccess") + CORE, "fail", "against N1"),
+    "unexpected success": (ran(NAT, "uxsuccess") + CORE, "incomplete", "own code"),
     "no NAT test": (CORE, "incomplete", "NAT test did not run"),
     "NAT test skips": (ran(NAT, "skip", reason="no nft") + CORE, "incomplete", "skipped: no nft"),
     "only NAT test": (ran(NAT), "incomplete", "claims N8, P1, P2, P3"),
     "empty": (b"", "incomplete", "holds no test result"),
     "text": (b"Ran 5 tests\nOK\n", "incomplete", "holds no test result"),
+    "compressed": (gzip.compress(version_1(GOOD), mtime=0), "incomplete", "uncompressed"),
     "foreign": (ran("tempest.api.X.test_y"), "incomplete", "no test of this plugin"),
     "in progress": (GOOD + event("x.Y.test_z", "inprogress"), "incomplete", "never finished"),
     "only listed": (event(f"{PORTS}.test_bulk", "exists") + GOOD, "incomplete", "never finished"),
@@ -124,7 +125,7 @@ def test_backend_and_hosts(hosts, crossed):
 
 def test_failure_is_drawn_once_with_its_hop(capsys):
     checks = [check(omitted=["udp"]), check(ok=False, blamed=["net2"])]
-    report(ran(NAT, "fail", Record(checks, figures={"gap": "0.4 s"}), traceback=TRACEBACK))
+    report(ran(NAT, "fail", Record(checks, figures={"gap": "0.4 s"}, problem=TRACEBACK)))
     drawn = [attributes["class"] for tag, attributes in elements() if tag == "g"]
     assert drawn == ["guest", "network", "guest", "network blamed", "guest"]
     assert "omitted: udp" in Path("page").read_text()
@@ -173,7 +174,6 @@ def test_killed_run_does_not_pass_as_the_one_before():
         (["gone"], "gone: No such file"),
         (["good", "--html", "no/page"], "--html no/page"),
         (["odd"], "version of the plugin"),
-        (["packed"], "compressed with gzip"),
         (["good", "--html", "."], "it is a folder"),
         (["good", "--html", "./good"], "would overwrite good"),
         (["good", "--json", "link"], "would overwrite good"),
@@ -183,7 +183,6 @@ def test_killed_run_does_not_pass_as_the_one_before():
 def test_bad_input(arguments, named, capsys):
     Path("good").write_bytes(GOOD)
     Path("odd").write_bytes(ran(NAT, **{record.ATTACHMENT: "{}"}))
-    Path("packed").write_bytes(gzip.compress(GOOD))
     os.link("good", "link")
     assert main(["report", *arguments]) == 2
     assert named in capsys.readouterr().err
@@ -249,8 +248,8 @@ def test_closed_pipe_changes_neither_the_files_nor_the_exit_code():
 
 def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
     report(GOOD + ran(HIDDEN, "skip"))
-    scope = r"the run ended \d+ days ago; 3 tests left out, 1 skipped"
-    assert re.search(scope, capsys.readouterr().out.partition("Verdict: PASS\n")[2])
+    scope = r"the run ended \d+ \w+ ago; 3 tests left out, 1 skipped"
+    assert re.search(scope, capsys.readouterr().out.partition("Verdict: PASS")[2])
     assert re.search(scope, Path("page").read_text().partition("</header>")[0])
 
 
@@ -275,3 +274,36 @@ def test_an_attempt_that_was_not_perfect_shows_in_a_pass(capsys):
     note = "not perfect. The first: closed, first -> third, icmp: wanted silence; got 10 replies"
     assert note in capsys.readouterr().out
     assert "1 attempt not perfect" in Path("page").read_text()
+
+
+@pytest.mark.parametrize(
+    ("checks", "declared", "line"),
+    [
+        ([check(hosts="aba")], 2, "PASS"),
+        ([check()], 1, "PASS, on one host only"),
+        ([], 1, "PASS, on one host only"),
+        ([check()], 2, "INCOMPLETE"),
+        ([check(), check(False, "aba")], 2, "INCOMPLETE"),
+    ],
+)
+def test_the_verdict_says_if_no_traffic_crossed_hosts(checks, declared, line, capsys):
+    report(ran(NAT, observed=Record(checks, declared_hosts=declared)) + CORE)
+    assert f"\nVerdict: {line}\n" in capsys.readouterr().out
+    assert f"<h1>{line.capitalize()}</h1>" in Path("page").read_text()
+
+
+def test_retries_show(capsys):
+    retries = ["GET /ports: 502", "GET /servers: 503"]
+    document = report(ran(NAT, observed=Record(retries=retries)) + CORE)
+    assert (document["verdict"], document["tests"][-1]["retries"]) == ("pass", retries)
+    assert "sent 2 requests again. The first: GET /ports: 502" in capsys.readouterr().out
+    assert "\n".join(retries) in Path("page").read_text()
+
+
+def test_equal_attempts_are_one_line():
+    lost = check(False)
+    lost.rows[0].attempts = [record.Attempt("silent", "silence", False, n) for n in range(18)]
+    report(ran(NAT, "fail", Record([lost], problem="lost")))
+    assert re.findall("Attempt.*", Path("page").read_text()) == [
+        "Attempts 1 to 18 of 18, silent: silence"
+    ]

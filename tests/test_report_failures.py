@@ -1,4 +1,6 @@
-"""Which claims a failure disproves, and which failures are only trouble."""
+"""A failure means what its record says. Without one, the exception's type tells."""
+
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -12,25 +14,17 @@ from tests.report_streams import (
     HIDDEN,
     NAT,
     check,
+    event,
     ran,
     report,
     workspace,  # noqa: F401
 )
-from unaddressed_tempest_plugin.cloud.errors import AllocationError, BootError
-from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
+from unaddressed_tempest_plugin import causes, claims, record
+from unaddressed_tempest_plugin.cli import report as command
+from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.record import Record
-from unaddressed_tempest_plugin.report import failures
-from unaddressed_tempest_plugin.settings import configured
-from unaddressed_tempest_plugin.traffic.checker import TrafficError
 
-QUOTA = exceptions.Conflict({"type": "OverQuota", "message": "Quota exceeded for resources"})
-GUESTS_OWN = """exit code 1 (KeyError: 3
-
-During handling of the above exception, another exception occurred:
-
-Traceback (most recent call last):
-  File "<stdin>", line 3, in <module>
-AssertionError: in the guest)"""
+THEIRS = "acme.tests.FirewallTest"
 
 
 def traceback(error):
@@ -41,105 +35,131 @@ def traceback(error):
         return content.TracebackContent((type(error), error, error.__traceback__), None).as_text()
 
 
-def through(place, last_line):
-    path, function = place.split(":")
-    frame = f'  File "/unaddressed_tempest_plugin/{path}", line 1, in {function}\n    code()\n'
-    return f"Traceback (most recent call last):\n{frame}{last_line}\n"
-
-
-def failed_claims(document):
-    return [id for id, claim in document["claims"].items() if claim["status"] == "failed"]
-
-
-TROUBLE = [
-    (exceptions.InvalidCredentials("Insufficient number of users provided"), failures.ACCOUNTS),
-    (exceptions.Unauthorized("The request requires authentication"), failures.LOGIN),
-    (QUOTA, failures.QUOTA),
-    (exceptions.Forbidden("Quota exceeded for cores: Requested 1"), failures.QUOTA),
-    (exceptions.Forbidden("Quota exceeded, too many key pairs."), failures.QUOTA),
-    (BootError("Nova refused middle: Maximum number of ports exceeded"), failures.QUOTA),
-    (AssertionError('"fixed ip" does not match "Quota exceeded for ram"'), failures.QUOTA),
-    (configured.ConfigError("[compute] image_ref is not set", "set it"), failures.OPTION),
-    (BootError("The requested availability zone is not available"), failures.OPTION),
-    (exceptions.BadRequest("Can not find requested image"), failures.IMAGE),
-    (BootError("Flavor 42 could not be found."), failures.IMAGE),
-    (BootError("server middle went to ERROR: No valid host was found."), failures.CAPACITY),
-    (urllib3.exceptions.MaxRetryError(None, "/v2.0/ports"), failures.API),
-    (ConnectionResetError(104, "Connection reset by peer"), failures.API),
-    (exceptions.UnexpectedResponseCode("503"), failures.API),
-    (GuestError("middle", "exit code 127 from: nft"), failures.GUEST),
-    (GuestError("middle", "no SSH as tiny at 192.0.2.1 within 10 s"), failures.MANAGEMENT),
-    (ManagementError("middle", "no route"), failures.MANAGEMENT),
-    (KeyboardInterrupt(), failures.INTERRUPT),
-]
-
-
-@pytest.mark.parametrize(("error", "cause"), TROUBLE)
-@pytest.mark.parametrize("where", [NAT, f"setUpClass ({ADMIN})"], ids=["test", "set-up"])
-def test_trouble_is_neither_a_pass_nor_a_failed_claim(error, cause, where):
-    document = report(GOOD + ran(where, "fail", traceback=traceback(error)))
-    assert (document["verdict"], failed_claims(document)) == ("incomplete", [])
-    assert document["reasons"][0].startswith(f"{cause}: {type(error).__name__}")
+def meaning(document):
+    failed = [id for id, claim in document["claims"].items() if claim["status"] == "failed"]
+    return document["verdict"], failed, [t["trouble"] for t in document["tests"] if t["trouble"]]
 
 
 @pytest.mark.parametrize(
-    ("text", "disproved"),
+    ("said", "meant"),
     [
-        (traceback(TrafficError("tcp lost; a guest said Quota exceeded")), "N1"),
-        (traceback(BootError("Port 3f2a requires a FixedIP")), "N3"),
-        (traceback(AllocationError("port 3f2a has an address")), "N2"),
-        (through("guest/nic.py:__init__", "plugin.AddressError: a lease on eth1"), "N2"),
-        (traceback(AssertionError("something else")), "N1 N2 N3"),
-        (traceback(exceptions.ServerFault("internal error")), "N1 N2 N3"),
-        (through("cloud/cloud.py:close", "tempest.lib.exceptions.Conflict: in use"), ""),
-        # As 494efe4 failed, which had no AllocationError or BootError.
-        (through("tests/base.py:assertAllocation", "testtools.MismatchError: a != b"), "N2"),
-        (through("servers_client.py:create_server", "BadRequest: requires a FixedIP"), "N3"),
-        (through("cloud/cloud.py:boot", "ServerError: server middle went to ERROR: no"), "N3"),
+        (Record(problem="lost", disproves=["N1"]), ("fail", ["N1"], [])),
+        (Record(problem="lost", disproves=["P4"]), ("fail", ["P4"], [])),
+        (Record(problem="lost"), ("fail", [], [])),
+        (Record(problem="lost", disproves=["N1"], trouble=causes.CLEANUP), ("fail", ["N1"], [])),
+        (Record(problem="500", trouble=causes.REQUEST), ("incomplete", [], [causes.REQUEST])),
+        (Record(), ("incomplete", [], [causes.TEST])),
     ],
-    ids=range(10),
 )
-def test_a_failure_fails_only_the_claims_that_it_disproves(text, disproved):
-    document = report(CORE + ran(NAT, "fail", traceback=text))
-    assert (document["verdict"], failed_claims(document)) == ("fail", disproved.split())
+@pytest.mark.parametrize("error", [AssertionError("x"), exceptions.OverLimit("Quota exceeded")])
+def test_the_record_decides_whatever_the_traceback_says(said, meant, error):
+    document = report(CORE + ran(NAT, "fail", said, traceback=traceback(error)))
+    assert meaning(document) == meant
+    assert document["tests"][-1]["reason"].startswith(said.problem or type(error).__name__)
 
 
-def test_a_wrong_probe_in_the_record_places_any_assertion():
-    text = traceback(AssertionError("host a: TCP lost. host b: No valid host was found"))
-    assert failed_claims(report(ran(NAT, "fail", Record([check(False)]), traceback=text))) == ["N1"]
-
-
-def test_a_missing_extension_fails_n2_in_any_class():
-    with pytest.raises(configured.ConfigError) as missing:
-        configured.require_ip_allocation(["router"])
-    document = report(ran(f"setUpClass ({ADMIN})", "fail", traceback=traceback(missing.value)))
-    assert (document["verdict"], failed_claims(document)) == ("fail", ["N2"])
-
-
-def test_an_api_error_before_any_test_is_trouble():
-    text = traceback(exceptions.Forbidden("You are not authorized to: identity:create_project"))
-    assert report(ran(f"setUpClass ({ADMIN})", "fail", traceback=text))["verdict"] == "incomplete"
-
-
-def test_an_api_error_on_the_management_path_is_trouble():
-    text = through("cloud/management.py:address", "NotFound: Network 3f2a could not be found")
-    assert failures.MANAGEMENT in report(ran(NAT, "fail", traceback=text))["reasons"][0]
-
-
-def test_a_real_failure_beside_trouble_is_a_failure(capsys):
-    lost = {"traceback": traceback(TrafficError("lost")), "traceback-1": traceback(QUOTA)}
-    document = report(ran(NAT, "fail", **lost) + ran(HIDDEN, "fail", traceback=traceback(QUOTA)))
-    assert (document["verdict"], failed_claims(document)) == ("fail", ["N1"])
-    assert [test["trouble"] for test in document["tests"]] == [failures.QUOTA, ""]
-    assert "Tests: 1 failed, 1 stopped by trouble" in capsys.readouterr().out
-
-
-def test_a_guests_own_traceback_is_not_taken_for_the_tests():
-    text = through("guest/shell.py:run", f"GuestError: {GUESTS_OWN}")
-    assert failures.GUEST in report(ran(NAT, "fail", traceback=text))["reasons"][0]
+@pytest.mark.parametrize(
+    ("step", "error", "cause"),
+    [
+        ("setUpClass", exceptions.InvalidCredentials("Too few users"), causes.ACCOUNTS),
+        ("setUpClass", exceptions.Unauthorized("no"), causes.LOGIN),
+        ("setUpClass", causes.ConfigError("image_ref is not set", "set it"), causes.OPTION),
+        ("setUpClass", urllib3.exceptions.MaxRetryError(None, "/ports"), causes.API),
+        ("setUpClass", InterruptedError("in the set-up"), causes.INTERRUPT),
+        ("setUpClass", causes.Disproved("lost"), causes.SET_UP),
+        ("tearDownClass", exceptions.Conflict("in use"), causes.CLEANUP),
+    ],
+)
+def test_a_failed_class_disproves_nothing(step, error, cause):
+    document = report(GOOD + ran(f"{step} ({ADMIN})", "fail", traceback=traceback(error)))
+    assert meaning(document) == ("incomplete", [], [cause])
+    assert document["reasons"][0].startswith(f"{cause}: {type(error).__name__}")
 
 
 def test_of_chained_exceptions_the_last_counts():
-    error = BootError("Port 3f2a requires a FixedIP")
-    error.__cause__ = exceptions.BadRequest("refused")
-    assert failed_claims(report(ran(NAT, "fail", traceback=traceback(error)))) == ["N3"]
+    error = exceptions.Unauthorized("no")
+    error.__cause__ = ConnectionResetError()
+    document = report(ran(f"setUpClass ({ADMIN})", "fail", traceback=traceback(error)))
+    assert meaning(document)[2] == [causes.LOGIN]
+
+
+@pytest.mark.parametrize(
+    ("last_line", "meant"),
+    [
+        ("TrafficError: a guest said Quota exceeded", ("fail", ["N1"], [])),
+        ("BootError: Port 3f2a requires a FixedIP", ("fail", ["N3"], [])),
+        ("AllocationError: port 3f2a has an address", ("fail", ["N2"], [])),
+        ("AssertionError: something else", ("fail", ["N1", "N2", "N3"], [])),
+        ("BootError: No valid host was found", ("incomplete", [], [causes.CAPACITY])),
+        ("Forbidden: Quota exceeded for cores", ("incomplete", [], [causes.QUOTA])),
+        ("GuestError: no SSH as tiny at 192.0.2.1", ("incomplete", [], [causes.MANAGEMENT])),
+        (
+            f"unaddressed_tempest_plugin.GuestError: it said\n{traceback(AssertionError())}",
+            ("incomplete", [], [causes.GUEST]),
+        ),
+    ],
+    ids=range(8),
+)
+def test_a_record_of_version_1_is_explained_by_its_exception(last_line, meant):
+    texts = {record.ATTACHMENT: '{"checks": []}', "traceback": last_line}
+    assert meaning(report(CORE + ran(NAT, "fail", **texts))) == meant
+
+
+def test_the_header_says_what_failed_and_not_what_that_left_out(capsys):
+    lost = Record([check(False)], problem="Lost on net2\nmore", disproves=["N1"])
+    stopped = Record(problem="no room", trouble=causes.QUOTA)
+    document = report(ran(f"{ADMIN}.test_nat", "fail", lost) + ran(HIDDEN, "fail", stopped))
+    assert document["reasons"] == [
+        "BindingTest.test_nat: Lost on net2",
+        "1 failure, against N1",
+        f"N1 does not hold: {claims.CLAIMS['N1']}",
+        f"{causes.QUOTA}: no room",
+    ]
+    assert "Tests: 1 failed, 1 stopped by the environment" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("stream", "code"), [(GOOD, 2), (b"", 2), (ran(NAT, "fail"), 1)])
+def test_an_interrupted_run_never_passes_and_keeps_its_results(stream, code, capsys):
+    Path("run").write_bytes(stream)
+    assert command.run(Path("run"), command.Options(json=Path("json")), interrupted=True) == code
+    assert causes.INTERRUPT in capsys.readouterr().out
+    assert (NAT in Path("json").read_text().partition("absent_tests")[0]) == bool(stream)
+
+
+def theirs(status, **more):
+    said = Record(claims={"P3": "", "fw-1": "The <firewall> holds"}, proves=["fw-1"], **more)
+    return ran(f"{THEIRS}.test_holds", status, said)
+
+
+def test_another_packages_test_is_judged_with_its_own_claim(capsys):
+    document = report(GOOD + theirs("success"), "--require", "FW-1")
+    assert (document["verdict"], document["required_claims"]) == ("pass", ["fw-1"])
+    assert document["claims"]["fw-1"]["text"] == "The <firewall> holds"
+    assert "fw-1  passed       The <firewall> holds" in capsys.readouterr().out
+    assert "The &lt;firewall&gt; holds" in Path("page").read_text()
+    assert report(GOOD + theirs("skip"), "--require", "fw-1")["verdict"] == "incomplete"
+    assert main(["report", "run", "--require", "fw-2"]) == 2
+    failed = theirs("fail", problem="open", disproves=["P3", "fw-1"])
+    assert meaning(report(GOOD + failed)) == ("fail", ["P3", "fw-1"], [])
+
+
+def test_another_packages_set_up_counts_where_it_is_recognised():
+    def set_up(error):
+        return ran("setUpClass (acme.more.OtherTest)", "fail", traceback=traceback(error))
+
+    unknown = set_up(exceptions.Unauthorized())
+    assert report(GOOD + unknown)["other_tests"] == 1
+    listed = event("acme.more.OtherTest.test_x[claim-fw-2]", "exists")
+    for more in theirs("success") + unknown, listed + unknown, set_up(causes.ConfigError("a", "b")):
+        document = report(GOOD + more)
+        assert (document["verdict"], len(meaning(document)[2])) == ("incomplete", 1)
+
+
+def test_checks_takes_any_claim():
+    @claims.checks(claims.declare("acme-1", "It holds"), "typo", touches=["P3"])
+    def test():
+        pass
+
+    assert (test.proves, test.claims) == (("acme-1", "typo"), ("acme-1", "typo", "P3"))
+    assert claims.text("acme-1") == "It holds"
+    assert "declared" in claims.text("typo")

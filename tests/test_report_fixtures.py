@@ -1,13 +1,20 @@
 """Real runs of an earlier release must report the same in every release."""
 
+import json
+import re
 from pathlib import Path
 
+import pytest
+
+from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cli.report import catalog
-from unaddressed_tempest_plugin.report import page, stream, verdict
+from unaddressed_tempest_plugin.report import document, page, stream, verdict
+
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def judged(name):
-    run = stream.read(Path(__file__).with_name("fixtures") / f"494efe4-{name}.subunit")
+    run = stream.read(FIXTURES / f"494efe4-{name}.subunit")
     return verdict.judge(run, catalog())
 
 
@@ -31,3 +38,30 @@ def test_drop_tcp():
     assert result.reason.startswith("TrafficError: NAT: 2 of 8 probes wrong")
     assert result.main_check.blamed == ["net2"]
     assert "Lost on net2, between middle" in page.render(report)
+
+
+@pytest.mark.parametrize(("name", "code"), [("pass", 0), ("fail", 1), ("trouble", 2)])
+def test_a_stream_and_its_json_of_f4e061b_open_whole(name, code, tmp_path):
+    run, old = (FIXTURES / f"f4e061b-{name}.{kind}" for kind in ("subunit", "json"))
+    new = tmp_path / "json"
+    assert main(["report", str(run), f"--against={old}", f"--json={new}"]) == code
+    before, after = json.loads(old.read_text()), json.loads(new.read_text())
+    assert before.keys() <= after.keys()
+    assert after["changes"]["claims"] == after["changes"]["tests"] == []
+    for key in "verdict", "facts", "backend", "crossed_hosts", "claims":
+        assert after[key] == before[key]
+    for was, now in zip(before["tests"], after["tests"], strict=True):
+        assert {key: now[key] for key in was} == was
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.subunit")), ids=lambda path: path.stem)
+def test_renaming_files_and_functions_changes_no_verdict(path):
+    before = document.of(verdict.judge(run := stream.read(path), catalog()))
+    for outcome in run.outcomes:
+        if text := outcome.texts.get("traceback"):
+            renamed = re.sub(r'File ".*", line \d+, in .*', 'File "a.py", line 1, in b', text)
+            outcome.texts["traceback"] = re.sub(
+                r"(?m)(?<=_plugin\.)[a-z_.]+(?=[A-Z])", "c.", renamed
+            )
+            assert outcome.texts["traceback"] != text
+    assert document.of(verdict.judge(run, catalog())) == before

@@ -16,6 +16,7 @@ from tests.report_streams import (
     elements,
     ran,
     report,
+    store,
     version_1,
     workspace,  # noqa: F401
 )
@@ -34,7 +35,9 @@ def test_against_lists_what_changed(earlier, capsys):
     Path("json").rename("document")
     Path("run").rename("stream")
     Path("stored").write_bytes(version_1(GOOD + ran(B1)))
-    changes = report(CORE + ran(NAT, "fail", Record([check(ok=False)])), "--against", earlier)
+    changes = report(
+        CORE + ran(NAT, "fail", Record(problem="lost", disproves=["N1"])), "--against", earlier
+    )
     assert {(c["name"], c["after"]) for c in changes["changes"]["claims"]} == {
         ("N1", "failed"),
         ("B1", "not run"),
@@ -62,7 +65,7 @@ def junit(stream, *flags):
 
 def test_junit_tells_failures_from_trouble_and_skips():
     failed = ran(NAT, "fail", traceback="AssertionError: <b>\x1b[0m\x00 & é")
-    stopped = ran(B1, "fail", traceback="tempest.lib.exceptions.OverLimit: no")
+    stopped = ran(B1, "fail", observed=Record(problem="no", trouble="a quota"))
     assert junit(CORE + failed + stopped + MET_DEFECT) == {
         "test_core": [],
         "test_ipv4_through_unaddressed_ports": ["failure"],
@@ -97,6 +100,7 @@ def test_require(more, typed, verdict, said):
 @pytest.mark.parametrize("command", ["report", "run"])
 @pytest.mark.parametrize("typed", ["N99", ""])
 def test_an_unknown_claim_is_refused_at_once(command, typed, capsys):
+    store(GOOD)
     assert main([command, "--require", typed]) == 2
     assert "no such claim" in capsys.readouterr().err
 

@@ -1,12 +1,14 @@
 """What a test observed, as plain data. It is attached to the result, and the report reads it."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_origin
 
 ATTACHMENT = "unaddressed-record"
+MAX_JSON_MIB, MAX_JSON_DEPTH = 32, 20
 
 
 class Listed(NamedTuple):
@@ -87,6 +89,8 @@ class Check:
 
 @dataclass
 class Record:
+    """All that one test observed, and what its end means."""
+
     checks: list[Check] = field(default_factory=list)
     drivers: list[str] = field(default_factory=list)  # bound_drivers, where an admin saw them
     figures: dict[str, str] = field(default_factory=dict)  # "longest gap": "0.4 s"
@@ -106,14 +110,52 @@ class Record:
 
     @classmethod
     def loads(cls, text: str) -> "Record":
-        """Keys are only ever added, so what an earlier release wrote takes the defaults."""
-        data = json.loads(text)
-        checks = [
-            Check(**{**check, "rows": [_row(row) for row in check["rows"]]})
-            for check in data["checks"]
-        ]
-        return cls(**{**data, "checks": checks})
+        """Keys are only ever added, so what an earlier release wrote takes the defaults.
+
+        Raises ValueError for anything else.
+        """
+        data = load_json(text.encode())
+        if not isinstance(data, dict) or "checks" not in data:
+            raise ValueError("it is not a record")
+        if data.setdefault("version", 1) not in (1, 2):
+            raise ValueError("its version is not 1 or 2")
+        return _build(cls, data, "the record")
 
 
-def _row(row: dict[str, Any]) -> Row:
-    return Row(**{**row, "attempts": [Attempt(**each) for each in row.get("attempts", ())]})
+class OverLimit(ValueError):
+    """JSON that is too large or too deep."""
+
+
+def load_json(data: bytes) -> Any:
+    """For a record or a report, which may come from anywhere."""
+    if len(data) > MAX_JSON_MIB * 2**20:
+        raise OverLimit(f"JSON may have at most {MAX_JSON_MIB} MiB")
+    with contextlib.suppress(RecursionError):
+        value = json.loads(data)
+        level = [value]
+        for _ in range(MAX_JSON_DEPTH + 1):
+            nested = [each for each in level if isinstance(each, list | dict)]
+            if not nested:
+                return value
+            level = [x for each in nested for x in (each if type(each) is list else each.values())]
+    raise OverLimit(f"JSON may be nested at most {MAX_JSON_DEPTH} deep")
+
+
+def _build(kind: Any, value: Any, name: str) -> Any:
+    """The value of a field with this annotation, from its JSON."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is list and isinstance(value, list):
+        return [_build(inner[0], each, name) for each in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _build(inner[1], each, name) for key, each in value.items()}
+    if kind in (Record, Check, Row, Attempt) and isinstance(value, dict):
+        kinds = kind.__annotations__
+        with contextlib.suppress(KeyError, TypeError):  # a key too many, or too few
+            return kind(**{key: _build(kinds[key], each, key) for key, each in value.items()})
+    if kind is str and not isinstance(value, list | dict):  # a test may give a figure as a number
+        return "" if value is None else str(value)
+    if kind is bool and isinstance(value, bool):
+        return value
+    if kind in (int, float) and isinstance(value, int | float) and abs(value) < 2**63:
+        return value
+    raise ValueError(f"{name} has the wrong shape")

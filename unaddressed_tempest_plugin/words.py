@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -23,6 +24,15 @@ def one_line(message: str) -> str:
     return textwrap.shorten(message.partition("\n\n")[0], 300)
 
 
+def first_line(message: str) -> str:
+    return one_line(message.strip().partition("\n")[0])
+
+
+def short(name: str) -> str:
+    """A test's class and method."""
+    return ".".join(name.split(".")[-2:])
+
+
 def tests(names: Iterable[str]) -> str:
     """Full test names, made short: a lone test by its name, several by their class."""
     parts = []
@@ -33,5 +43,10 @@ def tests(names: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """What a guest or a cloud said must not drive the terminal, or break an XML file."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "?", text)
+    """What a guest or a cloud said must not drive the terminal, reorder text or break XML."""
+
+    def shown(found: re.Match[str]) -> str:
+        hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return "?" if hidden or found[0] in "\ufffe\uffff" else found[0]
+
+    return re.sub(r"[^\t\n -~]", shown, text.replace("\r\n", "\n"))

@@ -1,6 +1,7 @@
 """`report`: reads a run, judges it, and shows the verdict. `run` takes the same flags."""
 
 import argparse
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,15 +61,8 @@ def run(source: Path | None, options: Options, interrupted: bool = False) -> int
     interrupted: a signal ended the run, so it cannot pass.
     """
     # Imported here, so that --help starts quickly.
-    from unaddressed_tempest_plugin.report import (
-        changes,
-        document,
-        junit,
-        page,
-        stream,
-        terminal,
-        verdict,
-    )
+    from unaddressed_tempest_plugin.report import changes, document, junit, page, stream, terminal
+    from unaddressed_tempest_plugin.report.verdict import EXIT_CODES, judge
 
     known = catalog()
     try:
@@ -77,13 +71,14 @@ def run(source: Path | None, options: Options, interrupted: bool = False) -> int
             events.damage.insert(0, causes.INTERRUPT)
         earlier = changes.read_earlier(options.against, known) if options.against else None
         _check_outputs(options, Path(events.source))
-        report = verdict.judge(events, known, options.require)
+        report = judge(events, known, options.require)
         changed = changes.compare(earlier, report) if earlier else None
         print(terminal.render(report, changed))
         if options.html:
             _write("--html", "Page", options.html, page.render(report, changed))
         if options.json:
-            _write("--json", "JSON", options.json, document.render(report, changed))
+            text = json.dumps({**document.of(report), "changes": changed}, indent=2)
+            _write("--json", "JSON", options.json, f"{text}\n")
         if options.junit:
             _write("--junit", "JUnit", options.junit, junit.render(report))
     except MemoryError:
@@ -91,7 +86,7 @@ def run(source: Path | None, options: Options, interrupted: bool = False) -> int
             f"not enough memory to report on {source or 'the last run'}. "
             "Free some memory, or name a stream of this plugin's tests only"
         ) from None
-    return verdict.EXIT_CODES[report.verdict]
+    return EXIT_CODES[report.verdict]
 
 
 def catalog() -> Catalog:

@@ -1,18 +1,17 @@
 """The report, as JSON. docs/report.rst describes the format."""
 
 import dataclasses
-import json
 from typing import Any
 
-from unaddressed_tempest_plugin.report.changes import Changes
 from unaddressed_tempest_plugin.report.results import Result
 from unaddressed_tempest_plugin.report.verdict import Claim, Report
 
 FORMAT_VERSION = 1
+RECORD_KEYS = "checks", "drivers", "figures", "facts", "absent_defects", "retries", "declared_hosts"
 
 
-def render(report: Report, changes: Changes | None = None) -> str:
-    document = {
+def of(report: Report) -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "verdict": report.verdict,
         "reasons": report.reasons,
@@ -29,9 +28,7 @@ def render(report: Report, changes: Changes | None = None) -> str:
         "other_tests": report.foreign,
         "required_claims": report.required,
         "absent_defects": report.absent_defects,
-        "changes": dataclasses.asdict(changes) if changes else None,
     }
-    return json.dumps(document, indent=2) + "\n"
 
 
 def _claim(claim: Claim) -> dict[str, Any]:
@@ -48,6 +45,7 @@ def _claim(claim: Claim) -> dict[str, Any]:
 
 
 def _test(result: Result) -> dict[str, Any]:
+    observed = dataclasses.asdict(result.record)
     return {
         "name": result.name,
         "status": result.status,
@@ -56,8 +54,7 @@ def _test(result: Result) -> dict[str, Any]:
         "proves": result.proves,
         "disproves": result.disproves,
         "trouble": result.trouble,
-        "resources": result.resources,
-        "kept": result.kept,
+        **result.left,
         "seconds": result.seconds,
-        **dataclasses.asdict(result.record),
+        **{key: value for key, value in observed.items() if key in RECORD_KEYS},
     }

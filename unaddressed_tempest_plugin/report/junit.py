@@ -36,7 +36,7 @@ def _case(result: Result) -> junitparser.TestCase:
     if result.status == FAILED:
         kind = junitparser.Error if result.trouble else junitparser.Failure
         problem = kind(printable(result.reason.partition("\n")[0]), result.trouble or None)
-        paragraphs = result.evidence.get("traceback", "").strip(), result.resources, result.kept
+        paragraphs = result.evidence.get("traceback", "").strip(), *result.left.values()
         problem.text = printable("\n\n".join(filter(None, paragraphs)))
         case.result = [problem]
     elif result.status != PASSED:

@@ -1,69 +1,53 @@
-"""Picks this plugin's tests out of a run, each with its claims and what it observed."""
+"""Picks the tests that are judged out of a run, each with its claims and what it observed."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from unaddressed_tempest_plugin import claims, record
+from unaddressed_tempest_plugin import causes, claims, words
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.record import Catalog, Check, Record
-from unaddressed_tempest_plugin.report import failures
+from unaddressed_tempest_plugin.record import ATTACHMENT, Catalog, Check, Listed, Record
+from unaddressed_tempest_plugin.report import migration
+from unaddressed_tempest_plugin.report.raised import Raised
 from unaddressed_tempest_plugin.report.stream import Outcome, Run
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
-STOPPED = "stopped by trouble"  # how a failure shows if it says nothing about unaddressed ports
-PACKAGE = "unaddressed_tempest_plugin.tests."
+STOPPED = "stopped by the environment"  # a failure that says nothing about unaddressed ports
+PACKAGE = "unaddressed_tempest_plugin."
+CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
 
 
 @dataclass
 class Result:
+    """One test's end, or that of a class that failed as a whole."""
+
     name: str
     status: str
-    claims: list[str]
+    record: Record
+    seconds: float | None
     reason: str = ""  # why it skipped or failed
-    seconds: float | None = None
-    negative: bool = False  # it tests a refusal
-    record: Record = field(default_factory=Record)
     evidence: dict[str, str] = field(default_factory=dict)  # a failure's attachments
     proves: list[str] = field(default_factory=list)  # those of its claims that it proved
     disproves: list[str] = field(default_factory=list)
-    trouble: str = ""  # the cause of a failure that says nothing about unaddressed ports
+    trouble: str = ""  # the cause, if the environment stopped it
+
+    @property
+    def claims(self) -> list[str]:
+        named = dict.fromkeys([*self.record.claims, *self.proves, *self.disproves])
+        return [claim for claim in {**claims.CLAIMS, **named} if claim in named]
 
     @property
     def state(self) -> str:
-        """Its status, but with trouble told apart from a real failure."""
         return STOPPED if self.trouble else self.status
 
     @property
-    def resources(self) -> str:
-        """The ids of what a failed test had made."""
-        return self.evidence.get("resources", "").strip()
-
-    @property
-    def kept(self) -> str:
-        """How to log in to the VMs that a failed test left, and how to remove them."""
-        return self.evidence.get("kept", "").strip()
-
-    @property
-    def imperfect_attempts(self) -> list[str]:
-        """Each in words, with what was wanted: a delivery is a flaw where silence was."""
-        return [
-            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
-            for check in self.record.checks
-            for row in check.rows
-            for attempt in row.attempts
-            if not attempt.ok
-        ]
+    def left(self) -> dict[str, str]:
+        """The ids of what a failed test had made, and how to log in to any VMs that it kept."""
+        return {title: self.evidence.get(title, "").strip() for title in ("resources", "kept")}
 
     @property
     def short_name(self) -> str:
-        return ".".join(self.name.split(".")[-2:])
-
-    @property
-    def defect(self) -> str | None:
-        if self.status != DEFECT:
-            return None
-        return self.reason.removeprefix(claims.DEFECT_SKIP).partition(" ")[0]
+        return words.short(self.name)
 
     @property
     def main_check(self) -> Check | None:
@@ -72,77 +56,73 @@ class Result:
         return max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
 
 
-def ours(outcome: Outcome) -> bool:
-    return PACKAGE in outcome.id
+def judged(run: Run) -> Iterator[Outcome]:
+    """Our tests, all that carry a record, and the class steps of the packages that have such."""
+    marked = [outcome.name for outcome in run.outcomes if ATTACHMENT in outcome.texts]
+    marked += [name for name, test_id in run.ids.items() if _by_attributes(test_id).claims]
+    packages = {name.partition(".")[0] for name in marked}
+    for outcome in run.outcomes:
+        if outcome.name.startswith(f"{PACKAGE}tests.") or ATTACHMENT in outcome.texts:
+            yield outcome
+        elif outcome.name.rpartition(".")[2] in CLASS_STEPS:
+            raised = Raised(outcome.texts.get("traceback", ""))
+            if outcome.name.partition(".")[0] in packages or raised.type.startswith(PACKAGE):
+                yield outcome
 
 
-def results(run: Run, catalog: Catalog) -> Iterator[Result]:
-    provable = {name: entry.proves for name, entry in catalog.items()}
-    for outcome in filter(ours, run.outcomes):
-        if outcome.fixture:
-            yield from _of_fixture(outcome, *outcome.fixture, run, catalog)
-            continue
-        named = re.findall(rf"[\[,]{claims.ATTRIBUTE}(\w+)", outcome.id)
-        result = _result(outcome, outcome.name, named)
-        if result.status == PASSED:
-            # Of a test that this release does not know, only its attributes tell.
-            by_attributes = claims.REFUSALS if result.negative else result.claims
-            proves = provable.get(result.name, by_attributes)
-            result.proves = [claim for claim in result.claims if claim in proves]
-        yield result
-
-
-def _of_fixture(
-    outcome: Outcome, step: str, owner: str, run: Run, catalog: Catalog
-) -> Iterator[Result]:
+def results(outcome: Outcome, run: Run, catalog: Catalog) -> list[Result]:
     """A class's skip is a skip of each of its tests. Its failure is one, with all their claims."""
-    members = [name for name in catalog if name.startswith(f"{owner}.")]
-    selected = run.announced | {other.name for other in run.outcomes}
-    members = [name for name in members if name in selected] or members
-    if outcome.status == "skip" and members:
-        yield from (_result(outcome, name, catalog[name].claims) for name in members)
-    else:
-        yield _result(
-            outcome, f"{owner}.{step}", {c for name in members for c in catalog[name].claims}
-        )
-
-
-def _result(outcome: Outcome, name: str, claimed: Collection[str]) -> Result:
-    texts = dict(outcome.texts)
-    result = Result(name, PASSED, [claim for claim in claims.CLAIMS if claim in claimed])
-    result.seconds = outcome.seconds
-    result.negative = bool(re.search(r"[\[,]negative[,\]]", outcome.id))
-    if record.ATTACHMENT in texts:
-        result.record = _record(name, texts.pop(record.ATTACHMENT))
-    if outcome.status in ("skip", "xfail"):
-        result.reason = texts.get("reason", "").strip() or "no reason given"
-        result.status = DEFECT if result.reason.startswith(claims.DEFECT_SKIP) else SKIPPED
-    elif outcome.status != "success":
-        _note_failure(result, texts)
-    return result
-
-
-def _note_failure(result: Result, texts: Mapping[str, str]) -> None:
-    # The first traceback is what ended the test. Any others are from cleaning up after that.
-    raised = failures.Raised.parse(texts.get("traceback", ""))
-    step = result.name.rpartition(".")[2]
-    meaning = failures.meaning(raised, step, result.claims, result.record)
-    result.status, result.reason = FAILED, str(raised) or "it ended with no traceback"
-    result.disproves, result.trouble = list(meaning.disproves), meaning.trouble
-    result.claims = [c for c in claims.CLAIMS if c in result.claims or c in result.disproves]
-    # Tempest's log holds API bodies, private keys among them: not for a page that is passed on.
-    result.evidence = {
-        title: text
-        for title, text in texts.items()
-        if text.strip() and not title.startswith("pythonlogging")
+    owner, _, step = outcome.name.rpartition(".")
+    if step not in CLASS_STEPS:
+        listed = _by_attributes(outcome.id)
+        proves = catalog.get(outcome.name, listed).proves
+        return [_result(outcome, outcome.name, listed._replace(proves=proves))]
+    selected = {
+        name: catalog.get(name) or _by_attributes(test_id)
+        for name, test_id in run.ids.items()
+        if name.startswith(f"{owner}.test")
     }
+    members = selected or {n: each for n, each in catalog.items() if n.startswith(f"{owner}.")}
+    if outcome.status == "skip" and members:
+        return [_result(outcome, name, listed) for name, listed in members.items()]
+    every = [claim for listed in members.values() for claim in listed.claims]
+    return [_result(outcome, outcome.name, Listed(every, ()))]
 
 
-def _record(name: str, text: str) -> Record:
+def _by_attributes(test_id: str) -> Listed:
+    named = re.findall(rf"[\[,]{claims.ATTRIBUTE}([^,\]]+)", test_id)
+    return Listed(named, claims.REFUSALS if re.search(r"[\[,]negative[,\]]", test_id) else named)
+
+
+def _result(outcome: Outcome, name: str, listed: Listed) -> Result:
+    texts = dict(outcome.texts)
     try:
-        return Record.loads(text)
-    except (ValueError, KeyError, TypeError):
+        record = Record.loads(texts.pop(ATTACHMENT)) if ATTACHMENT in texts else Record(version=1)
+    except ValueError as error:
         raise BadInput(
-            f"cannot read the {record.ATTACHMENT} of {name}. "
+            f"cannot read the {ATTACHMENT} of {name}: {error}. "
             "Use the version of the plugin that made the run"
         ) from None
+    if not record.claims:
+        record.claims = {claim: claims.text(claim) for claim in listed.claims}
+        record.proves = [claim for claim in listed.proves if claim in listed.claims]
+    if outcome.status == "success":
+        return Result(name, PASSED, record, outcome.seconds, proves=record.proves)
+    if outcome.status in ("skip", "xfail"):
+        reason = texts.get("reason", "").strip() or "no reason given"
+        status = DEFECT if reason.startswith(claims.DEFECT_SKIP) else SKIPPED
+        return Result(name, status, record, outcome.seconds, reason)
+
+    # The first traceback is what ended the test. Any others are from cleaning up after that.
+    raised = Raised(texts.get("traceback", ""))
+    if cause := CLASS_STEPS.get(name.rpartition(".")[2]):
+        record.problem, record.trouble = str(raised), raised.cause or cause
+    elif record.version == 1:
+        migration.explain(record, raised)
+    elif not record.problem:  # it failed outside the base class's hands
+        record.problem, record.disproves, record.trouble = str(raised), [], causes.TEST
+    # Tempest's log holds API bodies, private keys among them: not for a page that is passed on.
+    evidence = {k: v for k, v in texts.items() if v.strip() and not k.startswith("pythonlogging")}
+    result = Result(name, FAILED, record, outcome.seconds, record.problem, evidence)
+    result.disproves, result.trouble = record.disproves, "" if record.disproves else record.trouble
+    return result

@@ -1,12 +1,13 @@
 """The report, as compact text."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.report.changes import ABSENT, Changes
 from unaddressed_tempest_plugin.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
-from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Claim, Report
+from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Report
 
 MESSAGE_LINES = 40  # of a message's first paragraph. The others are never cut
 FACT_VALUES = 3  # with dynamic credentials, each class has a project of its own
@@ -17,13 +18,15 @@ def render(report: Report, changes: Changes | None = None) -> str:
         _facts(report),
         _claims(report),
         _skips(report),
-        _notes(report),
-        _failures("Stopped by trouble that says nothing about unaddressed ports", report.stopped),
+        ["Notes", *notes] if (notes := list(_notes(report))) else (),
+        _failures("Stopped by the environment, which disproves nothing", report.stopped),
         _failures("Failed", report.failures),
         _changes(changes) if changes else (),
         _verdict(report),
     )
-    return words.printable("\n\n".join(filter(None, map("\n".join, sections))))
+    # Only our own lines start at the margin, so that no test's text can pose as the verdict.
+    texts = ("\n".join(re.sub(r"\n(?=\S)", "\n    ", line) for line in each) for each in sections)
+    return words.printable("\n\n".join(filter(None, texts)))
 
 
 def _facts(report: Report) -> Iterator[str]:
@@ -39,19 +42,18 @@ def _facts(report: Report) -> Iterator[str]:
 def _claims(report: Report) -> Iterator[str]:
     if report.results:
         yield "Claims (* core)"
+        width = max(len(claim.id) for claim in report.claims) + 1
+        margin = " " * (width + 16)
         for claim in report.claims:
             status = claim.status.upper() if claim.status == FAILED else claim.status
-            yield f"  {claim.id}{'*' if claim.core else ' '} {status:12} {claim.text}{_note(claim)}"
+            seen = ", ".join(filter(None, [*claim.backend, claim.reach]))
+            label = claim.id + "*" * claim.core
+            yield f"  {label:{width}} {status:12} {claim.text}" + (seen and f" [{seen}]")
             if claim.defects:
                 but = "except for " if claim.status == PASSED else ""
-                yield f"{'':19}{but}known defect {', '.join(claim.defects)}"
+                yield f"{margin}{but}known defect {', '.join(claim.defects)}"
             elif claim.status == NOT_RUN and claim.having(PASSED) + claim.having(FAILED):
-                yield f"{'':19}not proved: {claim.why_unproved}"
-
-
-def _note(claim: Claim) -> str:
-    notes = ", ".join(filter(None, [*claim.backend, claim.reach]))
-    return notes and f" [{notes}]"
+                yield f"{margin}not proved: {claim.why_unproved}"
 
 
 def _skips(report: Report) -> Iterator[str]:
@@ -63,25 +65,29 @@ def _skips(report: Report) -> Iterator[str]:
 
 
 def _notes(report: Report) -> Iterator[str]:
-    notes = [
-        f"  The known defect {name} no longer shows: remove it from [unaddressed] known_defects"
-        for name in report.absent_defects
-    ]
-    for result in report.having(PASSED):
-        if attempts := result.imperfect_attempts:
-            notes.append(
-                f"  {result.short_name} passed, with {words.count(len(attempts), 'attempt')} "
-                f"not perfect. The first: {words.one_line(attempts[0])}"
-            )
-    if notes:
-        yield "Notes"
-        yield from notes
+    for name in report.absent_defects:
+        fix = "remove it from [unaddressed] known_defects"
+        yield f"  The known defect {name} no longer shows: {fix}"
+    for result in report.results:
+        flaws = [
+            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
+            for check in result.record.checks
+            for row in check.rows
+            for attempt in row.attempts
+            if result.status == PASSED and not attempt.ok
+        ]
+        if flaws:
+            many, first = words.count(len(flaws), "attempt"), words.one_line(flaws[0])
+            yield f"  {result.short_name} passed, with {many} not perfect. The first: {first}"
+        if retries := result.record.retries:
+            many, first = words.count(len(retries), "request"), words.one_line(retries[0])
+            yield f"  {result.short_name} sent {many} again. The first: {first}"
 
 
 def _failures(title: str, failed: list[Result]) -> Iterator[str]:
     groups: dict[str, list[Result]] = {}
     for result in failed:
-        paragraphs = _shortened(result.reason), result.resources, result.kept
+        paragraphs = _shortened(result.reason), *result.left.values()
         groups.setdefault("\n\n".join(filter(None, paragraphs)), []).append(result)
     if groups:
         yield title
@@ -100,21 +106,16 @@ def _shortened(message: str) -> str:
 
 
 def _changes(changes: Changes) -> Iterator[str]:
-    yield f"Changes since {changes.source} (its verdict: {changes.verdict})"
-    for change in changes.claims:
-        yield f"  {change.name}: {change.before} -> {change.after}"
-    for change in changes.tests:
-        if ABSENT not in (change.before, change.after) or change.after == FAILED:
-            yield f"  {words.tests([change.name])}: {change.before} -> {change.after}"
+    yield f"Changes since {changes['source']} (its verdict: {changes['verdict']})"
+    for change in changes["claims"] + changes["tests"]:
+        if ABSENT not in change.values() or change["after"] == FAILED:
+            yield f"  {words.short(change['name'])}: {change['before']} -> {change['after']}"
     # A different selection of tests changes dozens at once, so these are listed by class.
-    for label, names in (
-        ("Only in this run", [c.name for c in changes.tests if c.before == ABSENT]),
-        ("Only in the earlier run", [c.name for c in changes.tests if c.after == ABSENT]),
-    ):
-        if names:
+    for label, side in ("Only in this run", "before"), ("Only in the earlier run", "after"):
+        if names := [change["name"] for change in changes["tests"] if change[side] == ABSENT]:
             text = f"  {label}: {words.tests(names)}"
             yield textwrap.fill(text, 100, subsequent_indent="      ", break_long_words=False)
-    if not changes.claims and not changes.tests:
+    if not changes["claims"] + changes["tests"]:
         yield "  No claim or test changed"
 
 
@@ -134,6 +135,6 @@ def _verdict(report: Report) -> Iterator[str]:
         yield f"Tests: {report.tally}{absent}{foreign}"
         backend = ", ".join(report.backend) or "not seen"
         yield f"Backend: {backend}. Traffic: {report.reach or 'not seen'}."
-    yield f"Verdict: {report.verdict.upper()}"
+    yield f"Verdict: {report.verdict.upper()}{report.caveat}"
     yield from (f"  {reason}" for reason in report.reasons)
     yield f"  {report.scope}"

@@ -1,22 +1,16 @@
 """From results to the state of each claim, and one verdict."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.record import Catalog, Check
 from unaddressed_tempest_plugin.report import results
-from unaddressed_tempest_plugin.report.results import (
-    DEFECT,
-    FAILED,
-    PASSED,
-    SKIPPED,
-    STOPPED,
-    Result,
-)
-from unaddressed_tempest_plugin.report.stream import Run
-from unaddressed_tempest_plugin.words import count, duration, one_line
+from unaddressed_tempest_plugin.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
+from unaddressed_tempest_plugin.report.stream import DAMAGED, Run
+from unaddressed_tempest_plugin.words import count, duration, first_line, one_line
 
 NOT_RUN = "not run"
 FAILED_ELSEWHERE = "failed at another step"
@@ -34,12 +28,10 @@ class Evidence:
 
     @property
     def failures(self) -> list[Result]:
-        """The failed tests, without those that trouble stopped."""
-        return [result for result in self.having(FAILED) if not result.trouble]
+        return [result for result in self.results if result.state == FAILED]
 
     @property
     def stopped(self) -> list[Result]:
-        """The failed tests that say nothing about unaddressed ports."""
         return [result for result in self.results if result.trouble]
 
     def by_reason(self, status: str) -> dict[str, list[Result]]:
@@ -49,16 +41,11 @@ class Evidence:
         return groups
 
     @property
-    def counts(self) -> dict[str, int]:
-        found = Counter(result.status for result in self.results)
-        return {status: found[status] for status in (PASSED, FAILED, DEFECT, SKIPPED)}
-
-    @property
     def tally(self) -> str:
         found = Counter(self._state(result) for result in self.results)
         return ", ".join(
             count(found[state], state) if state == DEFECT else f"{found[state]} {state}"
-            for state in (PASSED, FAILED, FAILED_ELSEWHERE, STOPPED, DEFECT, SKIPPED)
+            for state in (PASSED, FAILED, FAILED_ELSEWHERE, results.STOPPED, DEFECT, SKIPPED)
             if found[state]
         )
 
@@ -67,7 +54,8 @@ class Evidence:
 
     @property
     def defects(self) -> list[str]:
-        return sorted({result.defect for result in self.results if result.defect})
+        reasons = (reason.removeprefix(claims.DEFECT_SKIP) for reason in self.by_reason(DEFECT))
+        return sorted({reason.partition(" ")[0] for reason in reasons})
 
     @property
     def backend(self) -> list[str]:
@@ -76,9 +64,7 @@ class Evidence:
     @property
     def crossed_hosts(self) -> bool | None:
         """None where no check knew its guests' hosts."""
-        checks = (check for result in self.results for check in result.record.checks)
-        paths = ({h for guest, h in c.hosts.items() if h and guest in c.chain} for c in checks)
-        hosts = max(map(len, paths), default=0)
+        hosts = max((_hosts(c) for r in self.results for c in r.record.checks), default=0)
         return hosts > 1 if hosts else None
 
     @property
@@ -88,11 +74,10 @@ class Evidence:
 
 @dataclass
 class Claim(Evidence):
-    id: str
+    """One claim, with the results of its tests."""
 
-    @property
-    def text(self) -> str:
-        return claims.CLAIMS[self.id]
+    id: str
+    text: str
 
     @property
     def core(self) -> bool:
@@ -126,28 +111,41 @@ class Claim(Evidence):
 
 @dataclass
 class Report(Evidence):
+    """A judged run."""
+
     source: str
     started: datetime | None
-    seconds: float | None
+    ended: datetime | None
     claims: list[Claim]
+    required: list[str]  # claims that must pass, beside the core
     gaps: list[str]  # why the run proves too little
     absent: list[str]  # the plugin's tests of which the run has no outcome
     foreign: int  # other tests in the stream, which are not judged
-    ended: datetime | None = None
-    required: list[str] = field(default_factory=list)  # claims that must pass, beside the core
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.ended - self.started).total_seconds() if self.started and self.ended else None
 
     @property
     def verdict(self) -> str:
-        if self.failures:
-            return "fail"
-        return "incomplete" if self.gaps else "pass"
+        return "fail" if self.failures else "incomplete" if self.gaps else "pass"
+
+    @property
+    def caveat(self) -> str:
+        """What follows the verdict on its own line."""
+        return ", on one host only" if self.verdict == "pass" and not _crossed(self) else ""
 
     @property
     def reasons(self) -> list[str]:
         if failed := self.failures:
-            broken = ", ".join(claim.id for claim in self.claims if claim.status == FAILED)
-            against = f"against {broken}" if broken else "with no claim disproved"
-            return [f"{count(len(failed), 'failure')}, {against}", *self.gaps]
+            broken = [claim for claim in self.claims if claim.status == FAILED]
+            return [
+                *(f"{r.short_name}: {first_line(r.reason)}" for r in failed[:3]),
+                f"{count(len(failed), 'failure')}, against "
+                + (", ".join(claim.id for claim in broken) or "no claim"),
+                *(f"{claim.id} does not hold: {claim.text}" for claim in broken),
+                *self.gaps,
+            ]
         also = f"; so did the required {', '.join(self.required)}" if self.required else ""
         return self.gaps or [f"the NAT test and every core claim passed{also}, and nothing failed"]
 
@@ -169,8 +167,8 @@ class Report(Evidence):
         found: dict[str, list[str]] = {}
         for result in self.results:
             for name, value in result.record.facts.items():
-                if value and str(value) not in found.get(name, ()):
-                    found.setdefault(name, []).append(str(value))
+                if value and value not in found.get(name, ()):
+                    found.setdefault(name, []).append(value)
         return found
 
     @property
@@ -180,62 +178,66 @@ class Report(Evidence):
         return sorted(looked_for - set(self.defects))
 
 
-def judge(run: Run, catalog: results.Catalog, require: Sequence[str] = ()) -> Report:
-    """catalog: each test's name, and its claims. require: claims that must pass, like the core."""
-    found = sorted(results.results(run, catalog), key=lambda result: result.name)
-    states = [Claim([r for r in found if claim in r.claims], claim) for claim in claims.CLAIMS]
-    require = claims.named(require, claims.CLAIMS)
+def judge(run: Run, catalog: Catalog, require: Sequence[str] = ()) -> Report:
+    """require: as typed, the claims that must pass like the core ones."""
+    judged = list(results.judged(run))
+    found = [result for each in judged for result in results.results(each, run, catalog)]
+    found.sort(key=lambda result: result.name)
+    texts = {c: claims.text(c) for result in found for c in result.claims}
+    texts |= {c: text for result in found for c, text in result.record.claims.items()}
+    texts = claims.CLAIMS | {c: texts[c] for c in sorted(texts.keys() - claims.CLAIMS)}
     names = {result.name for result in found}
-    absent = [
-        name for name in catalog if not {name, f"{name.rpartition('.')[0]}.setUpClass"} & names
-    ]
-    gaps = _damage(run) + _trouble(found) + _missing(run, found, states)
-    return Report(
+    report = Report(
         results=found,
         source=run.source,
         started=min(run.times, default=None),
-        seconds=(max(run.times) - min(run.times)).total_seconds() if run.times else None,
-        claims=states,
-        gaps=gaps + _unmet(require, states),
-        absent=absent,
-        foreign=sum(not results.ours(outcome) for outcome in run.outcomes),
         ended=max(run.times, default=None),
-        required=require,
+        claims=[Claim([r for r in found if c in r.claims], c, text) for c, text in texts.items()],
+        required=claims.named(require, texts),
+        gaps=[],
+        absent=[name for name in catalog if not {name, _set_up_of(name)} & names],
+        foreign=len(run.outcomes) - len(judged),
     )
+    report.gaps += _gaps(run, report)
+    return report
 
 
-def _trouble(found: list[Result]) -> list[str]:
-    by_cause: dict[str, list[Result]] = {}
-    for result in Evidence(found).stopped:
-        by_cause.setdefault(result.trouble, []).append(result)
-    return [f"{cause}: {one_line(group[0].reason)}" for cause, group in by_cause.items()]
-
-
-def _unmet(require: Sequence[str], states: list[Claim]) -> list[str]:
-    return [
-        f"the required claim {claim.id} is not proved: {claim.why_unproved}"
-        for claim in states
-        if claim.id in require and claim.status in (NOT_RUN, DEFECT)
-    ]
-
-
-def _damage(run: Run) -> list[str]:
-    gaps = list(dict.fromkeys(run.damage))
+def _gaps(run: Run, report: Report) -> Iterator[str]:
+    if not run.ids and set(run.damage) <= {DAMAGED}:
+        yield f"{run.source} holds no test result: give an uncompressed `stestr last --subunit`"
+        return
+    yield from dict.fromkeys(run.damage)
     if names := run.unfinished():
-        gaps.append(f"the run is cut off: {count(len(names), 'test')} never finished ({names[0]})")
-    return gaps
+        yield f"the run is cut off: {count(len(names), 'test')} never finished ({names[0]})"
+    for cause, first in {result.trouble: result for result in reversed(report.stopped)}.items():
+        yield f"{cause}: {one_line(first.reason)}"
+    unproved = [claim for claim in report.claims if claim.status in (NOT_RUN, DEFECT)]
+    for claim in unproved:
+        if claim.id in report.required:
+            yield f"the required claim {claim.id} is not proved: {claim.why_unproved}"
+    if report.having(FAILED):  # that is the reason, and what it left unproved would only mislead
+        return
+    if run.outcomes and not report.results:
+        yield "the run has no test of this plugin: use --regex unaddressed_tempest_plugin"
+        return
+    nat = [result for result in report.results if result.name == claims.NAT_TEST]
+    if not any(result.status == PASSED for result in nat):
+        yield f"the NAT test skipped: {nat[0].reason}" if nat else "the NAT test did not run"
+    if core := [claim.id for claim in unproved if claim.core]:
+        yield f"no test ran to a pass for the core claims {', '.join(core)}"
+    declared = max((result.record.declared_hosts for result in report.results), default=1)
+    if declared > 1 and not _crossed(report):
+        yield f"no traffic crossed hosts, though [compute] min_compute_nodes is {declared}"
 
 
-def _missing(run: Run, found: list[Result], states: list[Claim]) -> list[str]:
-    if not run.outcomes:
-        return [f"{run.source} holds no test result: give what `stestr last --subunit` writes"]
-    if not found:
-        return ["the run has no test of this plugin: use --regex unaddressed_tempest_plugin"]
-    gaps = []
-    nat_set_up = f"{claims.NAT_TEST.rpartition('.')[0]}.setUpClass"
-    nat = [result for result in found if result.name in (claims.NAT_TEST, nat_set_up)]
-    if not any(result.status in (PASSED, FAILED) for result in nat):
-        gaps.append(f"the NAT test skipped: {nat[0].reason}" if nat else "the NAT test did not run")
-    if unproved := [c.id for c in states if c.core and c.status in (NOT_RUN, DEFECT)]:
-        gaps.append(f"no test ran to a pass for the core claims {', '.join(unproved)}")
-    return gaps
+def _set_up_of(name: str) -> str:
+    return f"{name.rpartition('.')[0]}.setUpClass"
+
+
+def _crossed(report: Report) -> bool:
+    checks = (check for result in report.results for check in result.record.checks)
+    return any(check.rows and check.ok and _hosts(check) > 1 for check in checks)
+
+
+def _hosts(check: Check) -> int:
+    return len({host for guest, host in check.hosts.items() if host and guest in check.chain})
