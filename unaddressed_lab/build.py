@@ -17,7 +17,7 @@ PROGRAMS = {
 }
 
 
-def system(cache: Cache, release: str = releases.DEFAULT) -> Path:
+def system(cache: Cache, release: str) -> Path:
     make = functools.partial(rootfs.build, release=release)
     return cache.built(f"rootfs-{release}", rootfs.sources(release), make)
 
@@ -28,7 +28,7 @@ def image(cache: Cache, name: str) -> Path:
     return cache.built(f"guest-{name}", sources, make) / "disk.qcow2"
 
 
-def databases(cache: Cache, root: Path, release: str = releases.DEFAULT) -> Path:
+def databases(cache: Cache, root: Path, release: str) -> Path:
     """A /var with the services' databases and keys in it."""
     shape = Shape(release=release)
     settings = render.Renderer(shape).etc(shape.machines[0])

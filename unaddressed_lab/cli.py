@@ -87,10 +87,6 @@ def restart(lab: Lab, args: argparse.Namespace) -> None:
     with lab.cache.exclusively():
         lab.take_up_edits()
         lab.restart(*names)
-    if "neutron-api" in names:
-        # If a new Neutron's first requests come all at once, its policy may refuse some of them.
-        request = "import openstack; openstack.connect().network.find_network('public')"
-        lab.inside(f'. /etc/lab.env; python -c "{request}"')
     lab.say(f"Restarted {', '.join(names)}")
 
 
@@ -125,6 +121,8 @@ def _shape(args: argparse.Namespace) -> Shape | None:
     given = {name: value for name, value in given.items() if value is not None}
     for name in given.keys() & {"sources", "patches"}:
         given[name] = tuple(dict.fromkeys(given[name]))
+    if args.production:
+        given.setdefault("hosts", 2)
     return Shape(**given) if given else None
 
 
@@ -149,6 +147,12 @@ def parser() -> argparse.ArgumentParser:
     for add in sub["up"].add_argument, sub["run"].add_argument:
         add("--backend", choices=render.BACKENDS, help="Neutron's backend (default: ovn)")
         add("--hosts", type=int, choices=[1, 2], help="compute hosts (default: 1)")
+        add(
+            "--production",
+            action="store_true",
+            default=None,
+            help="two hosts that are packed, HTTPS at a balancer, a member `mycloud`, and debian-12",
+        )
         add("--connectivity", choices=["l2", "l3", "legacy"], help="what the driver declares")
         add("--guest", choices=names, help="Tempest's default image (default: tiny)")
         add("--forwarder", choices=names, help="the forwarder's image (default: the same)")

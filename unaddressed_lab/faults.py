@@ -28,6 +28,8 @@ def inject(lab: Lab, name: str) -> None:
         raise host.LabError(f"no fault {name!r}: `unaddressed-lab fault list` names them")
     clear(lab)
     fault = FAULTS[name]
+    if fault.get("restart") == "balancer" and not lab.shape().production:
+        raise host.LabError(f"the fault {name} needs a balancer: start the lab with --production")
     (lab.cache.state / "fault").write_text(name)
     if "path" in fault:
         (lab.cache.state / "fault.sh").write_text(LIBRARY + fault["path"])
@@ -36,7 +38,8 @@ def inject(lab: Lab, name: str) -> None:
         lab.inside(LIBRARY + fault["once"])
     else:
         lab.inside(LIBRARY + shlex.join(["patch_all", *fault["patch"].splitlines()]))
-        _restart(lab, fault["restart"])
+    if "restart" in fault:
+        lab.restart(fault["restart"])
 
 
 def clear(lab: Lab) -> None:
@@ -44,11 +47,5 @@ def clear(lab: Lab) -> None:
     if name := current(lab):
         lab.inside(f"{LIBRARY}supervisorctl -c /lab/supervisord.conf stop saboteur; mend")
         if service := FAULTS[name].get("restart"):
-            _restart(lab, service)
+            lab.restart(service)
         (lab.cache.state / "fault").unlink()
-
-
-def _restart(lab: Lab, service: str) -> None:
-    lab.restart(service)
-    # If a new Neutron's first requests come all at once, its policy may refuse some of them.
-    lab.inside(LIBRARY + shlex.join(["neutron", "find_network('public')"]))

@@ -71,7 +71,7 @@ def remove(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def mmdebstrap(options: Sequence[str], target: Path, log: Path, suite: str = "trixie") -> None:
+def mmdebstrap(options: Sequence[str], target: Path, log: Path, suite: str) -> None:
     """Make a Debian root file system, from mmdebstrap's own mirror unless one is named."""
     mirror = os.environ.get("UNADDRESSED_LAB_MIRROR", "").split()
     run(["mmdebstrap", "--mode=root", *options, suite, target, *mirror], log)

@@ -57,29 +57,31 @@ class Lab:
 
     def states(self) -> dict[str, str]:
         """Each service's state: waiting, running, done or dead."""
-        log = self.cache.logs / "supervisor.log"
-        text = log.read_text() if log.exists() else ""
-        last = {
-            name: event
-            for event, name in re.findall(r"(spawned|exited|stopped): '?([\w.-]+)", text)
-        }
-        failed = set(re.findall(r"exited: (\S+) .*not expected", text))
+        ask = [
+            *self.sandbox.enter("mount"),
+            "supervisorctl",
+            "-c",
+            "/lab/supervisord.conf",
+            "status",
+        ]
+        listing = subprocess.run(ask, capture_output=True, text=True, env={"PATH": sandbox.PATH})
+        ended = re.findall(
+            r"^(\S+) +(?:EXITED|FATAL|STOPPED +(?! |Not started))", listing.stdout, re.M
+        )
         states = {}
         for service in render.Renderer(self.shape()).services():
             ready = (self.cache.state / "ready" / service.name).exists()
-            if last.get(service.name, "spawned") == "spawned":
-                states[service.name] = "running" if ready else "waiting"
+            if service.once and ready:
+                states[service.name] = "done"
+            elif service.name in ended:
+                states[service.name] = "dead"
             else:
-                done = service.once and service.name not in failed
-                states[service.name] = "done" if done else "dead"
+                states[service.name] = "running" if ready else "waiting"
         return states
 
     def require_healthy(self) -> dict[str, str]:
-        states = self.states()
-        dead = [name for name, state in states.items() if state == "dead"]
-        if not self.sandbox.running():
-            dead = ["sandbox"]
-        if dead:
+        states = self.states() if self.sandbox.running() else {"sandbox": "dead"}
+        if dead := [name for name, state in states.items() if state == "dead"]:
             host.require_space(self.cache.root, 50)
             raise LabError("\n".join(f"{name} died. {self.tail(name)}" for name in dead))
         return states
@@ -97,7 +99,12 @@ class Lab:
             for name, value in os.environ.items()
             if not re.match(r"OS_(?!UNADDRESSED__)|TEMPEST_|(?i:.*_proxy$)", name)
         }
-        return {**kept, **ADMIN, "TEMPEST_CONFIG_DIR": str(self.cache.workspace / "etc")}
+        ours = {**ADMIN, "TEMPEST_CONFIG_DIR": str(self.cache.workspace / "etc")}
+        if self.is_up() and (shape := self.shape()).production:
+            ours["OS_AUTH_URL"] = f"{shape.public}:5000/v3"
+            ours["OS_CACERT"] = str(self.cache.state / "ca.pem")
+            ours["OS_CLIENT_CONFIG_FILE"] = str(self.cache.state / "clouds.yaml")
+        return {**kept, **ours, "OS_INTERFACE": "public"}
 
     def inside(self, script: str) -> str:
         """Run a shell script among the lab's own files and processes."""
@@ -149,15 +156,20 @@ class Lab:
             # The new file has ended the mounts that held the lab's own changes to the driver.
             self.inside("/lab/services/backend && /lab/services/connectivity")
 
-    def restart(self, service: str, *more: str) -> None:
-        """Kill it on each host, start it again, and wait until it serves."""
-        names = [name for name in self.states() if name.split(".")[0] in (service, *more)]
+    def restart(self, *services: str) -> None:
+        """Kill them on each host, start them again, and wait until they serve."""
+        names = [name for name in self.states() if name.split(".")[0] in services]
         if not names:
-            raise LabError(f"no service {service!r}: choose from {', '.join(self.daemons())}")
+            raise LabError(
+                f"this lab has no {services[0]}: choose from {', '.join(self.daemons())}"
+            )
         for name in names:
             (self.cache.state / "ready" / name).unlink(missing_ok=True)
         self.inside(f"supervisorctl -c /lab/supervisord.conf restart {' '.join(names)}")
         self._await_services([])
+        if "neutron-api" in services:
+            # If a new Neutron's first requests come all at once, its policy may refuse some.
+            self.inside(""". /lab/inside/sabotage.sh; neutron "find_network('public')" """)
 
     def _start(self, shape: Shape) -> None:
         cache, state = self.cache, self.cache.state
@@ -205,4 +217,4 @@ class Lab:
             for name in [name for name in milestones if name not in waiting]:
                 milestones.remove(name)
                 self.say(f"  {name}")
-            time.sleep(0.5)
+            time.sleep(1)

@@ -25,6 +25,7 @@ import jinja2
 from unaddressed_lab import guests, releases
 from unaddressed_lab.shape import (
     ADMIN,
+    BALANCER,
     CONTROLLER,
     EXTERNAL,
     GATEWAY,
@@ -70,6 +71,7 @@ class Renderer:
             release=releases.facts(shape.release),
             guests=self.guests,
             controller=CONTROLLER,
+            balancer=BALANCER,
             gateway=GATEWAY,
             password=PASSWORD,
             admin=ADMIN,
@@ -116,7 +118,9 @@ class Renderer:
             self._write(TEMPLATES / "service.sh", script, service=service)
             script.chmod(0o755)
         plan = {
-            "controller": CONTROLLER,
+            "internal": f"http://{CONTROLLER}",
+            "public": self.shape.public,
+            "production": self.shape.production,
             "external": EXTERNAL,
             "guests": self.guests,
             "hosts": self.shape.hosts,
@@ -135,6 +139,7 @@ class Renderer:
             TEMPLATES / "tempest.conf",
             target,
             cloud=cloud,
+            authority=_option(str(state / "ca.pem")),
             workspace=_option(str(workspace)),
             description=_option(description),
             maintenance=_option(shlex.join([*lab, "shell", "--", *script])),

@@ -40,6 +40,8 @@ class Sandbox:
                 start_new_session=True,
                 umask=0o022,
             )
+        while self.running() and not self._first_process():  # it either starts or ends, at once
+            time.sleep(0.01)
 
     def running(self) -> bool:
         try:

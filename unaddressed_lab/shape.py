@@ -9,6 +9,7 @@ from unaddressed_lab import releases
 # The lab cannot be reached from outside its namespaces, so its password guards nothing.
 PASSWORD = "sealed-lab"
 CONTROLLER = "198.18.254.1"
+BALANCER = "198.18.254.100"
 EXTERNAL = "203.0.113.0/24"
 GATEWAY = "203.0.113.1/24"
 ADMIN = {
@@ -19,6 +20,7 @@ ADMIN = {
     "OS_USER_DOMAIN_ID": "default",
     "OS_PROJECT_DOMAIN_ID": "default",
     "OS_REGION_NAME": "RegionOne",
+    "OS_INTERFACE": "internal",
 }
 
 
@@ -45,6 +47,12 @@ class Shape:
     release: str = releases.DEFAULT
     sources: tuple[str, ...] = ()  # checkouts, by their absolute paths
     patches: tuple[str, ...] = ()  # patch files, likewise
+    production: bool = False
+
+    @property
+    def public(self) -> str:
+        """How each public endpoint starts. The services call each other at the controller."""
+        return f"https://{BALANCER}" if self.production else f"http://{CONTROLLER}"
 
     @property
     def machines(self) -> list[Host]:
@@ -56,12 +64,14 @@ class Shape:
 
     @property
     def images(self) -> list[str]:
-        return sorted({self.guest, self.forwarder or self.guest})
+        stock = ["debian-12"] if self.production else []
+        return sorted({self.guest, self.forwarder or self.guest, *stock})
 
     def __str__(self) -> str:
         flags = [f"--backend {self.backend}", f"--hosts {self.hosts}"]
         flags += [f"--connectivity {self.connectivity}", f"--guest {self.guest}"]
         flags += [f"--forwarder {self.forwarder}"] if self.forwarder else []
+        flags += ["--production"] if self.production else []
         flags += [] if self.segments else ["--without-segments"]
         flags += [] if self.release == releases.DEFAULT else [f"--release {self.release}"]
         flags += [f"--source {shlex.quote(folder)}" for folder in self.sources]

@@ -11,6 +11,7 @@ from pathlib import Path
 from unaddressed_lab import host
 
 SOURCES = Path(__file__).parent
+TOOLS_SUITE = "trixie"
 PROGRAMS = {"mmdebstrap": "mmdebstrap", "qemu-img": "qemu-utils"}
 
 
@@ -22,6 +23,7 @@ class Guest:
     max_bytes: int | None = None
     systemd: bool = False  # a whole Debian system with cloud-init, in place of BusyBox
     packages: tuple[str, ...] = ()  # installed beside those of systemd.txt
+    suite: str = TOOLS_SUITE  # of those packages. The kernel is always the tools' suite's
 
 
 GUESTS = {
@@ -31,6 +33,14 @@ GUESTS = {
     "networkd": Guest("debian", ram_mb=256, disk_gb=1, systemd=True),
     "networkmanager": Guest(
         "debian", ram_mb=256, disk_gb=1, systemd=True, packages=("network-manager",)
+    ),
+    "debian-12": Guest(
+        "debian",
+        ram_mb=384,
+        disk_gb=1,
+        systemd=True,
+        packages=("iptables", "netplan.io", "socat", "tcpdump"),
+        suite="bookworm",
     ),
 }
 
@@ -44,7 +54,7 @@ def build(name: str, folder: Path, log: Path) -> None:
     guest, tree, image = GUESTS[name], folder / "tree", folder / "disk.qcow2"
     host.require_space(folder, 2000 if guest.systemd else 600)
     try:
-        host.mmdebstrap(["--variant=extract", _include("tools.txt")], tree, log)
+        host.mmdebstrap(["--variant=extract", _include("tools.txt")], tree, log, TOOLS_SUITE)
         for merged in "bin", "sbin", "lib", "lib64":
             if not (tree / merged).exists():
                 (tree / merged).symlink_to(f"usr/{merged}")
@@ -52,7 +62,7 @@ def build(name: str, folder: Path, log: Path) -> None:
         if guest.systemd:
             packages = _include("systemd.txt", *guest.packages)
             options = ["--variant=apt", packages, "--dpkgopt=force-unsafe-io"]
-            host.mmdebstrap(options, tree / "target", log)
+            host.mmdebstrap(options, tree / "target", log, guest.suite)
         env = {"PATH": "/usr/sbin:/usr/bin", "TMPDIR": "/tmp", "LC_ALL": "C"}
         host.run(["chroot", tree, "busybox", "sh", "/src/build.sh", name, guest.user], log, env)
         host.run(["qemu-img", "convert", "-cfraw", "-Oqcow2", tree / "disk.raw", image], log)

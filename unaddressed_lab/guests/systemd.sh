@@ -35,5 +35,6 @@ mask udev/rules.d '6*' '7[018]-*' '9[0-8]-*'
 cd /etc/udev/rules.d
 rm 60-persistent-storage.rules 60-input-id.rules 70-power-switch.rules  # these three stay on
 mask systemd/system-generators '*'
+rm -f /etc/systemd/system-generators/netplan  # it writes the network's settings at each boot
 systemctl add-wants multi-user.target cloud-init.target  # a generator did this
 rm -f /etc/update-motd.d/*

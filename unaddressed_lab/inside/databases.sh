@@ -20,7 +20,7 @@ others=$!
 keystone-manage db_sync
 keystone-manage fernet_setup --keystone-user root --keystone-group root
 keystone-manage bootstrap --bootstrap-password "$OS_PASSWORD" \
-    --bootstrap-region-id "$OS_REGION_NAME" --bootstrap-public-url "$OS_AUTH_URL"
+    --bootstrap-region-id "$OS_REGION_NAME" --bootstrap-internal-url "$OS_AUTH_URL"
 nova-manage api_db sync
 nova-manage cell_v2 map_cell0
 nova-manage cell_v2 create_cell --name cell1

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import openstack
+import yaml
 
 PLAN = json.loads(Path("/lab/plan.json").read_text())
 ENDPOINTS = {"image": "9292", "placement": "8778", "network": "9696", "compute": "8774/v2.1"}
@@ -31,10 +32,41 @@ def identity(cloud: Any) -> None:
         keystone.assign_project_role_to_user(project, user, keystone.find_role(role))
     for kind, place in ENDPOINTS.items():
         service = keystone.create_service(name=kind, type=kind)
-        url = f"http://{PLAN['controller']}:{place}"
-        keystone.create_endpoint(
-            service_id=service.id, interface="public", region_id="RegionOne", url=url
-        )
+        for interface in "internal", "public":
+            add_endpoint(keystone, service, interface, place)
+    add_endpoint(keystone, next(keystone.services(type="identity")), "public", "5000/v3")
+    if PLAN["production"]:
+        add_member(keystone)
+
+
+def add_endpoint(keystone: Any, service: Any, interface: str, place: str) -> None:
+    url = f"{PLAN[interface]}:{place}"
+    keystone.create_endpoint(
+        service_id=service.id, interface=interface, region_id="RegionOne", url=url
+    )
+
+
+def add_member(keystone: Any) -> None:
+    """With an application credential, in a clouds.yaml of the form that Horizon gives."""
+    project = keystone.create_project(name="tenant", domain_id="default")
+    user = keystone.create_user(
+        name="tenant", password=os.environ["OS_PASSWORD"], domain_id="default"
+    )
+    keystone.assign_project_role_to_user(project, user, keystone.find_role("member"))
+    own = openstack.connect(username="tenant", project_name="tenant").identity
+    credential = own.create_application_credential(user.id, "mycloud")
+    cloud = {
+        "auth": {
+            "auth_url": f"{PLAN['public']}:5000/v3",
+            "application_credential_id": credential.id,
+            "application_credential_secret": credential.secret,
+        },
+        "region_name": "RegionOne",
+        "interface": "public",
+        "identity_api_version": 3,
+        "auth_type": "v3applicationcredential",
+    }
+    Path("/lab/clouds.yaml").write_text(yaml.safe_dump({"clouds": {"mycloud": cloud}}))
 
 
 def resources(cloud: Any) -> None:

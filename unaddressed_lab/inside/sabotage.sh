@@ -60,6 +60,16 @@ untunnel() {
     done
 }
 
+# untunnel_data: drop the IPv4 and ARP of net1's and net2's ranges in Geneve, from any port.
+untunnel_data() {
+    for each in /lab/hosts/*; do
+        for source in 0xc00002 0xc63364; do
+            egress "${each##*/}" tunnel udp dport 6081 @th,288,16 0x0800 @th,400,24 $source drop
+            egress "${each##*/}" tunnel udp dport 6081 @th,288,16 0x0806 @th,496,24 $source drop
+        done
+    done
+}
+
 # has_moved PORT: whether it is on another host than when this was first asked.
 has_moved() {
     first_host=/run/$(value "$1_ID")
@@ -135,6 +145,26 @@ drop_group() {
     ovn-nbctl "$1" Port_Group neutron_pg_drop ports "$(ovn-nbctl get Logical_Switch_Port "$(value "$2_ID")" _uuid)"
 }
 
+# at_balancer once|always METHOD PATH-PATTERN RULE...: an HAProxy rule for the requests that match.
+at_balancer() {
+    name=fault$(wc -l </run/balancer/rules) times=$1
+    match="{ method $2 } { path_reg $3 } !{ var(proc.$name) -m found }"
+    shift 3
+    {
+        echo "http-request set-var(txn.$name) bool(1) if $match"
+        [ "$times" = always ] || echo "http-request set-var(proc.$name) bool(1) if $match"
+        echo "$* if { var(txn.$name) -m found }"
+    } >>/run/balancer/rules
+}
+
+# answer once|always METHOD PATH-PATTERN STATUS [hdr NAME VALUE]: with the balancer's own page.
+answer() {
+    times=$1 method=$2 pattern=$3 status=$4
+    shift 4
+    at_balancer "$times" "$method" "$pattern" http-request return status "$status" \
+        content-type text/html string "'<html><h1>$status</h1></html>'" "$@"
+}
+
 # patch_all FILE SED-SCRIPT
 patch_all() {
     for each in /lab/hosts/*; do
@@ -145,7 +175,7 @@ patch_all() {
 # Takes away every flow, rule and patch.
 mend() {
     announce clear
-    rm -rf /run/at-*
+    rm -rf /run/at-* /run/balancer/rules /run/balancer/certificate.pem
     echo "add table inet fault; delete table inet fault" | nft -f -
     for each in /lab/hosts/*; do
         on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"

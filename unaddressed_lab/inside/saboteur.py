@@ -28,7 +28,7 @@ LEFT JOIN ipallocations a ON a.port_id = p.id
 LEFT JOIN subnets s ON s.network_id = n.id
 WHERE (b.host != '' AND nic.device_owner LIKE 'compute:%')
     OR p.device_owner = 'network:router_interface'
-ORDER BY born.id
+ORDER BY born.id, p.standard_attr_id DESC
 """
 ROLES = "FIRST", "LEFT", "RIGHT", "THIRD"
 Port = dict[str, Any]
@@ -46,8 +46,8 @@ def plugged(ports: list[Port], hosts: dict[str, set[str]]) -> Iterator[Port]:
 def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
     """Each server's two unaddressed ports, older network first, and an endpoint's on each.
 
-    An addressed endpoint is preferred. Where there is none at all, a router's port stands for it;
-    that port has no tap.
+    An addressed endpoint is preferred, and then the oldest, which is not a control's. Where there
+    is none at all, a router's port stands for it; that port has no tap.
     """
     for left, right in itertools.combinations([p for p in ports if not p["ip"]], 2):
         if left["device_id"] == right["device_id"] and left["network_id"] != right["network_id"]:

@@ -18,7 +18,7 @@ def sources(release: str) -> list[Path | str]:
     return [SOURCES, Path(host.__file__), own / "packages.txt", own / "pins.txt", suite]
 
 
-def build(folder: Path, log: Path, release: str = releases.DEFAULT) -> None:
+def build(folder: Path, log: Path, release: str) -> None:
     host.require_space(folder, 3500)
     own = releases.FOLDER / release
     lists = SOURCES / "packages.txt", own / "packages.txt"
