@@ -4,7 +4,7 @@ import functools
 import shutil
 from pathlib import Path
 
-from unaddressed_lab import guests, host, releases, render, rootfs, sandbox
+from unaddressed_lab import guests, host, render, rootfs, sandbox
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.shape import Shape
 

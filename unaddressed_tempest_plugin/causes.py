@@ -31,11 +31,19 @@ class Stopped(Exception):
 
     cause = TEST
 
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause or self.cause
+
 
 class Disproved(AssertionError):
     """Evidence about an unaddressed port. It disproves the test's claims, but for `spares`."""
 
     spares: Collection[str] = ()
+
+    def __init__(self, message: str, *, spares: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.spares = spares or self.spares
 
 
 class ConfigError(Stopped):

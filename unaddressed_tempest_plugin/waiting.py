@@ -1,12 +1,11 @@
 """Waiting for a condition, with a deadline, keeping the last observation for the message."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from oslo_log import log
-
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
 

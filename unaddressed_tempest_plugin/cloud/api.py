@@ -42,24 +42,33 @@ def persistent(manager: Any) -> Any:
     return manager
 
 
-def create_once(what: str, send: Callable[[], T], find: Callable[[], T | None]) -> T:
-    """What `send` makes. If it gets no answer, what `find` then finds, or else a second try."""
-    try:
-        return send()
-    except NoAnswer as error:
-        note_retry(f"{error}; looking for {what}")
-    if made := _late(find):
-        return made
-    try:
-        return send()
-    except NoAnswer:
-        if made := _late(find):
-            return made
-        raise
+def create_once(
+    what: str,
+    send: Callable[[], T],
+    find: Callable[[], T],
+    unsure: Callable[[], None] = lambda: None,
+) -> T:
+    """What `send` makes. If it gets no answer, what `find` then finds, or else a second try.
 
+    unsure: called when a request may have made something that the caller will not be given.
+    """
 
-def _late(find: Callable[[], T | None]) -> T | None:
-    return next(filter(None, (find() for _ in waiting.ticks(LATE, 2))), None)
+    def attempt() -> T:
+        try:
+            return send()
+        except Exception as error:
+            if not isinstance(error, exceptions.ClientRestClientException):  # not a clear refusal
+                unsure()
+            if isinstance(error, NoAnswer):
+                note_retry(f"{error}; looking for {what}")
+                for _ in waiting.ticks(LATE, 2):
+                    if made := find():
+                        return made
+            raise
+
+    with contextlib.suppress(NoAnswer):
+        return attempt()
+    return attempt()
 
 
 class _Request:
@@ -103,7 +112,13 @@ def _naming_no_answer(what: str) -> Iterator[None]:
     try:
         yield
     except urllib3.exceptions.HTTPError as error:
-        raise NoAnswer(f"{what} got no answer: {getattr(error, 'reason', error)}") from error
+        reason = getattr(error, "reason", error)
+        if "CERTIFICATE_VERIFY_FAILED" in str(reason):
+            raise causes.ConfigError(
+                f"{what} was not sent, as its certificate is not trusted ({reason})",
+                "name the cloud's CA in [identity] ca_certificates_file, or with --os-cacert",
+            ) from error
+        raise NoAnswer(f"{what} got no answer: {reason}") from error
     except exceptions.RestClientException as error:
         answer = getattr(error, "resp", None)
         if answer is None:  # Tempest could not parse the body

@@ -1,32 +1,35 @@
 """Boots a set of guests together, and logs in to each."""
 
+import base64
 import functools
+import logging
 import threading
 from collections.abc import Sequence
 from concurrent import futures
-from typing import TYPE_CHECKING
-
-from oslo_log import log
+from typing import Any
 
 from unaddressed_tempest_plugin.cloud import images
+from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.neutron import Body
+from unaddressed_tempest_plugin.cloud.nova import Nova
 from unaddressed_tempest_plugin.cloud.placement import Placement
 from unaddressed_tempest_plugin.cloud.server import Server, as_built
 from unaddressed_tempest_plugin.cloud.settings import Image
 from unaddressed_tempest_plugin.cloud.vm import Vm
-from unaddressed_tempest_plugin.guest import ssh
+from unaddressed_tempest_plugin.guest import ssh, user_data
 from unaddressed_tempest_plugin.guest.vm import CHANGE_THE_DEFAULT, GET_AN_IMAGE, Guest
 
-if TYPE_CHECKING:
-    from unaddressed_tempest_plugin.cloud.cloud import Cloud
-
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 
 
 class Boot:
-    def __init__(self, cloud: "Cloud", vms: Sequence[Vm]) -> None:
-        self._cloud, self._settings, self._vms = cloud, cloud.settings, vms
-        self._management = cloud.management
+    def __init__(self, nova: Nova, management: Management, vms: Sequence[Vm]) -> None:
+        self._nova, self._management, self._settings, self._vms = (
+            nova,
+            management,
+            nova.settings,
+            vms,
+        )
         self._ports: dict[str, Body] = {}  # each Vm's management port
         self._addresses: dict[str, str] = {}
         self._cancel = threading.Event()
@@ -34,27 +37,29 @@ class Boot:
     def run(self) -> list[Server]:
         if not self._settings.config_drive:  # the guests fetch their key through the router
             self._management.add_router()
-        servers = self._boot_all()
-        if any(s.image is not self._image(vm) for s, vm in zip(servers, self._vms, strict=True)):
+        forwarder = self._settings.forwarder
+        servers = self._boot_all(images.for_endpoints(self._nova.clients, self._settings))
+        if any(s.image.id != forwarder.id and not images.has_tools(s.guest) for s in servers):
             LOG.warning("[compute] image_ref lacks tools: booting from the forwarder's image")
-            self._cloud.delete(*servers)
-            servers = self._boot_all()
+            self._nova.delete(*servers)
+            servers = self._boot_all(forwarder)
         return servers
 
-    def _boot_all(self) -> list[Server]:
-        placement = Placement(self._cloud, self._vms)
-        servers: dict[str, Server] = {}
-        for vm in self._vms:
-            with placement.fields(vm, servers) as fields:
-                servers[vm.name] = self._create(vm, fields)
-        hosts = {each: each.settle("ACTIVE")["hostId"] for each in as_built(*servers.values())}
+    def _boot_all(self, endpoint: Image) -> list[Server]:
+        placement = Placement(self._nova, self._vms)
+        for vm in sorted(self._vms, key=lambda vm: bool(vm.apart_from)):  # those have to wait
+            image = self._settings.forwarder if vm.capable else endpoint
+            placement.create(vm, functools.partial(self._create, vm, image))
+        servers = [placement.servers[vm.name] for vm in self._vms]
+        self._nova.servers.sort(key=lambda each: servers.index(each) if each in servers else -1)
+        hosts = {each: each.settle("ACTIVE")["hostId"] for each in as_built(*servers)}
         # The router and floating IPs are made only now, while the guests start. Made earlier, they
         # would keep Neutron busy while the builds wait for it.
         with futures.ThreadPoolExecutor() as pool:
             try:
                 logins = [
                     pool.submit(self._log_in, server, self._give_address(server), hosts[server])
-                    for server in servers.values()
+                    for server in servers
                 ]
                 futures.wait(logins)
             except BaseException:  # Ctrl-C too: leaving the pool waits for every login
@@ -62,22 +67,17 @@ class Boot:
                 raise
         for login in logins:
             login.result()
-        return list(servers.values())
+        return servers
 
-    def _image(self, vm: Vm) -> Image:
-        if vm.capable:
-            return self._settings.forwarder
-        return images.for_endpoints(self._cloud.clients, self._settings)
-
-    def _create(self, vm: Vm, fields: Body) -> Server:
+    def _create(self, vm: Vm, image: Image, **fields: Any) -> Server:
         if vm.name not in self._ports:
             self._ports[vm.name] = self._management.port()
-        nics = list(vm.ports)
-        nics.insert(0 if vm.management_first else len(nics), {"port": self._ports[vm.name]["id"]})
-        key_name = self._management.key_name
-        return self._cloud.server(
-            vm.name, *nics, image=self._image(vm), key_name=key_name, **fields
-        )
+        port, nics = self._ports[vm.name], list(vm.ports)
+        nics.insert(0 if vm.management_first else len(nics), {"port": port["id"]})
+        is_cirros = images.is_cirros(images.show(self._nova.clients, image.id))
+        script = user_data.for_image(is_cirros, port["mac_address"])
+        fields["user_data"] = base64.b64encode(script.encode()).decode()
+        return self._nova.create(vm.name, nics, image, key_name=self._management.key_name, **fields)
 
     def _give_address(self, server: Server) -> str:
         if server.name not in self._addresses:
@@ -100,4 +100,3 @@ class Boot:
         fix = GET_AN_IMAGE if image is settings.forwarder else CHANGE_THE_DEFAULT
         server.guest = Guest(server.name, connect, image.named, fix)
         server.guest.host = host
-        images.note_tools(image, server.guest)

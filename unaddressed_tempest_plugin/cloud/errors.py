@@ -1,48 +1,67 @@
-"""Failures of ports and servers. The report places a failure by its exception."""
+"""What a failed request or server says of its cause. Nothing else reads an API's error text."""
 
+import errno
 import re
 
+import fixtures
 from tempest.lib import exceptions
 
-# Words in Nova's message for a refused or failed build, which point to a cause other than ports.
-_OTHER_CAUSES = re.compile(
-    r"no valid host|scheduling failed|quota|insufficient|image|flavor|disk|memory|no space"
-    r"|availability zone|compute host|key_name|key ?pair|server group|affinity|metadata",
-    re.IGNORECASE,
-)
+from unaddressed_tempest_plugin import causes
+
+_BY_TEXT = {
+    r"Quota exceeded|OverQuota|Maximum number of (?!retries)[\w ]+ exceeded|over limit": causes.QUOTA,
+    r"Can not find requested image|Invalid (image|flavor)Ref|authorized for image": causes.IMAGE,
+    r"(Image|Flavor) \S+ (could not be found|is not active|is unacceptable)": causes.IMAGE,
+    r"Flavor's (disk|memory) is|flavors with zero disk": causes.IMAGE,
+    r"availability zone is not available|Compute host \S+ could not be found": causes.OPTION,
+    r"No valid host|Insufficient (compute resources|free memory)|No space left": causes.CAPACITY,
+    r"IpAddressGenerationFailure|ExternalIpAddressExhausted|NoNetworkAvailable": causes.CAPACITY,
+}
+_BY_TYPE: dict[type, str] = {  # the first that fits counts
+    exceptions.Unauthorized: causes.LOGIN,
+    exceptions.Forbidden: causes.POLICY,
+    exceptions.OverLimit: causes.QUOTA,
+    exceptions.EndpointNotFound: causes.API,
+    exceptions.InvalidConfiguration: causes.OPTION,
+    exceptions.TempestException: causes.REQUEST,
+    fixtures.TimeoutException: causes.TIME_LIMIT,
+    KeyboardInterrupt: causes.INTERRUPT,
+    MemoryError: causes.MACHINE,
+    ConnectionError: causes.API,
+    TimeoutError: causes.API,
+}
 
 
-class AllocationError(AssertionError):
-    """A port's ip_allocation or fixed_ips is wrong."""
+class ServerError(causes.Stopped):
+    """The server went to ERROR or stayed in BUILD, or an action on it failed."""
+
+    cause = causes.BUILD
 
 
-class ServerError(AssertionError):
-    """The server went to ERROR, or an action on it failed."""
+def cause_of(error: BaseException) -> str:
+    """What in the environment raised this error, if that is where it came from."""
+    if isinstance(error, ServerError | exceptions.RestClientException):
+        for pattern, cause in _BY_TEXT.items():
+            if re.search(pattern, str(error)):
+                return cause
+    if isinstance(error, causes.Stopped):
+        return error.cause
+    if isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.EMFILE, errno.ENOSPC):
+        return causes.MACHINE
+    return next((cause for kind, cause in _BY_TYPE.items() if isinstance(error, kind)), causes.TEST)
 
 
-class BootError(ServerError):
-    """Nova refused, or failed to build, a server that has an unaddressed port."""
+def is_gone(error: exceptions.NotFound) -> bool:
+    """Just after a restart, Neutron answers HTTPNotFound for resources that exist.
+
+    For one that is really gone it names the kind, as in PortNotFound.
+    """
+    return "HTTPNotFound" not in str(error)
 
 
-class _Refusal(exceptions.BadRequest, BootError):
-    """A BootError that is also Nova's 400, for the tests that expect that."""
-
-    message = "Nova refused a server that has an unaddressed port"
-
-
-_Refusal.__name__ = _Refusal.__qualname__ = "BootError"  # what a traceback shows, for the report
-
-
-def refusal(error: exceptions.BadRequest) -> BootError:
-    """Nova's 400, as an error that is both a BootError and a BadRequest."""
-    refused = _Refusal(error.resp_body)
-    refused.resp = getattr(error, "resp", None)
-    return refused
-
-
-def may_be_about_ports(cause: str) -> bool:
-    """Whether the ports may be the cause, judging by Nova's message."""
-    return not _OTHER_CAUSES.search(cause)
+def found_no_host(error: Exception) -> bool:
+    """Whether no host met the server's conditions, or the scheduler does not know one of them."""
+    return bool(re.search(r"No valid host|Aggregates not found|(?i:anti-?affinity)", str(error)))
 
 
 def is_about_ports(fault: str) -> bool:

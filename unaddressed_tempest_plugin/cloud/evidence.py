@@ -8,8 +8,8 @@ from tempest import clients, config
 from tempest.common import credentials_factory
 
 from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin.cloud.api import REQUEST_ID
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.neutron import REQUEST_ID
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Port
 

@@ -11,7 +11,6 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 LOG = log.getLogger(__name__)
 
 _shown: dict[str, dict[str, Any]] = {}
-_seen_to_lack_tools: set[str] = set()
 
 
 def show(clients: Any, id: str) -> dict[str, Any]:
@@ -25,6 +24,10 @@ def show(clients: Any, id: str) -> dict[str, Any]:
     return _shown[id]
 
 
+def is_cirros(image: dict[str, Any]) -> bool:
+    return "cirros" in f"{image.get('name')} {image.get('os_distro')}".lower()
+
+
 def is_old_cirros(image: dict[str, Any]) -> bool:
     """Whether Glance's record is of a CirrOS before 0.6, which has no tcpdump or iputils ping."""
     names = image.get("name"), f"{image.get('os_distro')} {image.get('os_version')}"
@@ -36,11 +39,9 @@ def for_endpoints(clients: Any, settings: Settings) -> Image:
     default = settings.endpoint
     if default.id == settings.forwarder.id:
         return default
-    unfit = default.id in _seen_to_lack_tools or is_old_cirros(show(clients, default.id))
-    return settings.forwarder if unfit else default
+    return settings.forwarder if is_old_cirros(show(clients, default.id)) else default
 
 
-def note_tools(image: Image, guest: Guest) -> None:
-    """Remember an image that cannot be an endpoint. Its name does not always tell."""
-    if not (guest.tool("iputils-ping") and guest.tool("tcpdump", "python3")):
-        _seen_to_lack_tools.add(image.id)
+def has_tools(guest: Guest) -> bool:
+    """Whether it can be an endpoint. An image's name does not always tell."""
+    return bool(guest.tool("iputils-ping") and guest.tool("tcpdump", "python3"))

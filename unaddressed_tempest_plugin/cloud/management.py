@@ -1,12 +1,10 @@
 """How the test reaches its guests: a key, and an addressed port for each."""
 
-from typing import Any
-
 import netaddr
-from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
+from unaddressed_tempest_plugin.cloud.nova import Nova
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest import ssh
 
@@ -14,15 +12,14 @@ from unaddressed_tempest_plugin.guest import ssh
 class Management:
     """A network of our own, so that dynamic and pre-provisioned accounts take one path."""
 
-    def __init__(self, clients: Any, neutron: Neutron, settings: Settings) -> None:
+    def __init__(self, nova: Nova, neutron: Neutron, settings: Settings) -> None:
         self.neutron, self.settings = neutron, settings
+        self._behind: dict[str, list[tuple[str, Body]]] = {}  # each address's resources
         self._unrouted: list[str] = []
         self.network = self._fixed_network() if settings.ssh_network else self._own_network()
 
-        self.key, self.key_name = ssh.Key(settings.key_type), neutron.marked_name("key")
-        with interrupts.held():
-            neutron.at_close(lambda: clients.keypairs_client.delete_keypair(self.key_name))
-            clients.keypairs_client.create_keypair(name=self.key_name, public_key=self.key.public)
+        self.key = ssh.Key(settings.key_type)
+        self.key_name = nova.new_key_pair(self.key.public)
 
         self.version = settings.ssh_ip_version if settings.ssh_network else 4
         self.group = self._ssh_group() if settings.ssh_security_group else None
@@ -46,14 +43,21 @@ class Management:
             if self.settings.external_subnet:
                 source["subnet_id"] = self.settings.external_subnet
             made = self.neutron.create("floatingip", port_id=port["id"], **source)
+            self._behind[made["floating_ip_address"]] = [("floatingip", made), ("port", port)]
             return str(made["floating_ip_address"])
         for fixed in self.neutron.show("port", port["id"])["fixed_ips"]:
             if netaddr.IPAddress(fixed["ip_address"]).version == self.version:
+                self._behind[fixed["ip_address"]] = [("port", port)]
                 return str(fixed["ip_address"])
-        raise exceptions.InvalidConfiguration(
-            f"[validation] network_for_ssh gave no IPv{self.version} address: "
-            "check it and ip_version_for_ssh"
+        raise ConfigError(
+            f"[validation] network_for_ssh gave no IPv{self.version} address",
+            "check it and ip_version_for_ssh",
         )
+
+    def release(self, address: str) -> None:
+        """Give back the port and any floating IP of a guest that was deleted."""
+        for kind, body in self._behind.pop(address):
+            self.neutron.delete(kind, body)
 
     def _ssh_group(self) -> str:
         group = self.neutron.closed_group("ssh")  # so that no rule of a template collides with ours
@@ -79,8 +83,9 @@ class Management:
     def _fixed_network(self) -> str:
         found = self.neutron.find("network", name=self.settings.ssh_network)
         if len(found) != 1:
-            raise exceptions.InvalidConfiguration(
+            raise ConfigError(
                 f"[validation] network_for_ssh is {self.settings.ssh_network!r}, and this account "
-                f"sees {len(found)} networks of that name: name one that Tempest can reach"
+                f"sees {len(found)} networks of that name",
+                "name one that Tempest can reach",
             )
         return str(found[0]["id"])

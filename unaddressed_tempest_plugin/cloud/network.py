@@ -7,6 +7,7 @@ from typing import Any
 import netaddr
 from tempest.lib import exceptions
 
+from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.guest.nic import Port
 
@@ -19,6 +20,8 @@ class Network:
     group: gives the id of a security group that admits the prefix that it is called with.
     port_fields: what each of its ports is made with, such as binding:vnic_type.
     """
+
+    existing = False
 
     def __init__(
         self,
@@ -76,7 +79,7 @@ class Network:
         """A Port for what Neutron says of a port on this network."""
         ips = [fixed["ip_address"] for fixed in body["fixed_ips"]]
         address = f"{ips[0]}/{self.cidr.prefixlen}" if ips and self.cidr else None
-        return Port(body["id"], body["mac_address"], self.name, self.mtu, address)
+        return Port(body["id"], body["mac_address"], self.name, self.mtu, address, self.existing)
 
     def _new_port(self, fields: Body, bulk: bool) -> Port:
         fields = {"network_id": self.id, **self._port_fields, **fields}
@@ -93,6 +96,8 @@ class ExistingNetwork(Network):
 
     reference: its name or id.
     """
+
+    existing = True
 
     def __init__(
         self,
@@ -166,4 +171,4 @@ class ExistingNetwork(Network):
 
     def _unfit(self, problem: str, fix: str) -> Exception:
         option = f"[unaddressed] {self.name}_network is {self._reference!r}"
-        return exceptions.InvalidConfiguration(f"{option}, {problem}: {fix}")
+        return ConfigError(f"{option}, {problem}", fix)

@@ -1,40 +1,31 @@
-"""Neutron's resources by kind. What is made here is deleted when the stack closes."""
+"""Neutron's resources by kind. What is made here is deleted at cleanup."""
 
-import contextlib
 import uuid
-from collections.abc import Callable
 from typing import Any
 
-import urllib3
-from oslo_log import log
 from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
-from unaddressed_tempest_plugin import interrupts, waiting
-from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin import claims, interrupts
+from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
+from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, swapped, unchanged
 
-LOG = log.getLogger(__name__)
 Body = dict[str, Any]
-REQUEST_ID = "x-openstack-request-id"  # a header of each answer
 UNNAMED = ("floatingip", "security_group_rule")
-
-# A service gave no clear answer, perhaps because it is restarting.
-UNSURE = (
-    urllib3.exceptions.HTTPError,
-    exceptions.ServerFault,
-    exceptions.UnexpectedResponseCode,
-    exceptions.UnexpectedContentType,
-    OSError,
-)
 
 
 class Neutron:
-    def __init__(
-        self, client: Any, stack: contextlib.ExitStack, prefix: str, timeout: float
-    ) -> None:
-        self.client, self.stack, self.prefix, self.timeout = client, stack, prefix, timeout
+    """One account's requests to Neutron. client: any of Tempest's clients for it."""
+
+    def __init__(self, client: Any, cleanups: Cleanups, prefix: str) -> None:
+        self.client, self.cleanups, self.prefix = client, cleanups, prefix
         self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
-        self.gave_up = False  # after one cleanup step has timed out, each later one gets one try
+
+    @property
+    def unaddressed(self) -> set[str]:
+        """The ids of the ports that were made with no address."""
+        return {body["id"] for kind, body in self.made if kind == "port" and not body["fixed_ips"]}
 
     def name(self, label: str) -> str:
         return str(data_utils.rand_name(f"unaddressed-{label}", prefix=self.prefix))
@@ -62,7 +53,11 @@ class Neutron:
         return list(self.client.list_resources(_uri(kind), **filters)[f"{kind}s"])
 
     def update(self, kind: str, id: str, **fields: Any) -> Body:
-        return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
+        def repeat(swap: Swap) -> None:
+            self.update(kind, swap(id), **fields)
+
+        with Suspicion({id} & self.unaddressed, repeat).on_failure():
+            return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
 
     def closed_group(self, label: str) -> str:
         """The id of a new security group that admits nothing, and lets everything out.
@@ -83,53 +78,34 @@ class Neutron:
 
     def add_router_interface(self, router: str, **target: str) -> None:
         uri = f"/routers/{router}/%s_router_interface"
-        self.at_close(lambda: self.client.update_resource(uri % "remove", target))
-        with interrupts.held():
-            self.client.update_resource(uri % "add", target)
+
+        def find() -> list[Body]:
+            ports = self.find("port", device_id=router)
+            return [port for port in ports if all(id in str(port) for id in target.values())]
+
+        def repeat(swap: Swap) -> None:
+            self.add_router_interface(router, **{name: swap(id) for name, id in target.items()})
+
+        self.cleanups.add(lambda: self.client.update_resource(uri % "remove", target))
+        with (
+            interrupts.held(),
+            Suspicion(self.unaddressed & {*target.values()}, repeat).on_failure(),
+        ):
+            api.create_once(
+                "its port", lambda: self.client.update_resource(uri % "add", target), find
+            )
 
     def share(self, network: str, project: str) -> None:
         """The policy goes when its network does."""
         policy = {"object_type": "network", "object_id": network, "action": "access_as_shared"}
-        self.client.create_resource(
-            "/rbac-policies", {"rbac_policy": {**policy, "target_tenant": project}}
+        request = {"rbac_policy": {**policy, "target_tenant": project}}
+        api.create_once(
+            "the policy",
+            lambda: self.client.create_resource("/rbac-policies", request),
+            lambda: self.client.list_resources("/rbac-policies", object_id=network)[
+                "rbac_policies"
+            ],
         )
-
-    def at_close(self, step: Callable[[], object]) -> None:
-        """Add a step to the cleanup. The last one added is taken first.
-
-        If several fail, all are logged and the first error is raised: it often causes the others.
-        """
-
-        def take_step(_type: object, earlier_error: object, _traceback: object) -> None:
-            try:
-                self._retry_cleanup(step)
-            except Exception as error:
-                LOG.error("Gave up on a cleanup step: %s", error)
-                if earlier_error is None:
-                    raise
-
-        self.stack.push(take_step)
-
-    def _retry_cleanup(self, step: Callable[[], object]) -> None:
-        """Take one cleanup step. Try again while a service restarts or a resource is in use."""
-        for _ in waiting.ticks(0 if self.gave_up else self.timeout, 0.5):
-            try:
-                step()
-                return
-            except exceptions.NotFound as error:
-                # Just after a restart, Neutron answers HTTPNotFound for resources that exist.
-                # For one that is really gone it names the kind, as in PortNotFound.
-                if "HTTPNotFound" not in str(error):
-                    return
-                last = error
-            except waiting.Timeout:
-                self.gave_up = True
-                raise
-            except (*UNSURE, exceptions.Conflict, exceptions.Forbidden) as error:
-                last = error
-            LOG.warning("A cleanup step failed, and may be tried again: %s", last)
-        self.gave_up = True
-        raise last
 
     @interrupts.held()
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:
@@ -137,24 +113,42 @@ class Neutron:
         body = {**fields, "description": description}
         if kind not in UNNAMED:
             body["name"] = self.name(label or kind)
-        try:
-            answer = self.client.create_resource(
-                _uri(kind), {f"{kind}s": [body]} if bulk else {kind: body}
-            )
-        except Exception as error:
-            if not isinstance(error, exceptions.ClientRestClientException):  # not a clear refusal
-                self.at_close(lambda: self._delete_if_made(kind, description))
-            raise
-        made: Body = answer[f"{kind}s"][0] if bulk else answer[kind]
+
+        def send() -> list[Body]:
+            if bulk:
+                return list(
+                    self.client.create_resource(_uri(kind), {f"{kind}s": [body]})[f"{kind}s"]
+                )
+            return [self.client.create_resource(_uri(kind), {kind: body})[kind]]
+
+        def find() -> list[Body]:
+            listed = self.find(kind, description=description)  # Neutron may ignore a filter
+            return [each for each in listed if each.get("description") == description]
+
+        def delete_strays() -> None:
+            self.delete(kind, *find())
+
+        with self._suspicion(kind, label, fields, bulk).on_failure():
+            made = api.create_once(
+                f"the {kind}", send, find, lambda: self.cleanups.add(delete_strays)
+            )[0]
         self.made.append((kind, made))
         if kind not in ("subnet", "security_group_rule"):  # these go with their parents
-            self.at_close(lambda: self.delete(kind, made))
+            self.cleanups.add(lambda: self.delete(kind, made))
         return made
 
-    def _delete_if_made(self, kind: str, description: str) -> None:
-        for found in self.find(kind, description=description):
-            if found.get("description") == description:  # Neutron may ignore a filter
-                self.delete(kind, found)
+    def _suspicion(self, kind: str, label: str, fields: Body, bulk: bool) -> Suspicion:
+        """For a request that makes an unaddressed port, or that names one."""
+
+        def new_port(swap: Swap) -> None:
+            like = {name: value for name, value in fields.items() if name != "fixed_ips"}
+            like["network_id"] = swap(fields["network_id"])
+            self._post(kind, label, fields if swap is unchanged else like, bulk)
+
+        if kind == "port" and fields.get("fixed_ips") == []:
+            return Suspicion([fields["network_id"]], new_port, claims.ABOUT_ALLOCATION)
+        named = [id for id in self.unaddressed if id in str(fields)]
+        return Suspicion(named, lambda swap: self._post(kind, label, swapped(fields, swap), bulk))
 
     def delete(self, kind: str, *resources: Body) -> None:
         for resource in resources:
@@ -165,7 +159,7 @@ class Neutron:
                 if kind != "port":
                     raise
                 # Nova failed to release the port, and a member cannot delete a server's port.
-                self.update(kind, resource["id"], device_owner="")
+                self.client.update_resource(uri, {kind: {"device_owner": ""}})
                 self.client.delete_resource(uri)
 
 

@@ -1,16 +1,17 @@
-"""Puts a guest on a given compute host, or keeps it off another guest's."""
+"""Puts a guest on a given compute host, or off another guest's where the cloud can do that."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+import logging
+from collections.abc import Callable, Sequence
 
-from unaddressed_tempest_plugin import interrupts
+from tempest.lib import exceptions
+
+from unaddressed_tempest_plugin.cloud import errors
 from unaddressed_tempest_plugin.cloud.neutron import Body
+from unaddressed_tempest_plugin.cloud.nova import Nova
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.vm import Vm
 
-if TYPE_CHECKING:
-    from unaddressed_tempest_plugin.cloud.cloud import Cloud
+LOG = logging.getLogger(__name__)
 
 
 class Placement:
@@ -19,48 +20,58 @@ class Placement:
     All members of such a group get different hosts, and a server can join only one. So on a cloud
     of two hosts, only the first guest that must avoid another can join that one's group. A later
     one shares a new group with a placeholder, which is a short-lived server on the host to avoid.
+
+    A member cannot count the hosts. Where Nova finds no other, the guest boots wherever it can.
     """
 
-    def __init__(self, cloud: "Cloud", vms: Sequence[Vm]) -> None:
-        self._cloud = cloud
+    def __init__(self, nova: Nova, vms: Sequence[Vm]) -> None:
+        self.servers: dict[str, Server] = {}
+        self._nova, self._by_filter = nova, nova.settings.different_host_filter
         self._avoided = {vm.apart_from for vm in vms}
         self._groups: dict[str, str] = {}  # by the name of each member
         self._placeholders: list[Server] = []
+        self._possible = True
 
-    @contextlib.contextmanager
-    def fields(self, vm: Vm, servers: dict[str, Server]) -> Iterator[Body]:
-        """What to add to Nova's request. In the block, create the server and add it to servers."""
+    def create(self, vm: Vm, make: Callable[..., Server]) -> None:
+        """make: asks Nova for the server, with the fields that it is given."""
         fields: Body = {"host": vm.host} if vm.host else {}
-        if hints := self._hints(vm, servers):
-            fields["scheduler_hints"] = hints
-        yield fields
-        if self._placeholders:
-            servers[vm.name].wait("ACTIVE")
-            self._delete_placeholders()
+        # Only once the other is built does the scheduler know where it is.
+        avoid = self.servers[vm.apart_from].wait("ACTIVE") if vm.apart_from else None
+        if self._possible and (avoid or (vm.name in self._avoided and not self._by_filter)):
+            before = list(self._nova.servers)
+            try:
+                server = make(**fields, scheduler_hints=self._hints(vm, avoid))
+                if avoid:
+                    server.wait("ACTIVE")
+                self.servers[vm.name] = server
+                return self._delete_placeholders()
+            except (errors.ServerError, exceptions.Forbidden, exceptions.OverLimit) as error:
+                if isinstance(error, errors.ServerError) and not errors.found_no_host(error):
+                    raise
+                LOG.warning("%s gets no host of its own: %s", vm.name, error)
+            self._possible, self._placeholders = False, []
+            self._nova.delete(*(each for each in self._nova.servers if each not in before))
+        self.servers[vm.name] = make(**fields)
 
-    def _hints(self, vm: Vm, servers: dict[str, Server]) -> Body:
-        if vm.apart_from:
-            other = servers[vm.apart_from]
-            host = other.wait("ACTIVE")["hostId"]  # only then does the scheduler know where it is
-            if self._cloud.settings.different_host_filter:
-                return {"different_host": [other.id]}
-            self._groups[vm.name] = self._group_that_avoids(other, host, servers)
-        elif vm.name in self._avoided and not self._cloud.settings.different_host_filter:
-            self._groups[vm.name] = self._new_group()
+    def _hints(self, vm: Vm, avoid: Body | None) -> Body:
+        if avoid and self._by_filter:
+            return {"different_host": [avoid["id"]]}
+        if avoid and vm.apart_from:
+            self._groups[vm.name] = self._group_that_avoids(vm.apart_from, avoid["hostId"])
         else:
-            return {}
+            self._groups[vm.name] = self._nova.new_group()
         return {"group": self._groups[vm.name]}
 
-    def _group_that_avoids(self, other: Server, host: str, servers: dict[str, Server]) -> str:
-        others_group = self._groups[other.name]
-        members = [name for name, group in self._groups.items() if group == others_group]
-        if len(members) == 1:
+    def _group_that_avoids(self, other: str, host: str) -> str:
+        others_group = self._groups[other]
+        members = list(self._groups.values()).count(others_group)
+        if members == 1:
             return others_group
-        for name in members:
-            servers[name].wait("ACTIVE")
-        group = self._new_group()
-        for _ in members:
-            placeholder = self._cloud.server("placeholder", scheduler_hints={"group": group})
+        group, image = self._nova.new_group(), self._nova.settings.endpoint
+        for _ in range(members):
+            placeholder = self._nova.create(
+                "placeholder", [], image, scheduler_hints={"group": group}
+            )
             if placeholder.wait("ACTIVE")["hostId"] == host:
                 self._delete_placeholders()  # the earlier ones, which are on other hosts
                 self._placeholders = [placeholder]
@@ -71,19 +82,5 @@ class Placement:
         return others_group
 
     def _delete_placeholders(self) -> None:
-        self._cloud.delete(*self._placeholders)
+        self._nova.delete(*self._placeholders)
         self._placeholders = []
-
-    @interrupts.held()
-    def _new_group(self) -> str:
-        client, neutron = self._cloud.clients.server_groups_client, self._cloud.neutron
-        name = neutron.marked_name("apart")
-
-        def delete() -> None:  # by name, in case the answer to the request is lost
-            for group in client.list_server_groups()["server_groups"]:
-                if group["name"] == name:
-                    client.delete_server_group(group["id"])
-
-        neutron.at_close(delete)
-        made = client.create_server_group(name=name, policies=["anti-affinity"])
-        return str(made["server_group"]["id"])

@@ -1,21 +1,23 @@
 """One Nova server: its status, and what can be done to it."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from oslo_log import log
 from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
 from unaddressed_tempest_plugin import interrupts, waiting
-from unaddressed_tempest_plugin.cloud.errors import BootError, ServerError, may_be_about_ports
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.settings import Image
+from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, unchanged
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
+Step = Callable[["Server"], Any]
 
 
 @contextlib.contextmanager
@@ -37,22 +39,39 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
         yield from (server for server in pending if server.id not in building)
         if not (pending := [server for server in pending if server.id in building]):
             return
-    slow = pending[0]
-    raise waiting.Timeout(
-        f"waited {timeout:g} s for server {slow.name} ({slow.id}) to leave BUILD; "
-        f"last saw the task {slow.show().get('OS-EXT-STS:task_state')!r}"
-    )
+    slow = min(pending, key=lambda server: len(server.suspicion().ids))  # which needs no control
+    task = slow.show().get("OS-EXT-STS:task_state")
+    with slow.suspicion().on_failure():
+        raise ServerError(f"waited {timeout:g} s for {slow} to leave BUILD; its task is {task}")
 
 
 class Server:
-    guest: Guest  # once it has been logged in to
+    """A Nova server. `Cloud.boot` also gives it a `guest`, and the `address` of its SSH."""
 
-    def __init__(self, clients: Any, name: str, id: str, image: Image, timeout: float) -> None:
+    guest: Guest
+    address: str | None = None
+
+    def __init__(
+        self,
+        clients: Any,
+        name: str,
+        created: Body,
+        image: Image,
+        timeout: float,
+        suspicion: Callable[[Sequence[Step]], Suspicion] = lambda _: Suspicion((), bool),
+    ) -> None:
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
-        self.name, self.id, self.image, self.timeout = name, id, image, timeout
-        self.address: str | None = None  # for SSH, if it has a management port
-        self.request_id: str | None = None  # of the request that created it
-        self.tests_booting = False  # it has an unaddressed port, and has not been built yet
+        self.name, self.image, self.timeout = name, image, timeout
+        self.id, self.request_id = created["id"], created.get("request_id")
+        self._suspicion = suspicion
+        self._steps: list[Step] = []  # what was done to it since it was last ACTIVE
+
+    def __str__(self) -> str:
+        return f"server {self.name} ({self.id})"
+
+    def suspicion(self) -> Suspicion:
+        """For a failure now: a new server would be booted, and taken through the same steps."""
+        return self._suspicion(tuple(self._steps))
 
     def show(self) -> Body:
         return dict(self.servers.show_server(self.id)["server"])
@@ -67,39 +86,55 @@ class Server:
 
         def state() -> tuple[str, str | None]:
             body.update(self.show())
-            if body["status"] == "ERROR" and "ERROR" not in statuses:
-                fault = body.get("fault", {}).get("message", "no fault given")
-                kind = (
-                    BootError if self.tests_booting and may_be_about_ports(fault) else ServerError
-                )
-                raise kind(f"server {self.name} ({self.id}) went to ERROR: {fault}")
             now = body["status"], body.get("OS-EXT-STS:task_state")
+            if now[0] == "ERROR" and "ERROR" not in statuses:
+                fault = body.get("fault", {}).get("message", "no fault given")
+                raise ServerError(f"{self} went to ERROR: {fault}")
             if now in (("ACTIVE", None), ("SHUTOFF", None)) and now[0] not in statuses:
                 raise ServerError(f"waited for {what}, but Nova gave up and left it {now[0]}")
             return now
 
-        what = f"server {self.name} ({self.id}) to be {' or '.join(statuses)}"
-        waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
-        self.tests_booting = False
+        what = f"{self} to be {' or '.join(statuses)}"
+        with self.suspicion().on_failure():
+            try:
+                waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+            except waiting.Timeout as error:
+                raise ServerError(str(error)) from None
         if hasattr(self, "guest"):
             self.guest.host = body["hostId"]
         return body
 
+    def perform(self, step: Step) -> Any:
+        """What step(server) returns. If it fails, a control takes the same step."""
+        self._steps.append(step)
+        with self.suspicion().on_failure():
+            result = step(self)
+        if not isinstance(result, dict) or result["status"] == "ACTIVE":
+            self._steps.clear()
+        return result
+
     def do(self, action: Callable[..., object], *statuses: str, **arguments: Any) -> Body:
         """Take an action of the servers client, and wait for its result."""
-        action(self.id, **arguments)
-        return self.wait(*statuses)
+
+        def step(server: Server) -> Body:
+            action(server.id, **arguments)
+            return server.wait(*statuses)
+
+        return dict(self.perform(step))
 
     def ports(self) -> dict[str, Body]:
         """What os-interface shows, by port id."""
         attached = self.interfaces.list_interfaces(self.id)["interfaceAttachments"]
         return {each["port_id"]: each for each in attached}
 
-    @interrupts.held()
     def attach(self, port: Port) -> Body:
-        return dict(
-            self.interfaces.create_interface(self.id, port_id=port.id)["interfaceAttachment"]
-        )
+        @interrupts.held()
+        def plug(swap: Swap) -> Body:
+            with Suspicion([] if port.address else [port.id], plug).on_failure():
+                answer = self.interfaces.create_interface(self.id, port_id=swap(port.id))
+            return dict(answer["interfaceAttachment"])
+
+        return plug(unchanged)
 
     def detach(self, port: Port) -> None:
         self.interfaces.delete_interface(self.id, port.id)
@@ -111,13 +146,18 @@ class Server:
     def console(self) -> str:
         return str(self.servers.get_console_output(self.id)["output"])
 
+    def disconnect(self) -> None:
+        """Close its SSH connection, if it has one."""
+        if hasattr(self, "guest"):
+            self.guest.shell.close()
+
     def start_deleting(self) -> None:
         self.servers.delete_server(self.id)
 
-    def await_deletion(self) -> None:
+    def await_deletion(self, timeout: float | None = None) -> None:
         """Wait until Nova answers 404. If the server could be restored, force its deletion."""
+        what, timeout = f"{self} to go", self.timeout if timeout is None else timeout
         with contextlib.suppress(exceptions.NotFound):
-            what = f"server {self.name} ({self.id}) to go"
-            waiting.until(what, lambda: self.show()["status"], self.timeout, "SOFT_DELETED".__eq__)
+            waiting.until(what, lambda: self.show()["status"], timeout, "SOFT_DELETED".__eq__)
             self.servers.force_delete_server(self.id)
-            waiting.until(what, lambda: self.show()["status"], self.timeout, "DELETED".__eq__)
+            waiting.until(what, lambda: self.show()["status"], timeout, "DELETED".__eq__)

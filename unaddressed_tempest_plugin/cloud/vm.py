@@ -12,7 +12,7 @@ class Vm:
 
     ports: its data ports, or entries of Nova's `networks`. It also gets a management port.
     capable: boot it from the forwarder's image, which has more tools than Tempest's default.
-    apart_from: the name of an earlier Vm, whose compute host this one must not share.
+    apart_from: the name of an earlier Vm, whose compute host this one avoids if it can.
     host: the compute host to boot it on. The Cloud's account must be an admin.
     management_first: whether the management port is its first NIC, or its last.
     """

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from tempest import config
+from tempest.lib import exceptions
 from testtools import content
 
-from unaddressed_tempest_plugin import claims, interrupts, record, waiting
-from unaddressed_tempest_plugin.cloud import evidence
+from unaddressed_tempest_plugin import causes, claims, interrupts, record, waiting
+from unaddressed_tempest_plugin.cloud import api, control, evidence
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.errors import AllocationError, ServerError, is_about_ports
+from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -25,10 +26,13 @@ T = TypeVar("T")
 
 @needs.needs(needs.neutron, needs.extension("ip_allocation"))
 class Test(AccountsTest):
+    """A test that makes resources through `self.cloud`, and records why it failed."""
+
     settings: ClassVar[Settings]
     _shared_cloud: ClassVar[Cloud]
     _shared: ClassVar[dict[Callable[[Cloud], Any], Any]]
     _facts: ClassVar[dict[str, str]]
+    _extensions: ClassVar[list[str]]
     _has_accounts: ClassVar[bool] = False
 
     @classmethod
@@ -55,6 +59,9 @@ class Test(AccountsTest):
     @classmethod
     def resource_setup(cls) -> None:
         super().resource_setup()
+        for name in vars(cls):
+            if name.startswith("os_"):
+                api.persistent(getattr(cls, name))
         try:
             interrupts.allow()
             offered = cls.os_primary.network_extensions_client.list_extensions()["extensions"]
@@ -63,7 +70,7 @@ class Test(AccountsTest):
             raise InterruptedError("interrupted in the set-up of a test class") from None
         finally:
             interrupts.allow(False)
-        configured.require_ip_allocation([each["alias"] for each in offered])
+        cls._extensions = [each["alias"] for each in offered]
         cls._start_sharing()
         cls.addClassResourceCleanup(lambda: cls._shared_cloud.close())
 
@@ -86,20 +93,33 @@ class Test(AccountsTest):
 
     def setUp(self) -> None:
         super().setUp()
-        if reason := needs.unmet(getattr(self, self._testMethodName)):
+        method = getattr(self, self._testMethodName)
+        self.failed, self.record = (
+            False,
+            record.Record(
+                facts=dict(self._facts),
+                claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
+                proves=list(getattr(method, "proves", ())),
+                declared_hosts=CONF.compute.min_compute_nodes or 1,
+            ),
+        )
+        self.addCleanup(self._attach_record)
+        if reason := needs.unmet(method):
             self.skipTest(reason)
-        self.record, self.failed = record.Record(facts=dict(self._facts)), False
         self._clouds = []
         self._resources: list[str] = []
         self._shared_is_partial = False  # a skip came while shared servers were being made
         self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
         self.addOnException(self._on_exception)
-        self.addCleanup(self._attach_record)
         self.addCleanup(self._discard_shared_servers)
         self.addCleanup(self._reset_shared_servers)
         self.addCleanup(self._close_clouds)
         self.addCleanup(self._keep_if_asked)
+        try:
+            configured.require_ip_allocation(self._extensions)
+        except causes.ConfigError as error:
+            raise causes.AllocationError(str(error)) from None
         interrupts.allow()  # until tearDown, or an exception: never in a cleanup
 
     def tearDown(self) -> None:
@@ -125,7 +145,7 @@ class Test(AccountsTest):
         """allocation: the port's ip_allocation. addresses: how many fixed IPs it has."""
         body = self.neutron.show("port", port.id)
         if (body.get("ip_allocation"), len(body["fixed_ips"])) != (allocation, addresses):
-            raise AllocationError(
+            raise causes.AllocationError(
                 f"port {port.id} has ip_allocation={body.get('ip_allocation')} and the fixed IPs "
                 f"{body['fixed_ips']}; wanted ip_allocation={allocation} and {addresses} fixed IPs"
             )
@@ -149,7 +169,7 @@ class Test(AccountsTest):
         """Call this on seeing exactly that defect. Unless it is listed, the test fails."""
         if name in CONF.unaddressed.known_defects:
             self.skipTest(f"{claims.DEFECT_SKIP}{name} (listed in [unaddressed] known_defects)")
-        self.fail(
+        raise causes.Disproved(
             f"{claims.DEFECTS[name]}. To allow it, list {name} in [unaddressed] known_defects"
         )
 
@@ -163,6 +183,25 @@ class Test(AccountsTest):
         cloud = Cloud(clients, self.settings)
         self._clouds.append(cloud)
         return cloud
+
+    def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
+        """What an error means. Where the cloud's answer could mean either, it runs a control."""
+        if type(error) is AssertionError and isinstance(
+            error.__context__, exceptions.RestClientException
+        ):
+            error = error.__context__  # a test expected a refusal, and got another one
+        if interrupts.requested():
+            return causes.Stopped(str(error) or "interrupted", causes.INTERRUPT)
+        if suspicion := getattr(error, "suspicion", None):
+            return self.owner_of(*suspicion.ids).control.judge(error, suspicion)
+        return control.judge(error)
+
+    def owner_of(self, *ids: str) -> Cloud:
+        """The Cloud that made one of these ports or networks."""
+        for cloud in self._shared_cloud, *self._clouds:
+            if any(body["id"] in ids for _, body in cloud.neutron.made):
+                return cloud
+        return self.cloud
 
     @classmethod
     def _start_sharing(cls) -> None:
@@ -178,11 +217,31 @@ class Test(AccountsTest):
             self._resources += evidence.resources(clouds)
             for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
                 self.addDetailUniqueName(name, content.text_content(text))
+            self._record_failure(exc_info[1])
         self._resources += evidence.failed_requests(exc_info[1])
         self.addDetail("resources", content.text_content("\n".join(self._resources)))
         if interrupts.requested():  # so that no cleanup waits for a command that was cut short
             for cloud in clouds:
                 cloud.disconnect()
+
+    def _record_failure(self, error: BaseException) -> None:
+        """Of the error that ended the test. Any later ones are from cleaning up after that."""
+        try:
+            interrupts.allow()  # a control may take minutes
+            meaning = self.explain(error)
+        except KeyboardInterrupt:
+            meaning = causes.Stopped(str(error), causes.INTERRUPT)
+        finally:
+            interrupts.allow(False)
+        self.record.problem = str(meaning)
+        if isinstance(meaning, causes.Stopped):
+            self.record.trouble = meaning.cause
+            said = f"This says nothing about unaddressed ports: {meaning.cause}."
+        else:
+            self.record.disproves = [c for c in self.record.claims if c not in meaning.spares]
+            said = f"This disproves {', '.join(self.record.disproves) or 'none of its claims'}."
+        control = str(meaning).partition(str(error) or "\0")[2].strip()
+        self.addDetail("meaning", content.text_content(f"{control}\n{said}".strip()))
 
     def _keep_if_asked(self) -> None:
         if self.failed and self.settings.keep_on_failure and not interrupts.requested():
@@ -213,11 +272,14 @@ class Test(AccountsTest):
         return not (self.failed or self._shared_is_partial or interrupts.requested())
 
     def _attach_record(self) -> None:
+        self.record.retries, api.retries[:] = list(api.retries), []
         self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))
 
 
 @needs.needs(needs.nova, needs.port_security)
 class ServerTest(Test):
+    """A test that boots servers, and does not log in to them."""
+
     @classmethod
     def skip_checks(cls) -> None:
         super().skip_checks()
@@ -229,9 +291,8 @@ class ServerTest(Test):
         Nova may hide the cause, so also boot a control that differs only in what is tested.
         """
         body = server.wait("ACTIVE", "ERROR")
-        name = f"server {server.name} ({server.id})"
         if body["status"] != "ERROR":
-            self.fail(f"{name} was built, though its port should have been refused")
+            self.fail(f"{server} was built, though its port should have been refused")
         fault = body.get("fault", {}).get("message", "no fault given")
         if not is_about_ports(fault):
-            raise ServerError(f"{name} went to ERROR, but not because of its port: {fault}")
+            raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")

@@ -1,4 +1,4 @@
-"""What a test needs tempest.conf to declare. The configuration declares; the tests verify.
+"""A test skips unless tempest.conf enables what it needs.
 
 A need returns None, or the reason to skip, which names the option that caused it.
 """
@@ -36,6 +36,10 @@ def unmet(*targets: object) -> str | None:
     if any("alt" in getattr(target, "credentials", ()) for target in targets):
         wanted.append(_second_account)  # Tempest would skip too, but name no option
     return next(filter(None, (need() for need in wanted)), None)
+
+
+def met(need: Need) -> bool:
+    return need() is None
 
 
 def enabled(section: str, option: str) -> Need:
@@ -80,7 +84,7 @@ def l2() -> str | None:
 
 
 def no_l2() -> str | None:
-    return None if l2() else "[unaddressed] connectivity is not l3 or legacy"
+    return "[unaddressed] connectivity is not l3 or legacy" if met(l2) else None
 
 
 def maintenance() -> str | None:

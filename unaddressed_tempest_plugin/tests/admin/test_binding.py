@@ -17,7 +17,7 @@ DETAILS = "binding:vif_details"
 def bindable_port(cloud: Cloud) -> Port:
     """Unaddressed, where the backend can bind that."""
     net = cloud.network("net1")
-    return net.port() if needs.l2() else net.unaddressed_port()
+    return net.unaddressed_port() if needs.met(needs.l2) else net.port()
 
 
 def bound_port(cloud: Cloud) -> Port:

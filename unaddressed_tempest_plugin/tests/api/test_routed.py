@@ -3,12 +3,8 @@
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.cloud.errors import ServerError
+from unaddressed_tempest_plugin.cloud.errors import ServerError, found_no_host
 from unaddressed_tempest_plugin.tests import base, needs
-
-
-def _found_no_host(error: ServerError) -> bool:
-    return "No valid host" in str(error) or "Aggregates not found" in str(error)
 
 
 @needs.needs(needs.admin, needs.extension("segment"))
@@ -65,7 +61,7 @@ class RoutedNetworkTest(base.Test):
         try:
             self.cloud.server("routed", port).wait("ACTIVE")
         except ServerError as error:
-            if _found_no_host(error) and self._no_host_serves_the_segment():
+            if found_no_host(error) and self._no_host_serves_the_segment():
                 self.skipTest(
                     "Nova schedules by routed network, and no host is mapped to the segment of "
                     "a project network: an addressed port on it finds no host either"
@@ -79,7 +75,7 @@ class RoutedNetworkTest(base.Test):
         try:
             self.cloud.server("addressed", port).wait("ACTIVE")
         except ServerError as error:
-            if not _found_no_host(error):
+            if not found_no_host(error):
                 raise
             self.cloud.server("plain", self.cloud.own_network("net2").plain_port()).wait("ACTIVE")
             return True

@@ -7,10 +7,12 @@ from typing import Any
 
 from tempest import config
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.cloud import evidence
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import configured
@@ -25,7 +27,7 @@ from unaddressed_tempest_plugin.traffic.checker import (
     Checker,
     TrafficError,
 )
-from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
 from unaddressed_tempest_plugin.traffic.stream import Stalled, Stream, streaming
@@ -41,6 +43,8 @@ umount $folder
 
 @needs.needs(needs.l2, needs.ssh)
 class ScenarioTest(base.ServerTest):
+    """A test that logs in to its guests, and checks their traffic with `self.traffic`."""
+
     @classmethod
     def skip_checks(cls) -> None:
         super().skip_checks()
@@ -68,9 +72,51 @@ class ScenarioTest(base.ServerTest):
                 raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
         self.record.drivers = self.record.drivers or evidence.drivers(nics[0].port)
 
-    def is_ovn(self) -> bool:
-        """As an admin saw it, or else as tempest.conf declares it."""
-        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
+    def drivers(self) -> list[str]:
+        """As an admin saw them, or else as tempest.conf declares them. A member cannot tell."""
+        return list(self.record.drivers or CONF.unaddressed.bound_drivers)
+
+    def may_be(self, driver: str) -> bool:
+        """Whether a defect of this driver's can explain a failure that has its exact signs."""
+        return self.drivers() in ([], [driver])
+
+    def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
+        """Where traffic is lost between hosts, addressed ports try the same hop."""
+        meaning, notes = super().explain(error), [str(error)]
+        if not (isinstance(meaning, TrafficError) and meaning.lost_between_hosts):
+            return meaning
+        for hop in meaning.lost_between_hosts:
+            where = f"on {hop.name}, between the same two hosts"
+            try:
+                self._try_with_addresses(hop)
+            except TrafficError:
+                notes.append(f"The control: addressed ports {where}, lose it too.")
+                continue
+            except Exception as other:
+                notes.append(f"The control, with addressed ports {where}, was not made: {other}")
+            else:
+                notes.append(f"The control: addressed ports {where}, do not lose it.")
+            return TrafficError("\n".join(notes))
+        return causes.Stopped("\n".join(notes), causes.BETWEEN_HOSTS)
+
+    def _try_with_addresses(self, hop: Hop) -> None:
+        if reason := needs.feature("interface_attach")():
+            raise self.skipException(reason)
+        if hop.routed:
+            raise self.skipException("a router is between them")
+        cloud, nics = self.owner_of(hop.near.port.id), []
+        for nic in hop:
+            twin = cloud.control.open_twin(nic.port)
+            cloud.attach(self._server_of(nic.guest), twin)
+            nics.append(Nic(nic.guest, twin, ipv6=":" in str(twin.address)))
+        for nic, other in nics, nics[::-1]:
+            nic.route(other.ip)
+            nic.pin(other.ip, other.mac)
+        self.traffic.delivered(f"control, addressed on {hop.name}", Flow.between(*nics), [CONTROL])
+
+    def _server_of(self, guest: Guest) -> Server:
+        servers = (s for cloud in (self._shared_cloud, *self._clouds) for s in cloud.servers)
+        return next(server for server in servers if getattr(server, "guest", None) is guest)
 
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
@@ -133,7 +179,7 @@ class ScenarioTest(base.ServerTest):
 
     def assertDownStops(self, flow: Flow, probe: Probe = CONTROL) -> None:
         """The control where there is no middle VM. It is left out if ports cannot be set down."""
-        if needs.port_admin_state():
+        if not needs.met(needs.port_admin_state):
             self.record.figures["control"] = "not run: ports cannot be set down"
             return
         down = self.port_down(flow.sender.port)
@@ -184,5 +230,6 @@ class ScenarioTest(base.ServerTest):
         guest = trio.middle.guest
         before = guest.boot_id
         guest.reconnect()
-        self.assertNotEqual(before, guest.boot_id, "the guest must have booted again")
+        if before == guest.boot_id:
+            raise causes.Stopped(f"the guest {guest.name} did not boot again", causes.BUILD)
         self.assertStillForwards(trio, trio.nat())

@@ -23,7 +23,7 @@ class Quartet:
             "first": (net1.port(), net1.unaddressed_port()),
             "third": (net2.port(), net2.unaddressed_port()),
         }
-        apart = None if needs.two_hosts() else "middle"
+        apart = "middle" if needs.met(needs.two_hosts) else None
         vms = [
             Vm(name, ports, capable=True, apart_from=None if name == "middle" else apart)
             for name, ports in self.ports.items()

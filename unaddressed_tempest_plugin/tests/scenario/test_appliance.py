@@ -36,7 +36,7 @@ class ApplianceTest(ScenarioTest):
             yield
         finally:
             off: dict[str, list[str]] = {"security_groups": []}
-            if not needs.extension("allowed-address-pairs")():
+            if needs.met(needs.extension("allowed-address-pairs")):
                 off["allowed_address_pairs"] = []
             for nic in nics:
                 self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
@@ -110,7 +110,7 @@ class ApplianceTest(ScenarioTest):
                     if pair.standby_got_traffic():
                         self.known_defect("shared-mac-stays-on-one-port")
                     raise
-        if self.is_ovn() or pair.standby.line.first.guest.host == standby[0].guest.host:
+        if self.drivers() == ["ovn"] or pair.standby.line.first.guest.host == standby[0].guest.host:
             self.defect_absent("shared-mac-stays-on-one-port")
 
     @checks("A2")

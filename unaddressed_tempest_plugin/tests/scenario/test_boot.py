@@ -21,6 +21,10 @@ def only_unaddressed(cloud: Cloud) -> tuple[Server, Port]:
     return server, port
 
 
+def await_console_output(server: Server) -> None:
+    waiting.until("any console output", lambda: server.console().strip(), server.timeout)
+
+
 @needs.needs(needs.l2)
 class BootTest(base.ServerTest):
     def assertBootedWith(self, server: Server, *ports: Port) -> None:
@@ -48,7 +52,7 @@ class BootTest(base.ServerTest):
     @decorators.idempotent_id("f34f8e2a-7456-4638-af48-d4203564da55")
     def test_console_log(self) -> None:
         server, _ = self.shared(only_unaddressed)
-        waiting.until("any console output", lambda: server.console().strip(), server.timeout)
+        server.perform(await_console_output)
 
     @checks("N8")
     @needs.needs(needs.feature("vnc_console"), needs.microversion("2.6"))

@@ -3,18 +3,26 @@
 from tempest import config
 from tempest.lib import decorators
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud import errors
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import Nic
-from unaddressed_tempest_plugin.guest.shell import GuestError
-from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic.flow import Line
 
 CONF = config.CONF
+
+
+def _summary(message: str, failures: dict[str, causes.Disproved | causes.Stopped]) -> Exception:
+    """It disproves whatever one of them does."""
+    spared = [set(each.spares) for each in failures.values() if isinstance(each, causes.Disproved)]
+    if not spared:
+        return causes.Stopped(message, errors.cause_of(next(iter(failures.values()))))
+    return causes.Disproved(message, spares=set.intersection(*spared))
 
 
 @needs.needs(needs.two_hosts, needs.admin, needs.microversion("2.74"))
@@ -31,7 +39,7 @@ class EveryHostTest(ScenarioTest):
             if (each["status"], each["state"]) == ("enabled", "up") and zone in (None, each["zone"])
         )
         if not hosts:
-            raise configured.ConfigError(
+            raise causes.ConfigError(
                 f"no compute host is enabled and up in the zone {zone}",
                 "check [unaddressed] availability_zone",
             )
@@ -49,23 +57,22 @@ class EveryHostTest(ScenarioTest):
         self.networks = cloud.network("net1"), cloud.network("net2")
         self.ports = [net.port() for net in self.networks]
         self.ends: list[Server] = []
-        failures: dict[str, Exception] = {}
-        for host in self.hosts():
-            self.traffic.close()
-            cloud.delete(*(server for server in cloud.servers if server not in self.ends))
+        failures: dict[str, causes.Disproved | causes.Stopped] = {}
+        for host in (hosts := self.hosts()):
+            ports = [net.unaddressed_port() for net in self.networks]
             try:
-                self.assertNatsOn(cloud, host)
-            except (AssertionError, GuestError) as error:
-                failures[host] = error
+                self.assertNatsOn(cloud, host, *ports)
+            except (AssertionError, causes.Stopped) as error:
+                failures[host] = self.explain(error)
+            if host != hosts[-1]:  # make room for the next
+                self.traffic.close()
+                cloud.delete(*(server for server in cloud.servers if server not in self.ends))
+                cloud.neutron.delete("port", *({"id": port.id} for port in ports))
         if failures:
-            # One that is about the ports, if there is one: its type decides the verdict.
-            first = min(failures.values(), key=lambda each: isinstance(each, GuestError))
             details = "".join(f"\n\nOn {host}: {each}" for host, each in failures.items())
-            first.args = (f"The forwarder fails on {', '.join(failures)}.{details}",)
-            raise first
+            raise _summary(f"The forwarder fails on {', '.join(failures)}.{details}", failures)
 
-    def assertNatsOn(self, cloud: Cloud, host: str) -> None:
-        left, right = (net.unaddressed_port() for net in self.networks)
+    def assertNatsOn(self, cloud: Cloud, host: str, left: Port, right: Port) -> None:
         vms = [Vm("middle", [left, right], capable=True, host=host)]
         if not self.ends:
             vms += [Vm("first", self.ports[:1], host=host), Vm("third", self.ports[1:], host=host)]

@@ -46,6 +46,7 @@ class ForwardingTest(ScenarioTest):
         self.assertOnlyPath(router)
 
     @checks("P5", touches=["P3"])
+    @needs.needs(needs.own_networks)
     @decorators.idempotent_id("5bd3a488-9c29-49e9-b8c5-6fedc3872222")
     def test_transparent_bridge(self) -> None:
         self.assertBridges(self.shared(wide_endpoints).line())

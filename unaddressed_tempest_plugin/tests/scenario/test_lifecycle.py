@@ -6,6 +6,7 @@ from tempest import config
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.settings import configured
 from unaddressed_tempest_plugin.tests import needs
@@ -36,7 +37,8 @@ class LifecycleTest(ScenarioTest):
         self.traffic.silent(f"while {status}", [ends])
         self.middle.do(thaw, "ACTIVE")
         self.middle.guest.reconnect()
-        self.assertEqual(boot_id, self.middle.guest.boot_id, "the guest must not have rebooted")
+        if boot_id != self.middle.guest.boot_id:
+            raise ServerError(f"{self.middle} booted again after it was {status}")
         self.assertStillForwards(self.trio, self.nat)
 
     @checks("N1", "N3")
@@ -82,8 +84,8 @@ class LifecycleTest(ScenarioTest):
         self.middle.guest.run(f"touch {MARK}; sync")
         self.middle.do(self.nova.rebuild_server, "ACTIVE", image_ref=self.middle.image.id)
         self.assertForwardsAfterBoot(self.trio)
-        left = self.middle.guest.run(f"[ ! -e {MARK} ] || echo {MARK}")
-        self.assertEqual("", left, "a rebuilt server must have a fresh disk")
+        if self.middle.guest.run(f"[ ! -e {MARK} ] || echo {MARK}"):
+            raise ServerError(f"{self.middle} was rebuilt, and still has its old disk")
 
     @checks("N1", "N3")
     @needs.needs(needs.feature("resize"))

@@ -3,8 +3,12 @@
 from tempest import config
 from tempest.lib import decorators
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.errors import ServerError
+from unaddressed_tempest_plugin.cloud.neutron import Body
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
@@ -32,12 +36,12 @@ def _ends_apart(cloud: Cloud) -> Trio:
 @needs.needs(needs.two_hosts)
 class CrossHostTest(ScenarioTest):
     def assertApart(self, trio: Trio) -> None:
-        self.assertNotIn(
-            trio.middle.guest.host,
-            [trio.first.guest.host, trio.third.guest.host],
-            "the middle VM shares a host with an endpoint: have [compute-feature-enabled] "
-            "scheduler_enabled_filters name the filters that Nova really has",
-        )
+        if trio.middle.guest.host in (trio.first.guest.host, trio.third.guest.host):
+            raise causes.ConfigError(
+                "Nova would not keep the endpoints off the middle VM's host",
+                "see that two hosts have room, and that [compute-feature-enabled] "
+                "scheduler_enabled_filters names the filters that Nova really has",
+            )
 
     @checks("N1", "N7")
     @decorators.attr(type="multinode")
@@ -48,6 +52,7 @@ class CrossHostTest(ScenarioTest):
         self.assertNats(trio.nat())
 
     @checks("N7", touches=["P3"])
+    @needs.needs(needs.own_networks)
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("4459ae44-a0d3-4954-9c6d-d8bb251db65c")
     def test_bridge(self) -> None:
@@ -68,16 +73,21 @@ class CrossHostTest(ScenarioTest):
 class _Migrating(ScenarioTest):
     credentials = ("primary", "admin")
     trio: Trio
-    origin: str
 
-    def host(self) -> str:
-        body = self.os_admin.servers_client.show_server(self.trio.middle.id)["server"]
-        return str(body["OS-EXT-SRV-ATTR:host"])
-
-    def assertMoved(self) -> None:
+    def migrate_live(self, server: Server) -> Body:
         """A migration that fails leaves the server ACTIVE where it was."""
-        host = self.host()
-        self.assertNotEqual(self.origin, host, "the server must have changed host")
+        origin = server.show()["hostId"]
+        block = CONF.compute_feature_enabled.block_migration_for_live_migration
+        self.os_admin.servers_client.live_migrate_server(
+            server.id, host=None, block_migration=block, disk_over_commit=True
+        )
+        if (body := server.wait("ACTIVE"))["hostId"] == origin:
+            raise ServerError(f"the live migration left {server} on its host")
+        return body
+
+    def assertPortsFollowed(self) -> None:
+        body = self.os_admin.servers_client.show_server(self.trio.middle.id)["server"]
+        host = body["OS-EXT-SRV-ATTR:host"]
         attached = self.trio.middle.ports()
         for port in (port for port in self.trio.ports[1:3] if port.id in attached):
             body = self.os_admin.ports_client.show_port(port.id)["port"]
@@ -86,17 +96,9 @@ class _Migrating(ScenarioTest):
 
     def assertMigratesLive(self, flows: list[Flow], full_size: bool = False) -> None:
         """Under a stream, whose gap is bounded."""
-        self.origin = self.host()
-        block = CONF.compute_feature_enabled.block_migration_for_live_migration
         with self.under_a_stream(MIGRATION, flows[0], flows, "max_migration_gap", full_size):
-            self.trio.middle.do(
-                self.os_admin.servers_client.live_migrate_server,
-                "ACTIVE",
-                host=None,
-                block_migration=block,
-                disk_over_commit=True,
-            )
-            self.assertMoved()
+            self.trio.middle.perform(self.migrate_live)
+            self.assertPortsFollowed()
 
 
 class MigrationTest(_Migrating):
@@ -105,12 +107,6 @@ class MigrationTest(_Migrating):
         self.trio = self.shared(_ends_apart)
         self.nat, self.nova = self.trio.nat(), self.os_admin.servers_client
         self.traffic.delivered("before", self.nat.flows[:1], [PING])
-        self.origin = self.host()
-
-    def migrate_under_a_stream(self) -> float:
-        """The longest gap in it."""
-        self.assertMigratesLive(self.nat.flows)
-        return float(self.record.figures[f"longest gap, {MIGRATION}"].removesuffix(" s"))
 
     @checks("N7", touches=["N1"])
     @needs.needs(needs.feature("live_migration"))
@@ -129,7 +125,7 @@ class MigrationTest(_Migrating):
         self.nat = self.trio.nat()
         self.assertCarries("before the migration", self.nat, [PING])
 
-        self.migrate_under_a_stream()
+        self.assertMigratesLive(self.nat.flows)
         self.assertStillForwards(self.trio, self.nat, IP_PROBES)
 
     @checks("N7", touches=["N1"])
@@ -137,13 +133,15 @@ class MigrationTest(_Migrating):
     @decorators.attr(type=["multinode", "slow"])
     @decorators.idempotent_id("0e1c9ac2-3a07-43ab-8609-b999dbe35638")
     def test_cold_migration(self) -> None:
+        origin = self.trio.middle.guest.host
         self.trio.middle.do(self.nova.migrate_server, "VERIFY_RESIZE")
-        self.trio.middle.do(self.nova.confirm_resize_server, "ACTIVE")
-        self.assertMoved()
+        if self.trio.middle.do(self.nova.confirm_resize_server, "ACTIVE")["hostId"] == origin:
+            raise ServerError(f"the migration left {self.trio.middle} on its host")
+        self.assertPortsFollowed()
         self.assertForwardsAfterBoot(self.trio)
 
 
-@needs.needs(needs.feature("live_migration"))
+@needs.needs(needs.feature("live_migration"), needs.own_networks)
 class BridgeMigrationTest(_Migrating):
     """It shares no VM with a test that reboots one. docs/defects.rst says why, at its end."""
 
@@ -159,7 +157,7 @@ class BridgeMigrationTest(_Migrating):
         try:
             self.assertMigratesLive(bridge.flows, full_size=True)
         except TrafficError:
-            if self.record.drivers == ["openvswitch"] and self.is_down_and_only_sends(bridge.line):
+            if self.may_be("openvswitch") and self.is_down_and_only_sends(bridge.line):
                 self.known_defect("moved-port-gets-no-floods")
             raise
         self.assertCarries("afterwards", bridge)
@@ -189,7 +187,7 @@ class TrunkMigrationTest(_Migrating):
         nat = self.trio.nat()
         self.assertCarries("before the migration", nat, [PING])
 
-        exposed = self.is_ovn() and self.trio.third.guest.host == self.trio.middle.guest.host
+        exposed = self.may_be("ovn") and self.trio.third.guest.host == self.trio.middle.guest.host
         # A look after a failure is too late: any recompute on the old host mends the defect.
         with capturing([nat.line.third, nat.line.right] if exposed else []) as captures:
             try:

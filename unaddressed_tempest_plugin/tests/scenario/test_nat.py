@@ -21,9 +21,11 @@ class NatTest(ScenarioTest):
         near, far = net1.port(), net2.port()
         left, right = net1.unaddressed_port(), net2.unaddressed_port()
         self.cloud.boot(  # each also gets a management port
-            Vm("first", [near]), Vm("middle", [left, right], capable=True), Vm("third", [far])
+            Vm("middle", [left, right], capable=True),
+            Vm("first", [near], apart_from="middle"),
+            Vm("third", [far]),
         )
-        first, middle, third = self.cloud.guests
+        middle, first, third = self.cloud.guests
         line = Line(Nic(first, near), Nic(middle, left), Nic(middle, right), Nic(third, far))
 
         nat = Nat(line, third_alias=net1.spare_address(), first_alias=net2.spare_address())

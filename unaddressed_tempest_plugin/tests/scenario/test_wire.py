@@ -21,7 +21,7 @@ def two_vms(cloud: Cloud) -> dict[Server, Port]:
     """On two hosts, if the cloud has them."""
     net = cloud.wire("net1")
     near, far = net.unaddressed_port(), net.unaddressed_port()
-    away = None if needs.two_hosts() else "first"
+    away = "first" if needs.met(needs.two_hosts) else None
     first, second = cloud.boot(Vm("first", [near]), Vm("second", [far], apart_from=away))
     return {first: near, second: far}
 
@@ -61,11 +61,11 @@ class WireTest(ScenarioTest):
                 self.traffic.silent("to a port that is down", [there], eventually=True)
             except TrafficError:
                 heard_only = not self.record.checks[-1].rows[0].attempts[-1].replies
-                if apart and heard_only and self.is_ovn():
+                if apart and heard_only and self.may_be("ovn"):
                     self.known_defect("down-port-hears-other-hosts")
                 raise
         self.traffic.delivered("with the port up again", [there], [PING])
-        if apart and self.is_ovn():
+        if apart and self.drivers() == ["ovn"]:
             self.defect_absent("down-port-hears-other-hosts")
 
     @checks("N8")

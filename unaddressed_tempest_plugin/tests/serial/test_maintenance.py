@@ -23,7 +23,7 @@ class MaintenanceTest(ScenarioTest):
     @decorators.idempotent_id("f0675fe7-fdbf-476b-8ece-04eef93c3046")
     def test_traffic_passes_after_maintenance(self) -> None:
         """A bridge needs the most of the switches: they must flood, and learn MACs of no port."""
-        line = Trio.subnetless(self.cloud, apart=not needs.two_hosts()).line()
+        line = Trio.subnetless(self.cloud, apart=needs.met(needs.two_hosts)).line()
         self.traffic.isolated(line)
         cidr = self.settings.ranges["net1"]
         for number, nic in enumerate((line.first, line.third), 1):

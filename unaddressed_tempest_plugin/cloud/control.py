@@ -1,0 +1,91 @@
+"""Decides what a failure means. A claim is disproved only by evidence about an unaddressed port."""
+
+import dataclasses
+
+import netaddr
+from tempest.lib import exceptions
+
+from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin.cloud import errors
+from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
+from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, unchanged
+from unaddressed_tempest_plugin.guest.nic import Port
+
+_COPIED = "port_security_enabled", "security_groups", "allowed_address_pairs", "binding:vnic_type"
+
+
+def judge(error: BaseException) -> causes.Disproved | causes.Stopped:
+    """What this error, which ended a test, says by itself."""
+    if isinstance(error, causes.Disproved):
+        return error
+    if isinstance(error, AssertionError) and not isinstance(error, exceptions.TempestException):
+        return causes.Disproved(str(error) or type(error).__name__)
+    cause = errors.cause_of(error)
+    name = "" if isinstance(error, causes.Stopped) else f"{type(error).__name__}: "
+    return causes.Stopped(f"{name}{error}", cause)
+
+
+class Control:
+    """Addressed ports that stand in for unaddressed ones.
+
+    cidr: for a network that stands in for one with no subnet.
+    """
+
+    def __init__(self, neutron: Neutron, cidr: netaddr.IPNetwork) -> None:
+        self._neutron, self._cidr = neutron, cidr
+        self._networks: dict[str, str] = {}
+
+    def judge(
+        self, error: BaseException, suspicion: Suspicion
+    ) -> causes.Disproved | causes.Stopped:
+        """The ports are the cause if it works with addressed ones, and then again not with them."""
+        try:
+            suspicion.repeat(lambda id: self._stand_in(id) if id in suspicion.ids else id)
+        except Exception as other:
+            note = f"The control, with addressed ports, failed too: {other}"
+            return causes.Stopped(f"{error}\n{note}", errors.cause_of(other))
+        note = "The control, with addressed ports, worked."
+        try:
+            suspicion.repeat(unchanged)
+        except Exception as again:
+            if getattr(again, "suspicion", None):
+                note += " With unaddressed ones it failed again."
+                return causes.Disproved(f"{error}\n{note}", spares=suspicion.spares)
+            note += f" The next try with unaddressed ones was stopped: {again}"
+        else:
+            note += " So did the next try with unaddressed ones, so the fault was a passing one."
+        own = errors.cause_of(error)
+        return causes.Stopped(f"{error}\n{note}", causes.REQUEST if own == causes.TEST else own)
+
+    def open_twin(self, port: Port) -> Port:
+        """An addressed port on the same network, with port security off and no subnet's route."""
+        off = {"port_security_enabled": False, "security_groups": [], "allowed_address_pairs": []}
+        body = self._twin(port.id, **off)
+        address = str(netaddr.IPNetwork(body["fixed_ips"][0]["ip_address"]))
+        return dataclasses.replace(port, id=body["id"], mac=body["mac_address"], address=address)
+
+    def _twin(self, port: str, **fields: object) -> Body:
+        """An addressed port that is otherwise like this one."""
+        body = self._neutron.show("port", port)
+        like = {name: fields.get(name, body[name]) for name in _COPIED if name in body}
+        network = self._with_a_subnet(body["network_id"])
+        return self._neutron.create("port", "control", network_id=network, **like)
+
+    def _stand_in(self, id: str) -> str:
+        return (
+            str(self._twin(id)["id"])
+            if id in self._neutron.unaddressed
+            else self._with_a_subnet(id)
+        )
+
+    def _with_a_subnet(self, network: str) -> str:
+        """The network itself, or else a new one like it."""
+        if network not in self._networks:
+            body = self._neutron.show("network", network)
+            if not body["subnets"]:
+                secured = body.get("port_security_enabled", True)
+                body = self._neutron.create("network", "control", port_security_enabled=secured)
+                plain = {"ip_version": 4, "gateway_ip": None, "enable_dhcp": False}
+                self._neutron.create("subnet", network_id=body["id"], cidr=str(self._cidr), **plain)
+            self._networks[network] = body["id"]
+        return self._networks[network]
