@@ -45,6 +45,8 @@ def clients():
         return {kind: {"security_group_rules": [], "floating_ip_address": "203.0.113.9", **made}}
 
     stub.networks_client.create_resource.side_effect = create
+    stub.keypairs_client.create_keypair.return_value = {"keypair": {}}
+    stub.image_client_v2.show_image.return_value = {}
     nova = stub.servers_client
     nova.create_server.side_effect = lambda **_: {"server": {"id": new_id("server")}}
     nova.list_servers.return_value = {"servers": []}
@@ -53,12 +55,17 @@ def clients():
 
 
 def active(stub, **hosts):
-    """Each server shows as ACTIVE until its deletion is asked for. hosts: as in server_1="a"."""
+    """Each server shows as ACTIVE until its deletion is asked for. hosts: as in server_1="a".
+
+    One whose host is None found none.
+    """
 
     def show(id):
         if mock.call(id) in stub.servers_client.delete_server.call_args_list:
             raise exceptions.NotFound
-        return {"server": {"status": "ACTIVE", "hostId": hosts.get(id.replace("-", "_"), "a")}}
+        if (host := hosts.get(id.replace("-", "_"), "a")) is None:
+            return {"server": {"status": "ERROR", "fault": {"message": "No valid host"}}}
+        return {"server": {"id": id, "status": "ACTIVE", "hostId": host}}
 
     stub.servers_client.show_server.side_effect = show
 

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin.cloud import evidence, kept, marks
-from unaddressed_tempest_plugin.cloud.errors import ServerError, refusal
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 from unaddressed_tempest_plugin.guest.ssh import Key
 from unaddressed_tempest_plugin.tests import base
@@ -36,12 +35,6 @@ def test_only_the_expected_refusal_of_a_build_passes(expected, other):
         build_ends("ERROR", other)
     with pytest.raises(AssertionError, match="should have been refused"):
         build_ends("ACTIVE")
-
-
-def test_novas_refusal_keeps_its_request_id():
-    answer = {"x-compute-request-id": "req-1", "status": "400"}
-    error = refusal(exceptions.BadRequest("needs a fixed IP", resp=answer))
-    assert list(evidence.failed_requests(error)) == ["request  req-1  failed with HTTP 400"]
 
 
 def test_evidence_that_cannot_be_read_hides_no_failure():

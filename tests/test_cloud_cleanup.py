@@ -2,19 +2,18 @@
 
 import fixtures
 import pytest
-import urllib3
 from tempest.lib import exceptions
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
-from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin.cloud import api, marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 
 TRIES = 3
 LOST_ANSWERS = [
-    urllib3.exceptions.ProtocolError("connection reset"),
+    api.NoAnswer("504"),
     exceptions.ServerFault("oops"),
-    exceptions.UnexpectedResponseCode("504"),
     exceptions.InvalidHTTPResponseBody("not as in Tempest's schema"),
     fixtures.TimeoutException(),  # OS_TEST_TIMEOUT
     ValueError("not JSON"),
@@ -82,8 +81,9 @@ def test_it_goes_on_past_errors_raises_the_first_and_logs_all(cloud, stub, caplo
     two_servers(cloud)
     cause, effect = exceptions.BadRequest("the cause"), exceptions.BadRequest("its effect")
     stub.networks_client.delete_resource.side_effect = [cause, None, effect]
-    with pytest.raises(exceptions.BadRequest, match="the cause"):
+    with pytest.raises(causes.Stopped, match="the cause") as caught:
         cloud.close()
+    assert caught.value.cause == causes.CLEANUP
     assert deleted(stub) == ["server-2", "server-1", "port-2", "port-1", "network-1"]
     assert "the cause" in caplog.text and "its effect" in caplog.text
 
@@ -92,7 +92,7 @@ def test_it_goes_on_past_errors_raises_the_first_and_logs_all(cloud, stub, caplo
     "error, tries",
     [
         (exceptions.Conflict("in use"), 2),
-        (ConnectionRefusedError(), 2),
+        (api.NoAnswer("refused"), 2),
         (exceptions.NotFound({"type": "HTTPNotFound"}), 2),
         (exceptions.NotFound({"type": "NetworkNotFound"}), 1),
     ],
@@ -106,8 +106,8 @@ def test_it_waits_out_a_busy_service_and_accepts_what_is_gone(cloud, stub, error
 
 def test_after_one_step_has_timed_out_each_other_gets_one_try(cloud, stub):
     cloud.network("net1").unaddressed_port()
-    stub.networks_client.delete_resource.side_effect = ConnectionRefusedError
-    with pytest.raises(ConnectionRefusedError):
+    stub.networks_client.delete_resource.side_effect = api.NoAnswer("refused")
+    with pytest.raises(causes.Stopped):
         cloud.close()
     assert deleted(stub) == ["port-1"] * TRIES + ["network-1"]
 
@@ -115,7 +115,7 @@ def test_after_one_step_has_timed_out_each_other_gets_one_try(cloud, stub):
 def test_servers_that_do_not_go_share_one_wait(cloud, stub):
     two_servers(cloud)
     stub.servers_client.show_server.side_effect = lambda _: {"server": {"status": "ERROR"}}
-    with pytest.raises(AssertionError, match=r"two \(server-2\) to go"):
+    with pytest.raises(causes.Stopped, match=r"two \(server-2\) to go"):
         cloud.close()
     assert stub.servers_client.show_server.call_count == TRIES + 1
     assert deleted(stub)[2:] == ["port-2", "port-1", "network-1"]
@@ -142,13 +142,25 @@ def test_a_server_that_could_be_restored_is_deleted_for_good(cloud, stub):
 @pytest.mark.parametrize("error", LOST_ANSWERS, ids=lambda error: type(error).__name__)
 def test_a_lost_answer_from_neutron(cloud, stub, error):
     stub.networks_client.create_resource.side_effect = error
+    stub.networks_client.list_resources.return_value = {"networks": []}
     with pytest.raises(type(error)):
         cloud.network("net1")
     # Neutron ignores a filter that it does not know, unless filter_validation is on.
     listed = [{"id": "theirs", "description": ""}, {"id": "ours", **posted(stub, "network")[0]}]
     stub.networks_client.list_resources.return_value = {"networks": listed}
     cloud.close()
-    assert deleted(stub) == ["ours"]
+    assert set(deleted(stub)) == {"ours"}
+
+
+def test_what_a_request_with_no_answer_makes_later_is_used_and_deleted(cloud, stub):
+    neutron, looks = stub.networks_client, iter([[], [{"id": "late"}], []])
+    neutron.create_resource.side_effect = api.NoAnswer("504")
+    neutron.list_resources.side_effect = lambda _, **by: {
+        "networks": [{**each, **by} for each in next(looks)]
+    }
+    assert cloud.bare_network("net1").id == "late"
+    cloud.close()
+    assert (len(posted(stub, "network")), deleted(stub)) == (1, ["late"])
 
 
 @pytest.mark.parametrize("error", LOST_ANSWERS, ids=lambda error: type(error).__name__)
@@ -161,7 +173,7 @@ def test_a_lost_answer_from_nova(cloud, stub, error):
     listed = [{"id": "theirs", "name": f"{name}0"}, {"id": "ours", "name": name}]
     nova.list_servers.return_value = {"servers": listed}
     cloud.close()
-    assert deleted(stub) == ["ours", "port-1", "network-1"]
+    assert list(dict.fromkeys(deleted(stub))) == ["ours", "port-1", "network-1"]
 
 
 def test_a_lost_answer_for_the_key_pair(cloud, stub):
@@ -169,8 +181,17 @@ def test_a_lost_answer_for_the_key_pair(cloud, stub):
     keys.create_keypair.side_effect = ConnectionResetError
     with pytest.raises(ConnectionResetError):
         cloud.management.port()
+    name = keys.create_keypair.call_args.kwargs["name"]
+    keys.list_keypairs.return_value = {"keypairs": [{"keypair": {"name": n}} for n in (name, "x")]}
     cloud.close()
-    assert deleted(stub) == [keys.create_keypair.call_args.kwargs["name"], "network-1"]
+    assert deleted(stub) == [name, "network-1"]
+
+
+def test_a_deleted_guest_gives_back_its_management_port_and_floating_ip(cloud, stub):
+    server = cloud.server("one")
+    server.address = cloud.management.address(cloud.management.port())
+    cloud.delete(server)
+    assert deleted(stub) == ["server-1", "floatingip-1", "port-1"]
 
 
 def test_a_refused_request_is_not_looked_for(cloud, stub):

@@ -10,9 +10,9 @@ from tempest.lib import exceptions
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
+from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import boot
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.errors import BootError, ServerError
 from unaddressed_tempest_plugin.cloud.vm import Vm
 
 VLAN = {"id": "0a1b2c3d-0000-4000-8000-00000000abcd", "mtu": 9000, "port_security_enabled": True}
@@ -61,7 +61,7 @@ def test_an_existing_network_is_never_changed_or_deleted(stub, on_vlan):
     cloud = on_vlan()
     net = cloud.network("net1")
     net.port(), net.unaddressed_port(), net.spare_address(), net.spare_address()
-    with pytest.raises(exceptions.InvalidConfiguration, match="would change it"):
+    with pytest.raises(ConfigError, match="would change it"):
         net.add_subnet(netaddr.IPNetwork("192.0.2.0/24"))
     stub.network_extensions_client.update_resource.return_value = {"security_group": {}}
     cloud._refresh_mark("mark")
@@ -84,7 +84,7 @@ def test_an_existing_network_is_never_changed_or_deleted(stub, on_vlan):
     ],
 )
 def test_an_unfit_network_is_refused_by_its_option(stub, on_vlan, listed, said):
-    with pytest.raises(exceptions.InvalidConfiguration, match=f"net1_network is 'vlan'.*{said}"):
+    with pytest.raises(ConfigError, match=f"net1_network is 'vlan'.*{said}"):
         on_vlan(**listed).network("net1")
     stub.networks_client.create_resource.assert_not_called()
 
@@ -92,7 +92,7 @@ def test_an_unfit_network_is_refused_by_its_option(stub, on_vlan, listed, said):
 def test_one_network_by_its_name_and_by_its_id_is_refused(on_vlan):
     cloud = on_vlan()
     cloud.network("net1")
-    with pytest.raises(exceptions.InvalidConfiguration, match="two different networks"):
+    with pytest.raises(ConfigError, match="two different networks"):
         cloud.network("net2")
 
 
@@ -110,7 +110,7 @@ def test_an_endpoint_has_port_security_whatever_the_networks_default(stub, on_vl
 @pytest.mark.parametrize("make", ["unaddressed_port", "bulk_port"])
 def test_a_forbidden_port_on_an_existing_network_gives_the_fix(stub, on_vlan, make):
     stub.networks_client.create_resource.side_effect = exceptions.Forbidden("policy")
-    with pytest.raises(exceptions.InvalidConfiguration, match="the project that owns the network"):
+    with pytest.raises(ConfigError, match="the project that owns the network"):
         getattr(on_vlan().network("net1"), make)()
 
 
@@ -197,8 +197,6 @@ def test_apart_by_anti_affinity(stub, cloud_with, hosts, groups, placeholders):
 
     asked = [call.kwargs for call in client.create_server_group.call_args_list]
     assert [each["policies"] for each in asked] == [["anti-affinity"]] * 2
-    listed = [{"id": id, **each} for id, each in zip("12", asked, strict=True)]
-    client.list_server_groups.return_value = {"server_groups": [*listed, {"name": "theirs"}]}
     cloud.close()
     assert client.delete_server_group.call_args_list == [mock.call("2"), mock.call("1")]
 
@@ -224,18 +222,20 @@ def test_an_error_ends_the_wait_for_the_other_guests(stub, cloud_with, monkeypat
     assert cancelled == [True]
 
 
-@pytest.mark.parametrize(
-    "port, fault, kind",
-    [
-        ("unaddressed_port", "Failed to allocate the network(s)", BootError),
-        ("unaddressed_port", "No valid host was found.", ServerError),
-        ("port", "Failed to allocate the network(s)", ServerError),
-    ],
-)
-def test_only_a_possible_cause_blames_an_unaddressed_port(stub, cloud_with, port, fault, kind):
-    body = {"status": "ERROR", "fault": {"message": fault}}
-    stub.servers_client.show_server.side_effect = lambda _: {"server": body}
-    cloud = cloud_with()
-    with pytest.raises(ServerError, match=r"one \(server-1\) went to ERROR") as caught:
-        cloud.server("one", getattr(cloud.network("net1"), port)()).wait("ACTIVE")
-    assert caught.type is kind
+@pytest.mark.parametrize("by_filter", [True, False])
+def test_with_no_second_host_the_guests_share_one(stub, cloud_with, by_filter):
+    cloud_stubs.active(stub, server_2=None)
+    stub.server_groups_client.create_server_group.return_value = {"server_group": {"id": "1"}}
+    servers = cloud_with(different_host_filter=by_filter).boot(*TRIO)
+    assert [server.id for server in servers] == ["server-1", "server-3", "server-4"]
+    assert deleted(stub) == ["server-2"]
+    assert ["scheduler_hints" in each for each in servers_asked_for(stub)[1:]] == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_with_no_quota_for_a_server_group_the_guests_still_boot(stub, cloud_with):
+    stub.server_groups_client.create_server_group.side_effect = exceptions.Forbidden("quota")
+    assert len(cloud_with(different_host_filter=False).boot(*TRIO)) == 3

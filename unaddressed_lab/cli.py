@@ -151,7 +151,7 @@ def parser() -> argparse.ArgumentParser:
             "--production",
             action="store_true",
             default=None,
-            help="two hosts that are packed, HTTPS at a balancer, a member `mycloud`, and debian-12",
+            help="two packed hosts, HTTPS at a balancer, a member `mycloud`, and debian-12",
         )
         add("--connectivity", choices=["l2", "l3", "legacy"], help="what the driver declares")
         add("--guest", choices=names, help="Tempest's default image (default: tiny)")

@@ -97,7 +97,9 @@ class _Request:
                     self._client.auth_provider.clear_auth()
                 elif status == 429:
                     pause = max(pause, _retry_after(answer))
-                elif not (repeatable and (isinstance(error, NoAnswer) or status == 500)):
+                elif status == 401 or not (
+                    repeatable and (isinstance(error, NoAnswer) or status == 500)
+                ):
                     raise
                 if time.monotonic() + pause > deadline:
                     raise

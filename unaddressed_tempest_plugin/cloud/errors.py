@@ -9,7 +9,7 @@ from tempest.lib import exceptions
 from unaddressed_tempest_plugin import causes
 
 _BY_TEXT = {
-    r"Quota exceeded|OverQuota|Maximum number of (?!retries)[\w ]+ exceeded|over limit": causes.QUOTA,
+    r"Quota exceeded|OverQuota|Maximum number of [\w ]+ exceeded|is over limit": causes.QUOTA,
     r"Can not find requested image|Invalid (image|flavor)Ref|authorized for image": causes.IMAGE,
     r"(Image|Flavor) \S+ (could not be found|is not active|is unacceptable)": causes.IMAGE,
     r"Flavor's (disk|memory) is|flavors with zero disk": causes.IMAGE,

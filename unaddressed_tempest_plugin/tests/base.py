@@ -190,8 +190,6 @@ class Test(AccountsTest):
             error.__context__, exceptions.RestClientException
         ):
             error = error.__context__  # a test expected a refusal, and got another one
-        if interrupts.requested():
-            return causes.Stopped(str(error) or "interrupted", causes.INTERRUPT)
         if suspicion := getattr(error, "suspicion", None):
             return self.owner_of(*suspicion.ids).control.judge(error, suspicion)
         return control.judge(error)

@@ -1,0 +1,110 @@
+"""Tempest's real client, against a server that gives the answers that it is told to."""
+
+import contextlib
+import http.server
+import threading
+from types import SimpleNamespace
+from unittest import mock
+
+import pytest
+from tempest.lib import exceptions
+from tempest.lib.common.rest_client import RestClient
+
+from unaddressed_tempest_plugin.cloud import api
+
+JSON, HTML = {"Content-Type": "application/json"}, {"Content-Type": "text/html"}
+OK = 200, JSON, b"{}"
+GONE = 404, JSON, b'{"NeutronError": {"type": "PortNotFound", "message": "gone"}}'
+FAULT = 500, {**JSON, api.REQUEST_ID: "req-1"}, b'{"computeFault": {"message": "oops"}}'
+
+
+def page(status, **headers):
+    return status, {**HTML, **headers}, b"<html>sorry</html>"
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: sum(taken))
+    monkeypatch.setattr(api, "time", clock)
+    monkeypatch.setattr(api, "retries", [])
+    return taken
+
+
+@contextlib.contextmanager
+def client_of(*answers):
+    """The last answer is given for ever."""
+    left = list(answers)
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = left.pop(0) if left[1:] else left[0]
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_POST = do_PUT = do_DELETE = do_GET
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        auth, base = mock.Mock(), f"http://127.0.0.1:{server.server_port}"
+        auth.auth_request.side_effect = lambda _, url, headers, *__: (base + url, headers, None)
+        try:
+            yield api.persistent(SimpleNamespace(one=RestClient(auth, "network", "one"))).one
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
+@pytest.mark.parametrize(
+    "first",
+    [
+        *map(page, (403, 404, 408, 500, 502, 503, 504)),
+        FAULT,
+        (404, JSON, b'{"message": "no route"}'),
+    ],
+)
+def test_one_stumble_is_tried_again_and_noted(pauses, method, first):
+    with client_of(first, OK) as client:
+        assert client.request(method, "/ports")[0].status == 200
+    (note,) = api.retries
+    assert f"{method} /ports of the network service gave {first[0]}" in note
+
+
+@pytest.mark.parametrize("status", [403, 404, 408, 500, 504])
+def test_a_lasting_page_is_never_taken_for_the_services_answer(pauses, status):
+    with client_of(page(status)) as client, pytest.raises(api.NoAnswer):
+        client.request("DELETE", "/ports")
+    assert api.PATIENCE / 2 < sum(pauses) <= api.PATIENCE
+
+
+@pytest.mark.parametrize(
+    "method, first, error",
+    [
+        ("POST", page(504), api.NoAnswer),
+        ("POST", FAULT, exceptions.ServerFault),
+        ("DELETE", GONE, exceptions.NotFound),
+    ],
+)
+def test_what_is_not_sent_again(pauses, method, first, error):
+    with client_of(first, OK) as client, pytest.raises(error):
+        client.request(method, "/ports")
+    assert not pauses
+
+
+def test_a_429_is_waited_out(pauses):
+    with client_of(page(429, **{"Retry-After": "7"}), OK) as client:
+        client.request("POST", "/ports")
+    assert pauses == [7]
+
+
+def test_a_401_gets_one_new_token(pauses):
+    with client_of(page(401), OK) as client:
+        client.request("POST", "/ports")
+    client.auth_provider.clear_auth.assert_called_once()
+    refused = 401, JSON, b'{"error": {"code": 401}}'
+    with client_of(refused) as client, pytest.raises(exceptions.Unauthorized):
+        client.request("GET", "/ports")
+    assert len(pauses) == 2
