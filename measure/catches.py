@@ -6,23 +6,28 @@ from dataclasses import dataclass
 
 from measure.harness import NAT
 from unaddressed_lab.shape import Shape
+from unaddressed_tempest_plugin import causes
 
 FRAMES = r"FramesTest\."
 BYSTANDER = "test_a_bystander_hears_broadcasts_and_no_unicast"
 STOCK_NIC = "a NIC that takes router advertisements"
 ONE_HOST, OVS = Shape(), Shape("ovs", hosts=2)  # each shape of lab costs a start and a control
+PRODUCTION = Shape(hosts=2, production=True)
+ALONE = "test_only_an_unaddressed_port"
+PORT = "test_no_fixed_ip_on_a_network_with_a"
 
 
 @dataclass(frozen=True)
 class Catch:
     test: str  # a pattern; each test that it finds must fail
-    message: str  # a pattern
+    message: str  # a pattern. If it is empty, each test must pass, and record a retry
     hops: str = ""  # what the report's picture must mark, and nothing else
     claims: str = ""  # those that the report must fail; with none, its verdict is incomplete
     shape: Shape = ONE_HOST
     in_turn: bool = False  # tried on VMs that are shared with other faults, with no report
     ssh_timeout: int = 120
     build_timeout: int = 180
+    cause: str = ""  # with no claims, what the report must say stopped it
     listed_defects: bool = True  # False where a known defect would excuse the fault
 
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
@@ -102,18 +107,47 @@ CATCHES = {
     ),
     "drop-tcp": Catch(NAT, wrong("Lost on net2", "tcp"), "net2", "N1"),
     "outage-for-a-block": Catch("test_nat_passes_an_open_group", "Not blocked", "", "N6"),
-    "dead-floating-ip": Catch("test_login_is_by", "on the management path", ssh_timeout=10),
-    "port-gets-address": Catch("test_no_fixed_ip_on_a_network_with_a", "fixed IP", "", "N2"),
+    "dead-floating-ip": Catch(
+        "test_login_is_by", "on the management path", ssh_timeout=10, cause=causes.MANAGEMENT
+    ),
+    "port-gets-address": Catch(PORT, "fixed IP", "", "N2"),
     "routed-bulk-immediate": Catch(
         r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2", listed_defects=False
     ),
     "omit-connectivity": Catch("test_connectivity", "None not in", "", "B1"),
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
     "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),
-    "nova-refuses-port": Catch("test_only_an_unaddressed_port", "requires a FixedIP", "", "N3 P2"),
+    "nova-refuses-port": Catch(ALONE, "requires a FixedIP", "", "N3 P2"),
     "detach-leaves-nic": Catch(
         "test_attach_detach", "the NIC with MAC .* to leave", "", "P4", build_timeout=40
     ),
-    "drop-tunnelled": Catch(r"CrossHostTest\.test_nat", "Lost on net1", "net1 net2", "N1 N7", OVS),
+    "drop-tunnelled": Catch(
+        NAT, "(?s)Lost on net1.*changes host.*addressed ports.* do not lose it", "net1", "N1", OVS
+    ),
     "drop-after-move": Catch("test_live_migration_under", "Lost on net2", "net2", "N1 N7", OVS),
+    "dead-tunnel": Catch(
+        NAT,
+        "(?s)Lost on net1.*changes host.*addressed ports.* lose it too",
+        "net1",
+        shape=PRODUCTION,
+        cause=causes.BETWEEN_HOSTS,
+    ),
+    "stumbles": Catch(NAT, "", shape=PRODUCTION),
+    "late-504": Catch("test_no_router_interface", "", shape=PRODUCTION),
+    "networks-500": Catch(
+        PORT, "POST /v2.0/networks .* gave 500", shape=PRODUCTION, cause=causes.API
+    ),
+    "page-403": Catch(PORT, "403, from something in front", shape=PRODUCTION, cause=causes.API),
+    "page-404": Catch(PORT, "404, from something in front", shape=PRODUCTION, cause=causes.API),
+    "page-408": Catch(ALONE, "gave 408", shape=PRODUCTION, cause=causes.API),
+    "wrong-certificate": Catch(PORT, "certificate", shape=PRODUCTION, cause=causes.LOGIN),
+    "policy-403": Catch(PORT, "(?s)disallowed by policy.*failed too", cause=causes.POLICY),
+    "neutron-refuses-port": Catch(PORT, "With unaddressed ones it failed again", "", "N2"),
+    "no-host-unaddressed": Catch(NAT, "(?s)No valid host.*addressed ports, worked", "", "N3"),
+    "first-fails": Catch(NAT, "server first .* went to ERROR", cause=causes.BUILD),
+    "first-is-slow": Catch(
+        NAT, "server first .* to leave BUILD", build_timeout=30, cause=causes.BUILD
+    ),
+    "middle-fails-once": Catch(NAT, "(?s)number of retries.*a passing one", cause=causes.BUILD),
+    "disk-full": Catch(ALONE, "(?s)No space left.*failed too", cause=causes.CAPACITY),
 }

@@ -24,6 +24,9 @@ def caught(lab: Lab, name: str) -> bool:
     left = harness.holdings(lab) - before
     claims = [claim.id for claim in report.claims if claim.status == "failed"]
     good = len(red) == len(report.results) and catch.fits([r.reason for r in red], hops)
+    good = good and all(result.trouble == catch.cause for result in red)
+    if not catch.message:
+        good = not red and any(result.record.retries for result in report.having("passed"))
     good = good and claims == catch.claims.split() and not left
     good = good and report.verdict == ("fail" if claims else "incomplete")
     outcome = "caught" if good else "NOT AS WANTED"

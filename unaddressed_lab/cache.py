@@ -20,10 +20,7 @@ class Cache:
         self.state = self.root / "state"  # the running cloud, made anew by each `up`
         self.logs = self.state / "logs"
         self.workspace = self.state / "tempest"
-
-    def runs(self) -> set[Path]:
-        """The result files of Tempest's finished runs on this cloud."""
-        return set(self.workspace.glob(".stestr/[0-9]*"))
+        self.results = self.workspace / "results.subunit"  # of the last run
 
     def claim(self) -> None:
         """Make the folder ours. We delete things in it, so it must hold nothing of the user's."""

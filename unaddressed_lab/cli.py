@@ -91,7 +91,7 @@ def restart(lab: Lab, args: argparse.Namespace) -> None:
 
 
 def run(lab: Lab, args: argparse.Namespace) -> int:
-    """Run the smoke tests, starting the lab for them unless it is up."""
+    """Run the core tests, starting the lab for them unless it is up. Exits with the verdict."""
     return tempest_run.run(lab, _shape(args), args.all, args.words, args.keep)
 
 

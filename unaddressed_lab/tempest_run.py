@@ -1,25 +1,16 @@
-"""Runs the plugin on the lab, and ends with its report."""
+"""Calls `unaddressed-tempest run` on the lab."""
 
-import argparse
-import contextlib
-import os
 import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.projects import Patch
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import ALL_TESTS, SMOKE_TESTS
-from unaddressed_tempest_plugin.cli.run import balance
 
-ALL = ALL_TESTS
-SELECTORS = ("--regex", "-r", "--smoke", "-s", "--include-list", "--load-list")
-KEEP = {"OS_UNADDRESSED__KEEP_ON_FAILURE": "true"}  # oslo.config prefers this to the file
 KEPT = """
 The lab is still up, with what the failed tests made. Its addresses exist only inside it, so run
 the ssh and cleanup lines above behind `unaddressed-lab exec --`. `unaddressed-lab shell` has the
@@ -39,9 +30,8 @@ def run(
     else:
         _require_fit(lab, shape)
     try:
-        earlier = lab.cache.runs()
-        code = _tempest(lab, everything, extra, keep)
-        if code and keep and lab.cache.runs() - earlier:
+        code = _test(lab, ["--all"] * everything + ["--keep-on-failure"] * keep, extra)
+        if code and keep and b"resources were kept" in lab.cache.results.read_bytes():
             stop = False
             print(KEPT.format(folder=sysconfig.get_path("scripts")), file=sys.stderr)
         return code
@@ -62,46 +52,13 @@ def _require_fit(lab: Lab, shape: Shape | None) -> None:
     lab.require_healthy()
 
 
-def arguments(everything: bool, extra: Sequence[str]) -> list[str]:
-    """Our choice of tests and workers, where the user made none."""
-    given = {word.split("=")[0] for word in extra}
-    tests = ALL_TESTS if everything else SMOKE_TESTS
-    ours = [] if given & set(SELECTORS) else ["--regex", tests]
-    # One more worker than the lab needs cores, since each spends much of its time waiting.
-    ours += [] if given & {"--concurrency", "-w", "--serial", "-t"} else ["--concurrency", "3"]
-    return [*ours, *extra]
-
-
-def _even_workers(words: Sequence[str], folder: Path) -> list[str]:
-    """The flags for our plan, if these arguments ask for nothing but all tests on some workers."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--regex", nargs="?")
-    parser.add_argument("--concurrency", nargs="?")
-    asked, others = parser.parse_known_args(words)
-    workers = asked.concurrency or ""
-    if others or asked.regex != ALL_TESTS or not workers.isdecimal() or int(workers) < 2:
-        return []
-    return balance.worker_file(folder, int(workers))
-
-
-def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> int:
+def _test(lab: Lab, flags: Sequence[str], extra: Sequence[str]) -> int:
     workspace = lab.cache.workspace
-
-    def python(module: str, *words: str) -> int:
-        command = [*lab.sandbox.enter("net"), sys.executable, "-m", module, *words]
-        env = {**lab.environment(), "PYTHON": sys.executable, **(KEEP if keep else {})}
-        return _call(command, workspace, env)
-
-    config = str(workspace / "etc/tempest.conf")
-    # Tempest writes it anew. The last run's may name the Tempest of another virtual environment.
-    (workspace / ".stestr.conf").unlink(missing_ok=True)
-    earlier = lab.cache.runs()
-    words = arguments(everything, extra)
-    words += _even_workers(words, workspace)
-    code = python("tempest.cmd.main", "run", "--config-file", config, *words)
-    if lab.cache.runs() - earlier:
-        page = str(workspace / "report.html")
-        python("unaddressed_tempest_plugin.cli", "report", "--html", page)
+    lab.cache.results.write_bytes(b"")  # so that nobody takes an earlier run for this one
+    command = [*lab.sandbox.enter("net"), sys.executable, "-m", "unaddressed_tempest_plugin.cli"]
+    command += ["run", "--config-file", str(workspace / "etc/tempest.conf"), *flags]
+    command += ["--log-dir", str(workspace), "--html", str(workspace / "report.html")]
+    code = _call([*command, "--", *extra] if extra else command, lab.environment())
     try:
         lab.require_healthy()
     except host.LabError as error:
@@ -109,31 +66,14 @@ def _tempest(lab: Lab, everything: bool, extra: Sequence[str], keep: bool) -> in
     return code
 
 
-def _call(command: Sequence[str], folder: Path, env: dict[str, str]) -> int:
-    """On Ctrl-C, wait while Tempest's workers clean up. A second one kills them.
-
-    They share its stderr, so that ends only when the last of them has.
-    """
-    # A shell's background job ignores SIGINT. Tempest must not inherit that: it is how we stop it.
+def _call(command: Sequence[str], env: Mapping[str, str]) -> int:
+    """Pass each signal on, and wait while the tests clean up."""
+    # A shell's background job ignores SIGINT. The command must not inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen(
-        ["setpriv", "--pdeathsig=TERM", *command],
-        cwd=folder,
-        env=env,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        assert process.stderr
-        try:
+    tethered = ["setpriv", "--pdeathsig=TERM", *command]
+    with subprocess.Popen(tethered, env=env, start_new_session=True) as process:
+        while True:
             try:
-                sys.stderr.writelines(process.stderr)
+                return process.wait()
             except KeyboardInterrupt:
-                os.killpg(process.pid, signal.SIGINT)
-                sys.stderr.writelines(process.stderr)
-                raise
-            return process.wait()
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                process.send_signal(signal.SIGINT)
