@@ -1,19 +1,13 @@
 """What helps to explain a result. Gathering it never raises: it must not hide the failure."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-
-from tempest import clients, config
-from tempest.common import credentials_factory
 
 from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud.api import REQUEST_ID
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Port
-
-CONF = config.CONF
 
 
 def gather(servers: Iterable[Server]) -> Iterator[tuple[str, str]]:
@@ -52,32 +46,30 @@ def failed_requests(error: BaseException | None) -> Iterator[str]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def describe(port: Port) -> str:
-    """Such as `3f2a.. (unaddressed, host a, ovn)`. Only an admin sees the host and driver."""
+def describe(admin: Callable[[], Any], port: Port) -> str:
+    """Such as `3f2a.. (unaddressed, host a, ovn)`. Only an admin sees the host and driver.
+
+    admin: gives an admin's clients, or None.
+    """
     facts = [port.address or "unaddressed"]
-    if host := (binding := _binding(port)).get("binding:host_id"):
+    if host := (binding := _binding(admin, port)).get("binding:host_id"):
         facts += [f"host {host}", *_drivers(binding)]
     return f"{port.id} ({', '.join(facts)})"
 
 
-def drivers(port: Port) -> list[str]:
-    return _drivers(_binding(port))
+def drivers(admin: Callable[[], Any], port: Port) -> list[str]:
+    return _drivers(_binding(admin, port))
 
 
 def _drivers(binding: dict[str, Any]) -> list[str]:
     return list(binding.get("binding:vif_details", {}).get("bound_drivers", {}).values())
 
 
-def _binding(port: Port) -> dict[str, Any]:
+def _binding(admin: Callable[[], Any], port: Port) -> dict[str, Any]:
     try:
-        return dict(_admin().ports_client.show_port(port.id)["port"])
+        return dict(admin().ports_client.show_port(port.id)["port"])
     except Exception:
         return {}
-
-
-@functools.cache
-def _admin() -> Any:
-    return clients.Manager(credentials_factory.get_configured_admin_credentials(fill_in=False))
 
 
 def _or_why_not(read: Callable[[], str]) -> str:

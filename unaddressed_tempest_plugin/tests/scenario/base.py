@@ -1,6 +1,7 @@
 """Tests that log in to their guests and send traffic."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from unaddressed_tempest_plugin.cloud import evidence
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
 from unaddressed_tempest_plugin.guest.vm import Guest
-from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import base, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames
@@ -55,7 +56,7 @@ class ScenarioTest(base.ServerTest):
         folder, name = self.settings.artifacts, f"{type(self).__name__}.{self._testMethodName}"
         self.traffic = Checker(
             self.record,
-            evidence.describe,
+            functools.partial(evidence.describe, accounts.admin),
             self.settings.traffic_timeout,
             max_loss=self.settings.max_loss,
             artifacts=folder / name if folder else None,
@@ -70,7 +71,7 @@ class ScenarioTest(base.ServerTest):
             if addresses := nic.addresses():
                 nic.verify()  # a daemon in the guest may have taken the NIC back
                 raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
-        self.record.drivers = self.record.drivers or evidence.drivers(nics[0].port)
+        self.record.drivers = self.record.drivers or evidence.drivers(accounts.admin, nics[0].port)
 
     def drivers(self) -> list[str]:
         """As an admin saw them, or else as tempest.conf declares them. A member cannot tell."""
