@@ -1,13 +1,18 @@
 """What `cleanup` deletes, and what it must leave. A stub lists resources and notes each call."""
 
+import email.utils
+import http.server
+import json
 import subprocess
 import sys
+import threading
 import time
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from openstack import exceptions
+from keystoneauth1 import noauth, session
+from openstack import connection, exceptions
 
 from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.cleanup import command, locks
@@ -21,9 +26,14 @@ def mark(run=ENDED, age=0):
     return f"{marks.KEY}-{run}-{int(time.time() - age)}"
 
 
+class Thing(SimpleNamespace):
+    def __getattr__(self, name):  # as in the SDK, a field that was not given is None
+        return None
+
+
 def thing(id, text="", **fields):
     usual = {"id": id, "name": id, "description": text, "project_id": "ours"}
-    return SimpleNamespace(**usual | {"metadata": {marks.KEY: text}, "tags": [text]} | fields)
+    return Thing(**usual | {"metadata": {marks.KEY: text}, "tags": [text]} | fields)
 
 
 @pytest.fixture
@@ -31,6 +41,7 @@ def cloud(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     monkeypatch.setattr(command, "cfg", SimpleNamespace(CONF={}))  # no tempest.conf is loaded
     monkeypatch.setattr(credentials, "admin_role", lambda connection: None)
+    monkeypatch.setattr(marks, "_clock", marks._clock)  # put back after the test
     stub = mock.MagicMock(current_project_id="ours")  # each list is empty, unless a test fills it
     stub.compute.get_server.side_effect = exceptions.NotFoundException
     stub.network.get_port.return_value = thing("port", device_owner="")
@@ -77,7 +88,7 @@ def test_a_similar_name_is_not_a_mark(cloud):
 )
 def test_a_run_that_is_going_is_left_alone(cloud, run, ages, deleted):
     cloud.network.networks.return_value = [thing(str(age), mark(run, age)) for age in ages]
-    assert bool(clean(cloud)[1]) == deleted
+    assert clean(cloud) == ((0, [str(ages[0])]) if deleted else (1, []))
 
 
 def test_only_the_run_that_is_named(cloud):
@@ -105,28 +116,179 @@ def test_a_port_that_someones_server_has_stays(cloud):
     assert clean(cloud) == (1, [])
 
 
-def test_a_router_leaves_only_our_networks(cloud):
-    ports = [thing("snat", network_id="net"), thing("theirs", network_id="x")]
-    cloud.network.ports.side_effect = lambda **by: ports if "device_id" in by else []
-    cloud.network.routers.return_value = [thing("router", mark())]
-    cloud.network.networks.return_value = [thing("net", mark())]
-    remove = cloud.network.remove_interface_from_router
-    remove.side_effect = exceptions.NotFoundException
-    assert clean(cloud) == (0, ["router", "net"])
-    remove.assert_called_once_with("router", None, "snat")
+OURS = {"server", "key", "group", "image", "ip", "router", "port", "net", "rules"}
+NETWORK = {"net", "router"}
 
 
-def test_an_admin_also_removes_the_project_that_tempest_made(cloud, monkeypatch):
-    monkeypatch.setattr(credentials, "admin_role", lambda connection: "admin")
-    made, unmarked, similar = "tempest-NatTest-1", "tempest-Other-2", "tempest-NatTest-3"
-    projects = [thing(name, f"{name}-desc") for name in (made, unmarked)] + [thing(similar)]
-    cloud.identity.projects.return_value = projects
-    users = [{"id": "user", "name": f"{made}-project-member"}, {"id": "boss", "name": "boss"}]
-    cloud.identity.role_assignments.return_value = [SimpleNamespace(user=each) for each in users]
-    cloud.network.ports.side_effect = lambda project_id: (
-        [thing(f"port of {project_id}", mark())] if project_id in (made, similar) else []
+@pytest.fixture
+def kept(cloud):
+    """A kept server with all that it needs, by the name of the call that lists each."""
+    key, interface = f"key-{mark()}", {"device_owner": "network:router_interface"}
+    on_server = {"device_owner": "compute:nova", "device_id": "server", "network_id": "net"}
+    lists = SimpleNamespace(
+        servers=[thing("server", mark(), key_name=key, image=thing("image"))],
+        keypairs=[thing(key)],
+        server_groups=[thing("group", name=mark(), member_ids=["server"])],
+        images=[thing("image", mark())],
+        ips=[thing("ip", mark(), port_id="port", router_id="router")],
+        routers=[thing("router", mark())],
+        networks=[thing("net", mark())],
+        security_groups=[thing("rules", mark())],
+        trunks=[],
+        ports=[
+            thing("port", mark(), security_group_ids=["rules"], **on_server),
+            thing("made by Nova", name="", **on_server),
+            thing("dhcp", device_owner="network:dhcp", network_id="net"),
+            thing("interface", device_id="router", network_id="net", **interface),
+            thing("out", device_id="router", device_owner="network:router_gateway", network_id="x"),
+        ],
     )
-    assert clean(cloud) == (0, [f"port of {made}", "user", made])
+    for service in cloud.compute, cloud.network, cloud.image:
+        for name, things in vars(lists).items():
+            getattr(service, name).return_value = things
+    cloud.network.ports.side_effect = lambda device_id=None, **_: [
+        port for port in lists.ports if device_id in (None, port.device_id)
+    ]
+    return lists
+
+
+def add(name, id="theirs", **fields):
+    return lambda kept: getattr(kept, name).append(thing(id, **fields))
+
+
+def change(name, **fields):
+    return lambda kept: vars(getattr(kept, name)[0]).update(fields)
+
+
+USES = {
+    "none": (lambda kept: None, set()),
+    "a floating IP moved to their port": (change("ips", port_id="theirs"), {"ip"}),
+    "a port forwarding": (change("ips", port_id=None), {"ip"}),
+    "their floating IP on our port": (add("ips", port_id="port"), set()),
+    "their port on our network": (add("ports", network_id="net"), NETWORK),
+    "their port in our group": (add("ports", security_group_ids=["rules"]), {"rules"}),
+    "their rule about our group": (
+        add("security_groups", security_group_rules=[{"remote_group_id": "rules"}]),
+        {"rules"},
+    ),
+    "our router on their network": (
+        add("ports", device_owner="network:router_interface", device_id="router", network_id="x"),
+        NETWORK,
+    ),
+    "their server from our image": (add("servers", image=thing("image")), {"image"}),
+    "their server in our group": (change("server_groups", member_ids=["theirs"]), {"group"}),
+    "their volume on our server": (change("servers", attached_volumes=[{"id": "v"}]), OURS),
+    "their port on our server": (add("ports", device_id="server"), OURS),
+    "their trunk on our port": (add("trunks", port_id="port", sub_ports=[]), OURS),
+    "a lock": (change("servers", is_locked=True), OURS),
+}
+
+
+@pytest.mark.parametrize(("use", "stay"), USES.values(), ids=USES)
+def test_what_the_user_has_put_to_use_stays_with_all_that_it_needs(cloud, kept, use, stay):
+    use(kept)
+    code, deleted = clean(cloud)
+    assert (code, {id.split("-")[0] for id in deleted}) == (1 if stay else 0, OURS - stay)
+    assert cloud.network.remove_interface_from_router.called == ("router" not in stay)
+
+
+@pytest.fixture
+def admin(cloud, monkeypatch):
+    """An admin's view of one project, whose user has a role in it."""
+    monkeypatch.setattr(credentials, "admin_role", lambda connection: "admin")
+    regions = [{"region": "here"}, {"region": "there"}]
+    cloud.service_catalog = [{"type": "network", "endpoints": regions}, {"type": "volumev3"}]
+    cloud.config.get_region_name.return_value = "here"
+    cloud.identity.projects.return_value = [thing("tempest-NatTest-1", f"here-{mark()}")]
+    cloud.identity.users.return_value = [thing("user", f"here-{mark()}")]
+    cloud.identity.role_assignments.return_value = [role("user", "tempest-NatTest-1")]
+    return cloud
+
+
+def role(user, project):
+    return Thing(user={"id": user}, scope={"project": {"id": project}})
+
+
+def in_the_project(*things):
+    return lambda project_id, **_: things if project_id != "ours" else ()
+
+
+def test_a_killed_class_loses_its_account_even_an_empty_one(admin):
+    admin.network.security_groups.side_effect = in_the_project(thing("default"))
+    assert clean(admin) == (0, ["user", "default", "tempest-NatTest-1"])
+
+
+def test_an_account_with_no_mark_stays_and_is_emptied(admin, capsys):
+    """`tempest account-generator` makes these, and so did Tempest for our earlier releases."""
+    admin.identity.projects.return_value[0].description = "tempest-NatTest-1-desc"
+    admin.network.ports.side_effect = in_the_project(thing("port", mark()))
+    assert clean(admin) == (0, ["port"])
+    assert "tempest-NatTest-1 has no mark, so it stays" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("use", ["router", "volume", "member", "role elsewhere"])
+def test_an_account_that_someone_has_put_to_use_stays(admin, use):
+    roles = admin.identity.role_assignments.return_value
+    if use == "router":
+        admin.network.routers.side_effect = in_the_project(thing("theirs"))
+    elif use == "volume":
+        admin.block_storage.volumes.return_value = [thing("v", project_id="tempest-NatTest-1")]
+    else:
+        roles.append(role("alice", "tempest-NatTest-1") if use == "member" else role("user", "x"))
+    assert clean(admin) == (1, [])
+
+
+def test_an_account_of_a_run_in_another_region_stays(admin):
+    admin.identity.projects.return_value[0].description = f"there-{mark()}"
+    assert clean(admin) == (0, [])
+
+
+class Balanced(http.server.BaseHTTPRequestHandler):
+    """Lists one network, by a clock that is 20 minutes behind ours, and has no other resources."""
+
+    def do_GET(self):
+        name = self.path.partition("?")[0].removesuffix("/detail").rpartition("/")[2]
+        listed = [self.server.network] if name == "networks" else []
+        self.answer(200, json.dumps({name.removeprefix("os-").replace("-", "_"): listed}))
+
+    def do_DELETE(self):
+        self.answer(*self.server.answers.pop(0))
+
+    def answer(self, status, body):
+        self.send_response_only(status)
+        self.send_header("Date", email.utils.formatdate(time.time() - 1200, usegmt=True))
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+
+@pytest.fixture
+def balanced(cloud, monkeypatch):
+    """The real SDK, on a server of ours."""
+    monkeypatch.setattr(command, "_RETRIES", 1)
+    monkeypatch.setattr(connection.Connection, "current_project_id", "ours")
+    with http.server.HTTPServer(("127.0.0.1", 0), Balanced) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/v2.0"
+        sdk = connection.Connection(session=session.Session(noauth.NoAuth(url)))
+        server.sdk = mock.MagicMock(current_project_id="ours", session=sdk.session)
+        server.sdk.network = sdk.network
+        yield server
+        server.shutdown()
+
+
+PAGE, GONE = (404, "<html>"), (404, '{"NeutronError": {"type": "NetworkNotFound"}}')
+RESTARTING = 404, '{"NeutronError": {"type": "HTTPNotFound"}}'
+
+
+@pytest.mark.parametrize(
+    ("age", "answers", "code"),
+    [(1200, [], 1), (9999, [PAGE, PAGE], 1), (9999, [RESTARTING, (204, "")], 0), (9999, [GONE], 0)],
+    ids=["our clock is ahead", "only a balancer answers", "Neutron restarts", "already gone"],
+)
+def test_only_the_cloud_tells_the_time_and_what_is_gone(balanced, age, answers, code):
+    balanced.network = {"id": "net", "project_id": "ours", "description": mark(OTHER_MACHINE, age)}
+    balanced.answers = list(answers)
+    assert (command.run([balanced.sdk], True, None), balanced.answers) == (code, [])
 
 
 def test_only_our_locks_are_stale_and_only_while_no_test_runs(tmp_path):

@@ -10,6 +10,7 @@ import contextlib
 import email.utils
 import functools
 import hashlib
+import logging
 import os
 import re
 import secrets
@@ -19,9 +20,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from oslo_log import log
-
-LOG = log.getLogger(__name__)
+LOG = logging.getLogger(__name__)
 
 KEY = "unaddressed-run"  # starts a mark, and is its key in a server's metadata
 HEARTBEAT = 120  # seconds between the fresh marks of a run that is going

@@ -117,14 +117,15 @@ class Accounts:
         name = data_utils.rand_name(self._name, prefix=CONF.resource_name_prefix)
         password, domain = data_utils.rand_password(), _domain(boss)
         named = {"name": name, "domain_id": domain}
+        mark = f"{boss.networks_client.region}-{marks.new()}"  # regions share their accounts
 
         project = api.create_once(
             f"project {name}",
-            lambda: projects.create_project(**named, description=marks.new())["project"],
+            lambda: projects.create_project(**named, description=mark)["project"],
             lambda: next(iter(projects.list_projects(named)["projects"]), None),
         )["id"]
         self._ending.callback(self._delete, boss, project, named)
-        more = {"description": marks.new(), "password": password, "default_project_id": project}
+        more = {"description": mark, "password": password, "default_project_id": project}
         user = api.create_once(
             f"user {name}",
             lambda: users.create_user(**named, **more)["user"],

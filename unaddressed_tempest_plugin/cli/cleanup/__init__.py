@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="ID",
         help="only what this run left; the list and a kept failure's message give the id",
     )
-    parser.epilog = "Exit code: 0 done or only listed, 1 something remains, 2 no access."
+    parser.epilog = "Exit code: 0 done or only listed, 1 a run or resource remains, 2 no access."
 
 
 def run(connections: Sequence[Any], yes: bool = False, only_run: str | None = None) -> int:

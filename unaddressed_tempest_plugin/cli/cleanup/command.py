@@ -1,8 +1,8 @@
 """The steps of `cleanup`: find, leave out what is in use, list, ask, delete."""
 
+import re
 import shutil
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from unaddressed_tempest_plugin.cloud import marks
 
 CONF = config.CONF
 _DONE, _SOME_REMAIN = 0, 1
+_RETRIES = 5  # about 15 s in all
 _DAY = 24 * 3600
+_FAULT = re.compile(r'"(NeutronError|itemNotFound)"')  # for a proxy may drop the request's id
 
 
 def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
@@ -28,14 +30,24 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
         CONF.auth.use_dynamic_credentials if has_conf else credentials.admin_role(connections[0])
     )
     with credentials.asking("list what is in the cloud"):
-        found = find.leftovers(connections, bool(dynamic))
+        search = _search(connections, bool(dynamic))
     runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
-    for each in found:
+    for each in search.leftovers.values():
         if only_run in (None, each.mark.run):
             runs.setdefault(each.mark.run, []).append(each)
 
-    ended = {name: resources for name, resources in runs.items() if _list(name, resources)}
-    keys = [folder for name in ended if (folder := marks.key_folder(name)).is_dir()]
+    ended = {name: resources for name, resources in runs.items() if _has_ended(name, resources)}
+    left = {each.id: each for resources in ended.values() for each in resources}
+    needed = search.uses.needed(left)
+    for name, resources in ended.items():
+        _list(name, resources, needed)
+    for project in search.unmarked.keys() & {each.project for each in left.values()}:
+        print(words.printable(f"Project {search.unmarked[project]} has no mark, so it stays."))
+    doomed = [each for each in left.values() if each.id not in needed]
+    outcome = _SOME_REMAIN if needed or len(ended) < len(runs) else _DONE
+
+    finished = ended.keys() - {left[id].mark.run for id in needed}
+    keys = [folder for name in sorted(finished) if (folder := marks.key_folder(name)).is_dir()]
     for folder in keys:
         print(f"SSH keys: {folder}")
     lock_path = CONF.oslo_concurrency.lock_path if has_conf and not dynamic else None
@@ -44,15 +56,15 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
     for lock in stale:
         print(f"Stale account lock: {lock}")
 
-    total = sum(map(len, ended.values())) + len(keys) + len(stale)
+    total = len(doomed) + len(keys) + len(stale)
     if not total:
         print("Nothing to delete.")
-        return _SOME_REMAIN if only_run and not ended else _DONE
+        return outcome
     if not (yes or _agreed(total)):
         print("Nothing was deleted. To delete these, add --yes.")
-        return _DONE
+        return outcome
 
-    problems = remove.all_of([each for resources in ended.values() for each in resources])
+    problems = remove.all_of(doomed)
     try:
         for folder in keys:
             shutil.rmtree(folder)
@@ -62,27 +74,57 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
         problems.append(f"cannot delete {error.filename}: {error.strerror}")
     for problem in problems:
         print(words.printable(problem), file=sys.stderr)
-    print("Some remain. Mend the cause, and run this again." if problems else "All deleted.")
-    return _SOME_REMAIN if problems else _DONE
+    if problems:
+        print("Some remain. Mend the cause, and run this again.")
+        return _SOME_REMAIN
+    print("All deleted." if outcome == _DONE else "All deleted, but for what is in use.")
+    return outcome
 
 
-def _list(run: str, resources: Sequence[Leftover]) -> bool:
-    """Print what a run has, and return whether the run has ended."""
+def _search(connections: Sequence[Any], dynamic: bool) -> find.Search:
+    search = find.Search()
+    for connection in connections:
+        connection.session.session.hooks["response"].append(_on_answer)
+        for name in "compute", "network", "image", *(["identity"] if dynamic else []):
+            service = getattr(connection, name)  # each request of ours may be sent twice
+            service.connect_retries = service.status_code_retries = _RETRIES
+            service.retriable_status_codes = [408, 429, 500, 502, 503, 504]
+        search.own_project(connection)
+        if dynamic:
+            search.other_projects(connection)
+    return search
+
+
+def _on_answer(answer: Any, **_: object) -> None:
+    """A 404 is read as "gone", so only the service itself may give one."""
+    marks.set_clock(answer.headers.get("Date"))
+    if answer.status_code == 404:
+        from_service = "X-OpenStack-Request-Id" in answer.headers or _FAULT.search(answer.text)
+        # Just after a restart, Neutron answers HTTPNotFound for resources that exist.
+        is_listing = "project_id=" in answer.url  # for which it means a missing extension
+        if not from_service or ("HTTPNotFound" in answer.text and not is_listing):
+            answer.status_code = 502
+
+
+def _has_ended(run: str, resources: Sequence[Leftover]) -> bool:
     if reason := _why_in_use(run, resources):
         print(f"Run {run} {reason}. Left alone: {words.count(len(resources), 'resource')}.")
-        return False
+    return not reason
+
+
+def _list(run: str, resources: Sequence[Leftover], needed: dict[str, str]) -> None:
     if resources:
         print(f"Run {run} has ended, and left:")
     for each in sorted(resources, key=remove.turn):
-        print(words.printable(f"  {each.kind:<14}  {each.name}  {each.id}"))
-    return True
+        note = f"  stays: in use by {needed[each.id]}" if each.id in needed else ""
+        print(words.printable(f"  {each.kind:<14}  {each.name}  {each.id}{note}"))
 
 
 def _why_in_use(run: str, resources: Sequence[Leftover]) -> str | None:
     seen = [each.mark for each in resources] or [marks.Mark(run, 0)]
     if marks.is_local(run):
         return "is still going on this machine" if marks.is_going(seen) else None
-    quiet = time.time() - max(mark.time for mark in seen)
+    quiet = marks.now() - max(mark.time for mark in seen)
     if marks.is_going(seen):
         minutes = int(marks.SILENCE - quiet) // 60 + 1
         return (

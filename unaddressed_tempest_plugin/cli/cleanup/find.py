@@ -1,12 +1,13 @@
-"""Finds the resources that carry a run's mark. A name alone never counts."""
+"""Finds the resources that carry a run's mark, and what uses them. A name alone never counts."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 from openstack import exceptions
 
+from unaddressed_tempest_plugin.cli.cleanup.uses import Uses
 from unaddressed_tempest_plugin.cloud import marks
 
 SERVER, KEY_PAIR, SERVER_GROUP, IMAGE = "server", "key pair", "server group", "image"
@@ -25,82 +26,95 @@ class Leftover:
     user: str | None = None  # whose key pair it is, if not the connection's own
 
 
-def leftovers(connections: Sequence[Any], dynamic: bool) -> list[Leftover]:
-    """What is marked, in each connection's project.
+@dataclass
+class Search:
+    leftovers: dict[str, Leftover] = field(default_factory=dict)  # by id
+    uses: Uses = field(default_factory=Uses)
+    unmarked: dict[str, str] = field(default_factory=dict)  # the names of Tempest's projects, by id
 
-    dynamic: whether Tempest makes projects. The connections are then an admin's, and those
-        projects are searched too.
-    """
-    found: list[Leftover] = []
-    for connection in connections:
-        found += _in_project(connection, connection.current_project_id)
-        if dynamic:
-            for project in _other_projects(connection):
-                if _made_by_tempest(project):
-                    found += _with_its_account(connection, project)
-    return list({(each.kind, each.id): each for each in found}.values())
+    def own_project(self, connection: Any) -> None:
+        self._resources(connection, connection.current_project_id, [None])
+
+    def other_projects(self, connection: Any) -> None:
+        """Those that a run made, and those that Tempest made, in which a run may have been."""
+        try:
+            projects = list(connection.identity.projects())
+        except exceptions.ForbiddenException:
+            print("This user may not list projects, so only its own project is searched.")
+            return
+        elsewhere = tuple(f"{region}-{marks.KEY}" for region in _other_regions(connection))
+        for project in projects:
+            text = project.description or ""
+            if project.id == connection.current_project_id or text.startswith(elsewhere):
+                continue
+            if mark := marks.read(text):
+                self._account(connection, project, mark)
+            elif re.fullmatch(r".+-\d+", project.name) and text == f"{project.name}-desc":
+                self.unmarked[project.id] = project.name
+                users = [each.user["id"] for each in _roles(connection, project) if each.user]
+                self._resources(connection, project.id, users)
+
+    def _account(self, connection: Any, project: Any, mark: marks.Mark) -> None:
+        self._add(Leftover(PROJECT, project.id, project.name, mark, connection, project.id))
+        keystone, users = connection.identity, []
+        for user in keystone.users(domain_id=project.domain_id, name=project.name):
+            if own_mark := marks.read(user.description):
+                users.append(user.id)
+                self._add(Leftover(USER, user.id, user.name, own_mark, connection, project.id))
+                self.uses.add(user.id, project.id)
+                self.uses.add(project.id, user.id)
+                for role in keystone.role_assignments(user_id=user.id):
+                    self.uses.add(role.scope.get("project", {}).get("id"), user.id)
+        for role in _roles(connection, project):
+            self.uses.add((role.user or role.group)["id"], project.id)
+        if any(
+            each["type"] in ("block-storage", "volumev3") for each in connection.service_catalog
+        ):
+            for volume in connection.block_storage.volumes(
+                all_projects=True, project_id=project.id
+            ):
+                self.uses.add(volume.id, volume.project_id)
+        self._resources(connection, project.id, users)
+
+    def _resources(self, connection: Any, project: str, users: list[Any]) -> None:
+        """users: whose key pairs to look at. None is the connection's own user."""
+        for kind, each, texts in _listed(connection, project):
+            self.uses.note(kind, each, project)
+            for mark in filter(None, map(marks.read, texts)):
+                self._add(Leftover(kind, each.id, each.name, mark, connection, project))
+        for user in users:
+            for key in connection.compute.keypairs(**({"user_id": user} if user else {})):
+                self.uses.add(key.name, user)
+                if found := marks.read(key.name):
+                    self._add(Leftover(KEY_PAIR, key.name, "", found, connection, project, user))
+
+    def _add(self, leftover: Leftover) -> None:
+        self.leftovers[leftover.id] = leftover
 
 
-def _other_projects(connection: Any) -> list[Any]:
-    try:
-        projects = list(connection.identity.projects())
-    except exceptions.ForbiddenException:
-        print("This user may not list projects, so only its own project is searched.")
-        return []
-    return [each for each in projects if each.id != connection.current_project_id]
+def _roles(connection: Any, project: Any) -> Any:
+    return connection.identity.role_assignments(scope_project_id=project.id)
 
 
-def _made_by_tempest(project: Any) -> bool:
-    named = re.fullmatch(r".+-\d+", project.name)
-    return bool(named) and project.description == f"{project.name}-desc"
+def _other_regions(connection: Any) -> set[str]:
+    """Regions share Keystone, but from here nothing tells whether their runs have ended."""
+    neutrons = [each for each in connection.service_catalog if each["type"] == "network"]
+    regions = [endpoint.get("region") for each in neutrons for endpoint in each["endpoints"]]
+    return set(regions) - {connection.config.get_region_name("network") or next(iter(regions), "")}
 
 
-def _with_its_account(connection: Any, project: Any) -> list[Leftover]:
-    """A project of Tempest's, and its users, are a run's if all that is marked there is."""
-    assigned = connection.identity.role_assignments(scope_project_id=project.id, include_names=True)
-    users = {
-        each.user["id"]: each.user["name"]
-        for each in assigned
-        if each.user and each.user["name"].startswith(f"{project.name}-")
-    }
-    found = list(_in_project(connection, project.id, list(users)))
-    if len({each.mark.run for each in found}) == 1:
-        accounts = [(USER, id, name) for id, name in users.items()]
-        accounts.append((PROJECT, project.id, project.name))
-        found += [Leftover(*each, found[0].mark, connection, project.id) for each in accounts]
-    return found
-
-
-def _in_project(
-    connection: Any, project: str, users: list[str] | None = None
-) -> Iterator[Leftover]:
-    """users: given when an admin looks into another project, to find their key pairs."""
-    for kind, id, name, text in _candidates(connection, project, as_admin=users is not None):
-        if mark := marks.read(text):
-            yield Leftover(kind, id, name, mark, connection, project)
-    for user in [None] if users is None else users:
-        for key in connection.compute.keypairs(**({"user_id": user} if user else {})):
-            if mark := marks.read(key.name):
-                yield Leftover(KEY_PAIR, key.name, "", mark, connection, project, user)
-
-
-def servers(connection: Any, project: str) -> list[Any]:
+def _listed(connection: Any, project: str) -> Iterator[tuple[str, Any, list[str]]]:
+    """Each resource, after its kind, and the texts that would hold its mark. Servers come first."""
+    nova, neutron = connection.compute, connection.network
     foreign = project != connection.current_project_id
-    listed = connection.compute.servers(
+    for server in nova.servers(
         **({"all_projects": True, "project_id": project} if foreign else {})
-    )
-    return [server for server in listed if server.project_id == project]
-
-
-def _candidates(connection: Any, project: str, as_admin: bool) -> Iterator[tuple[str, ...]]:
-    """Each resource's kind, id and name, and the text that would hold its mark."""
-    for server in servers(connection, project):
-        yield SERVER, server.id, server.name, (server.metadata or {}).get(marks.KEY, "")
-    for group in connection.compute.server_groups(**({"all_projects": True} if as_admin else {})):
-        if not as_admin or group.project_id == project:
-            yield SERVER_GROUP, group.id, group.name, group.name
-
-    neutron = connection.network
+    ):
+        if server.project_id == project:
+            yield SERVER, server, [(server.metadata or {}).get(marks.KEY, "")]
+    for group in nova.server_groups(**({"all_projects": True} if foreign else {})):
+        if not foreign or group.project_id == project:
+            yield SERVER_GROUP, group, [group.name]
     for kind, listing in (
         (TRUNK, neutron.trunks),
         (FLOATING_IP, neutron.ips),
@@ -111,12 +125,9 @@ def _candidates(connection: Any, project: str, as_admin: bool) -> Iterator[tuple
     ):
         try:
             for each in listing(project_id=project):
-                yield kind, each.id, each.name, each.description
+                yield kind, each, [each.description]
         except exceptions.NotFoundException:
             if kind not in (TRUNK, FLOATING_IP, ROUTER):  # Neutron need not have these
                 raise
-
-    if not as_admin:
-        for image in connection.image.images(owner=project):
-            for tag in image.tags or ():
-                yield IMAGE, image.id, image.name, tag
+    for image in connection.image.images(owner=project):
+        yield IMAGE, image, image.tags or []

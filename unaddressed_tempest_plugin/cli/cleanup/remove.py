@@ -30,7 +30,6 @@ def turn(leftover: Leftover) -> int:
 
 def all_of(leftovers: Sequence[Leftover]) -> list[str]:
     """Returns a line for each one that could not be deleted."""
-    networks = {each.id for each in leftovers if each.kind == find.NETWORK}
     problems: list[str] = []
     unfinished: set[str] = set()  # projects
 
@@ -55,7 +54,7 @@ def all_of(leftovers: Sequence[Leftover]) -> list[str]:
         if each.kind in (find.USER, find.PROJECT) and each.project in unfinished:
             problems.append(f"{each.kind} {each.name} stays until its resources are deleted")
         elif each.kind != find.SERVER:
-            attempt(_delete_when_free, each, networks, 0 if problems else _PATIENCE)
+            attempt(_delete_when_free, each, 0 if problems else _PATIENCE)
     return problems
 
 
@@ -75,16 +74,16 @@ def _await_deletion(server: Leftover) -> None:
     waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__)
 
 
-def _delete_when_free(leftover: Leftover, networks: set[str], timeout: float) -> None:
+def _delete_when_free(leftover: Leftover, timeout: float) -> None:
     for _ in waiting.ticks(timeout, 1):
         try:
-            return _delete(leftover, networks)
+            return _delete(leftover)
         except exceptions.ConflictException as error:
             last = error
     raise last
 
 
-def _delete(leftover: Leftover, networks: set[str]) -> None:
+def _delete(leftover: Leftover) -> None:
     connection, id = leftover.connection, leftover.id
     match leftover.kind:
         case find.KEY_PAIR:
@@ -98,7 +97,7 @@ def _delete(leftover: Leftover, networks: set[str]) -> None:
         case find.FLOATING_IP:
             connection.network.delete_ip(id)
         case find.ROUTER:
-            _delete_router(connection.network, id, networks)
+            _delete_router(connection.network, id)
         case find.PORT:
             _delete_port(connection, id)
         case find.NETWORK:
@@ -106,20 +105,16 @@ def _delete(leftover: Leftover, networks: set[str]) -> None:
         case find.SECURITY_GROUP:
             connection.network.delete_security_group(id)
         case find.USER:
-            _require_empty(connection, leftover.project)
             connection.identity.delete_user(id)
         case find.PROJECT:
-            _require_empty(connection, id)
             for group in connection.network.security_groups(project_id=id, name="default"):
                 connection.network.delete_security_group(group.id)
             connection.identity.delete_project(id)
 
 
-def _delete_router(neutron: Any, id: str, networks: set[str]) -> None:
-    """It is taken off our own networks only. If it is on another, Neutron refuses."""
+def _delete_router(neutron: Any, id: str) -> None:
     for port in list(neutron.ports(device_id=id)):
-        if port.network_id in networks:
-            # A distributed router also has a port for SNAT, which is no interface.
+        if "interface" in port.device_owner:
             with contextlib.suppress(exceptions.NotFoundException):
                 neutron.remove_interface_from_router(id, None, port.id)
     neutron.delete_router(id)
@@ -134,10 +129,3 @@ def _delete_port(connection: Any, id: str) -> None:
         # Nova failed to release the port, and a member cannot delete a server's port.
         connection.network.update_port(id, device_owner="")
     connection.network.delete_port(id)
-
-
-def _require_empty(connection: Any, project: str) -> None:
-    """Deleting a project would strand what someone added to it."""
-    added = [*find.servers(connection, project), *connection.network.networks(project_id=project)]
-    if added:
-        raise _InUse(f"its project still has {', '.join(each.name or each.id for each in added)}")
