@@ -49,7 +49,8 @@ def test_a_tempest_run_that_died_at_its_start_outdates_the_last_run():
 
     Path("etc").mkdir()
     Path("etc/tempest.conf").write_text("[DEFAULT]\nlog_file = tempest.log\n")
-    Path(".stestr.conf").write_text("[DEFAULT]\ntest_path = no-such-folder\n")
+    Path(".stestr.conf").write_text("[DEFAULT]\ntest_path = .\n")
+    Path("test_x.py").write_text("from tempest import config\nconfig.CONF.auth\nraise KeyError\n")
     store(GOOD)
     assert command("unaddressed_tempest_plugin.cli", "report") == 0
     assert command("tempest.cmd.main", "run", "--config-file", "etc/tempest.conf") != 0

@@ -137,7 +137,7 @@ def load_json(data: bytes) -> Any:
             nested = [each for each in level if isinstance(each, list | dict)]
             if not nested:
                 return value
-            level = [x for each in nested for x in (each if type(each) is list else each.values())]
+            level = [x for v in nested for x in (v if isinstance(v, list) else v.values())]
     raise OverLimit(f"JSON may be nested at most {MAX_JSON_DEPTH} deep")
 
 

@@ -12,16 +12,17 @@ from unaddressed_tempest_plugin.report.changes import Changes
 from unaddressed_tempest_plugin.report.results import Result
 from unaddressed_tempest_plugin.report.verdict import Report
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
 
 def render(report: Report, changes: Changes | None = None) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("page.html").render(
+    page = _TEMPLATES.get_template("page.html").render(
         report=report,
         changes=changes,
         conclusion=_conclusion,

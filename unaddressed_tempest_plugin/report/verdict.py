@@ -139,11 +139,11 @@ class Report(Evidence):
     def reasons(self) -> list[str]:
         if failed := self.failures:
             broken = [claim for claim in self.claims if claim.status == FAILED]
+            against = ", ".join(claim.id for claim in broken) or "no claim"
             return [
-                *(f"{r.short_name}: {first_line(r.reason)}" for r in failed[:3]),
-                f"{count(len(failed), 'failure')}, against "
-                + (", ".join(claim.id for claim in broken) or "no claim"),
                 *(f"{claim.id} does not hold: {claim.text}" for claim in broken),
+                f"{count(len(failed), 'failure')}, against {against}",
+                *(f"{r.short_name}: {first_line(r.reason)}" for r in failed[:3]),
                 *self.gaps,
             ]
         also = f"; so did the required {', '.join(self.required)}" if self.required else ""
