@@ -48,6 +48,7 @@ def meaning(document):
         (Record(problem="lost"), ("fail", [], [])),
         (Record(problem="lost", disproves=["N1"], trouble=causes.CLEANUP), ("fail", ["N1"], [])),
         (Record(problem="500", trouble=causes.REQUEST), ("incomplete", [], [causes.REQUEST])),
+        (Record(disproves=["N1"]), ("fail", ["N1"], [])),
         (Record(), ("incomplete", [], [causes.TEST])),
     ],
 )

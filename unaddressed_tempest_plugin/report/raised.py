@@ -6,13 +6,13 @@ from unaddressed_tempest_plugin import causes
 
 # Patterns for the exception's full name. The first that fits counts.
 CAUSES = {
-    r"\bManagementError$": causes.MANAGEMENT,
+    r"\b(ManagementError|JumpHostError)$": causes.MANAGEMENT,
     r"\bGuestError$": causes.GUEST,
     r"Interrupt(ed(Error)?)?$|\bSystemExit$": causes.INTERRUPT,
     r"^fixtures\..*\.TimeoutException$": causes.TIME_LIMIT,
     r"\bMemoryError$": causes.MACHINE,
     r"\b(ConfigError|InvalidConfiguration|InvalidAPIVersion\w+)$|^oslo_config\.": causes.OPTION,
-    r"\bInvalidCredentials$": causes.ACCOUNTS,
+    r"\b(InvalidCredentials|AccountsError)$": causes.ACCOUNTS,
     r"\b(LoginError|Unauthorized|IdentityError|InvalidScope|InvalidIdentityVersion)$": causes.LOGIN,
     r"\bOverLimit$": causes.QUOTA,
     r"^(urllib3|ssl|socket|http\.client)\.|\b(Connection\w*Error|TimeoutError)$": causes.API,

@@ -119,8 +119,8 @@ def _result(outcome: Outcome, name: str, listed: Listed) -> Result:
         record.problem, record.trouble = str(raised), raised.cause or cause
     elif record.version == 1:
         migration.explain(record, raised)
-    elif not record.problem:  # it failed outside the base class's hands
-        record.problem, record.disproves, record.trouble = str(raised), [], causes.TEST
+    elif not record.problem:  # its error had no message, or the base class never saw it
+        record.problem, record.trouble = str(raised), record.trouble or causes.TEST
     # Tempest's log holds API bodies, private keys among them: not for a page that is passed on.
     evidence = {k: v for k, v in texts.items() if v.strip() and not k.startswith("pythonlogging")}
     result = Result(name, FAILED, record, outcome.seconds, record.problem, evidence)
