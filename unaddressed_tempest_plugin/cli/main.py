@@ -1,6 +1,7 @@
 """The command line of unaddressed-tempest."""
 
 import argparse
+import importlib.metadata
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import cleanup, output, report
-from unaddressed_tempest_plugin.cli.run import arguments
+from unaddressed_tempest_plugin.cli.run import arguments, selection
 from unaddressed_tempest_plugin.errors import BadInput
 
 
@@ -18,6 +19,8 @@ def parser() -> argparse.ArgumentParser:
         prog="unaddressed-tempest",
         description="Test whether an OpenStack cloud runs VMs on ports that have no IP address.",
     )
+    version = importlib.metadata.version("unaddressed-tempest-plugin")
+    top.add_argument("--version", action="version", version=f"%(prog)s {version}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     for add in _add_run, _add_check, _add_report, _add_cleanup:
         add(commands)
@@ -25,11 +28,14 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    ours, theirs = list(sys.argv[1:] if argv is None else argv), []
+    if ours[:1] == ["run"] and "--" in ours:
+        ours, theirs = ours[: ours.index("--")], ours[ours.index("--") + 1 :]
     with output.tolerant():
         try:
-            args = parser().parse_args(argv)
+            args = parser().parse_args(ours, argparse.Namespace(for_tempest=theirs))
             return args.run(args)
-        except (BadInput, OSError) as error:  # an OSError, such as a full disk, names its file
+        except (BadInput, OSError, UnicodeError) as error:  # an OSError names its file
             print(words.printable(f"unaddressed-tempest: {error}"), file=sys.stderr)
             return 2
         except KeyboardInterrupt as interruption:
@@ -40,9 +46,10 @@ def _add_run(commands: Any) -> None:
     command = commands.add_parser(
         "run",
         help="test a cloud, and give the verdict",
-        usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...]",
+        usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...] [-- TEMPEST-RUN-FLAG ...]",
         description="Choose what a cloud offers, check it, run the tests, and give the verdict.",
-        epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input.",
+        epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input. If the flags "
+        "after -- select tests: 0 if tests ran and none failed, or else 1.",
     )
     _add_credentials(command)
     arguments.add_arguments(command)
@@ -111,6 +118,9 @@ def _add_credentials(command: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--os-region-name", type=arguments.text, metavar="NAME", help="one of that cloud's regions"
     )
+    group.add_argument(
+        "--os-cacert", type=arguments.path, metavar="F", help="the CA of the cloud's certificates"
+    )
 
 
 # Each command imports its own libraries, so that --help and the other commands start quickly.
@@ -119,23 +129,25 @@ def _add_credentials(command: argparse.ArgumentParser) -> None:
 def _run(args: argparse.Namespace) -> int:
     from unaddressed_tempest_plugin.cli.run import command
 
-    return command.run(args)
+    return command.run(arguments.read(args, selection.read(args.for_tempest), _outputs(args)))
 
 
 def _check(args: argparse.Namespace) -> int:
-    from unaddressed_tempest_plugin.cli import check
+    from unaddressed_tempest_plugin.cli.check import command
 
-    return check.run(args.config_file, args.workers, args.core)
+    return command.run(args.config_file, args.workers, args.core)
 
 
 def _report(args: argparse.Namespace) -> int:
-    return report.run(
-        args.stream, report.Options(args.html, args.json, args.junit, args.against, args.require)
-    )
+    return report.run(args.stream, _outputs(args))
+
+
+def _outputs(args: argparse.Namespace) -> report.Options:
+    return report.Options(args.html, args.json, args.junit, args.against, args.require)
 
 
 def _cleanup(args: argparse.Namespace) -> int:
     from unaddressed_tempest_plugin.cli import credentials
 
-    connections = credentials.connections(args.os_cloud, args.config_file, args.os_region_name)
+    connections = credentials.connections(args.os_cloud, args.config_file, args.os_region_name, args.os_cacert)
     return cleanup.run(connections, args.yes, args.only_run)

@@ -1,8 +1,9 @@
-"""The credentials that tempest.conf gives the tests."""
+"""The accounts that tempest.conf gives the tests: the one reader of the accounts file."""
 
 import difflib
 import importlib.metadata
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,11 @@ from tempest import config
 from tempest.lib import auth, exceptions
 from tempest.lib.common import preprov_creds
 
-from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8, Stop
+from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8, WARNING, Stop
 
 CONF = config.CONF
-ADMIN_OPTIONS = (
-    "username",
-    "password",
-    "project_name",
-    "domain_name",
-    "user_domain_name",
-    "project_domain_name",
-    "system",
-)
+_NAMES = ("username", "password", "project_name", "user_domain_name", "project_domain_name")
+_IDS = ("user_id", "project_id", "user_domain_id", "project_domain_id")
 _LABELS = {"roles": list, "types": list, "resources": dict}  # an entry's keys that are no login
 
 Entry = dict[str, Any]
@@ -30,42 +24,45 @@ Entry = dict[str, Any]
 
 @dataclass(frozen=True)
 class Account:
-    credentials: auth.KeystoneV3Credentials
+    login: dict[str, str]  # as the `auth` of a clouds.yaml
     origin: str  # where to correct it
-    dynamic: bool  # an admin, who stands for the new project that each test class gets
     lock: Path | None = None  # the file that exists while a test class holds the account
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(self.lock and self.lock.exists())
 
 
 def configured() -> list[Account]:
     """The accounts that Tempest may give the NAT test, or the admin who makes them."""
     if CONF.auth.use_dynamic_credentials:
         return [_admin()]
-    entries = _entries()
-    usable = members(entries, CONF.identity.admin_role, _primary_needs_role())
-    if not usable:
+    role, needs_role = CONF.identity.admin_role, _primary_needs_role()
+    if not (found := _accounts(lambda entry: is_member(entry, role, needs_role))):
         raise Stop(
             f"{CONF.auth.test_accounts_file} has no account that Tempest takes as a member",
             "give an account that is no admin a project_name and `roles: [member]`",
         )
-    return _accounts(usable, entries)
+    return found
 
 
 def admins() -> list[Account]:
     """Those of the accounts file."""
-    entries = _entries()
-    return _accounts([e for e in entries if _is_admin(e, CONF.identity.admin_role)], entries)
+    return _accounts(lambda entry: _is_admin(entry, CONF.identity.admin_role))
 
 
-def members(entries: list[Entry], admin_role: str, needs_role: bool = True) -> list[Entry]:
-    """The entries that Tempest may give the NAT test.
+def with_projects() -> list[Account]:
+    """Every account in whose project a test may have made something, or the admin."""
+    if CONF.auth.use_dynamic_credentials or not CONF.auth.test_accounts_file:
+        return [_admin()]
+    keys = {"project_name", "project_id", "tenant_name", "tenant_id"}
+    return _accounts(lambda entry: bool(keys & set(entry))) or configured()
 
-    needs_role: whether it takes only those with a project and the role member.
-    """
-    found = [entry for entry in entries if not _is_admin(entry, admin_role)]
-    if needs_role:
-        found = [entry for entry in found if "member" in entry.get("roles", ())]
-        found = [entry for entry in found if {"project_name", "tenant_name"} & set(entry)]
-    return found
+
+def is_member(entry: Entry, admin_role: str, needs_role: bool = True) -> bool:
+    """needs_role: whether Tempest takes only an entry with a project and the role member."""
+    has_role = "member" in entry.get("roles", ()) and {"project_name", "tenant_name"} & set(entry)
+    return not _is_admin(entry, admin_role) and (bool(has_role) or not needs_role)
 
 
 def _primary_needs_role() -> bool:
@@ -79,15 +76,21 @@ def _is_admin(entry: Entry, admin_role: str) -> bool:
 
 
 def _admin() -> Account:
-    values = {option: getattr(CONF.auth, f"admin_{option}") for option in ADMIN_OPTIONS}
-    for option in ("username", "password", "system" if values["system"] else "project_name"):
-        if not values[option]:
+    values = {name: getattr(CONF.auth, f"admin_{name}") for name in ("domain_name", *_NAMES)}
+    if CONF.auth.admin_system and not values["project_name"]:
+        raise Stop(
+            "[auth] admin_system: the cloud cannot be read without a project",
+            "set admin_project_name too",
+            WARNING,
+        )
+    for name in "username", "password", "project_name":
+        if not values[name]:
             raise Stop(
-                f"[auth] admin_{option} is not set, and dynamic credentials need an admin",
+                f"[auth] admin_{name} is not set, and dynamic credentials need an admin",
                 "set it, or set test_accounts_file and use_dynamic_credentials = false",
             )
     origin = "[auth] admin_username, admin_password, admin_project_name or admin_domain_name"
-    return Account(auth.KeystoneV3Credentials(**values), origin, dynamic=True)
+    return Account(_login(values, origin), origin)
 
 
 def _entries() -> list[Entry]:
@@ -140,22 +143,28 @@ def _require_well_formed(entry: Entry, name: str) -> None:
             raise Stop(f"{name}: YAML does not read its {key} as text", "put it in quotes")
 
 
-def _accounts(chosen: list[Entry], entries: list[Entry]) -> list[Account]:
+def _accounts(wanted: Callable[[Entry], bool]) -> list[Account]:
     """By their locks, since Tempest counts two entries for one login as one account."""
-    found = {}
-    for entry in chosen:
-        origin = f"account {entries.index(entry) + 1} in {CONF.auth.test_accounts_file}"
-        login = {key: value for key, value in entry.items() if key not in _LABELS}
-        provider = preprov_creds.PreProvisionedCredentialProvider
-        (digest,) = provider.get_hash_dict([dict(login)], CONF.identity.admin_role)["creds"]
-        if not any("domain" in key for key in login):
-            login["domain_name"] = CONF.auth.default_credentials_domain_name
-        try:
-            credentials = auth.KeystoneV3Credentials(**login)
-        except exceptions.InvalidCredentials:
-            raise Stop(f"{origin} names two projects", "remove tenant_name and tenant_id") from None
-        if not credentials.is_valid():
-            raise Stop(f"{origin} is not complete", "give it a username, password and domain_name")
-        lock = Path(CONF.oslo_concurrency.lock_path, digest)
-        found[lock] = Account(credentials, origin, dynamic=False, lock=lock)
+    found, provider = {}, preprov_creds.PreProvisionedCredentialProvider
+    for number, entry in enumerate(_entries(), start=1):
+        if wanted(entry):
+            origin = f"account {number} in {CONF.auth.test_accounts_file}"
+            values = {key: value for key, value in entry.items() if key not in _LABELS}
+            (digest,) = provider.get_hash_dict([dict(values)], CONF.identity.admin_role)["creds"]
+            lock = Path(CONF.oslo_concurrency.lock_path, digest)
+            found[lock] = Account(_login(values, origin), origin, lock)
     return list(found.values())
+
+
+def _login(values: Entry, origin: str) -> dict[str, str]:
+    """Tempest's own class fills in the domains, as it does for the tests."""
+    values = {key: value for key, value in values.items() if value}
+    if not any("domain" in key for key in values):
+        values["domain_name"] = CONF.auth.default_credentials_domain_name
+    try:
+        filled = auth.KeystoneV3Credentials(**values)
+    except exceptions.InvalidCredentials:
+        raise Stop(f"{origin} names two projects", "remove tenant_name and tenant_id") from None
+    if not filled.is_valid():
+        raise Stop(f"{origin} is not complete", "give it a username, password and domain_name")
+    return {key: filled.get(key) for key in _NAMES + _IDS if filled.get(key)}

@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from oslo_config import cfg, iniparser
@@ -22,7 +23,8 @@ _NO_LOG = {"OS_DEFAULT__LOG_FILE": os.devnull, "OS_DEFAULT__LOG_CONFIG_APPEND": 
 
 def load(given: Path | None) -> Path:
     """Make this file, or else the one that Tempest would read, Tempest's configuration."""
-    path = (given or _default()).absolute()
+    system, local = Path("/etc/tempest/tempest.conf"), in_workspace()
+    path = (given or (system if system.is_file() and not local.is_file() else local)).absolute()
     if not path.is_file():  # Tempest would quietly go on with its defaults
         raise BadInput(f"{path} is not a file. Name a tempest.conf with --config-file")
     lines = _parse(path)
@@ -31,6 +33,28 @@ def load(given: Path | None) -> Path:
     if errors:
         raise BadInput("\n".join(errors))
     return path
+
+
+def override(options: Mapping[str, object]) -> None:
+    """Change the loaded configuration. options: by "section.option"."""
+    for option, value in options.items():
+        section, name = option.split(".")
+        cfg.CONF.set_override(name, escape(value), None if section == "DEFAULT" else section)
+
+
+def escape(value: object) -> str:
+    r"""To oslo.config, $ starts an option's name. Unlike $$, \$ is safe after a backslash."""
+    return str(value).lower() if isinstance(value, bool) else str(value).replace("$", r"\$")
+
+
+def region(service: str) -> tuple[str, str]:
+    """The option that gives this service's region, and its value."""
+    own = getattr(config.CONF, service).region
+    return f"[{service if own else 'identity'}] region", own or config.CONF.identity.region
+
+
+def in_workspace() -> Path:
+    return Path(os.getenv("TEMPEST_CONFIG_DIR", "etc"), os.getenv("TEMPEST_CONFIG", "tempest.conf"))
 
 
 def _parse(path: Path) -> Lines:
@@ -78,10 +102,10 @@ def _load_tempest(path: Path, lines: Lines) -> None:
 
 
 def _bad_value(path: Path, lines: Lines, said: str) -> BadInput:
+    """In oslo.config's words, at the line of the one option that they name."""
+    named = set(re.findall(r"(?:option |--)(\w+)", said.replace("-", "_").replace("__", "--")))
+    numbers = [line.number for line in lines.lines if line.option in named]
     said = re.sub(r" from LocationInfo\(.*?\)(?= is)", "", said.strip())
-    said = re.sub(r"^argument --(\S+):", r"Value for option \1 is not valid:", said)
-    option = "".join(re.findall(r"for option (\S+)", said)[:1]).replace("-", "_")
-    numbers = [line.number for line in lines.lines if line.option == option]
     return BadInput(f"{_at(path, numbers[0] if len(numbers) == 1 else None)}: {said}")
 
 
@@ -89,7 +113,3 @@ def _at(path: Path, number: int | None) -> str:
     return f"{path}:{number}" if number else str(path)
 
 
-def _default() -> Path:
-    path = Path(os.getenv("TEMPEST_CONFIG_DIR", "etc"), os.getenv("TEMPEST_CONFIG", "tempest.conf"))
-    system = Path("/etc/tempest/tempest.conf")
-    return system if system.is_file() and not path.is_file() else path

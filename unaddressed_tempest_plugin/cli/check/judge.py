@@ -1,18 +1,16 @@
 """Judgements of what the cloud answered. Plain data in, findings out."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any
 
 import netaddr
 
-from unaddressed_tempest_plugin import claims, words
+from unaddressed_tempest_plugin import causes, claims, words
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
+from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
 from unaddressed_tempest_plugin.settings import configured
 from unaddressed_tempest_plugin.tests import needs
-
-Json = Mapping[str, Any]
 
 # Each extension that some tests need, and how Neutron comes to have it.
 EXTENSIONS = {
@@ -22,7 +20,7 @@ EXTENSIONS = {
     "rbac-policies": "set core_plugin = ml2",
     "router": "add router or ovn-router to service_plugins",
     "trunk": "add trunk to service_plugins",
-    "vlan-transparent": "set vlan_transparent = true",
+    "vlan-transparent": "use a mechanism driver that has VLAN transparency, such as ovn,",
     "segment": "add segments to service_plugins",
 }
 _HOW_TO_GET = EXTENSIONS | {
@@ -65,7 +63,7 @@ def _skip_fix(reason: str, present: Collection[str] | None) -> str:
 
 
 def extensions(
-    declared: Collection[str], present: Collection[str], used: Collection[str] = ()
+    declared: Collection[str], present: Collection[str], used: Collection[str]
 ) -> Iterator[Finding]:
     """used: those that the NAT test uses, whether or not they are declared."""
 
@@ -75,7 +73,7 @@ def extensions(
     try:
         configured.require_ip_allocation(present)
         yield Finding(OK, "Neutron has ip_allocation")
-    except configured.ConfigError as error:
+    except causes.ConfigError as error:
         if is_declared("ip_allocation"):
             yield Finding(ERROR, error.problem, error.fix)
     for alias in used:
@@ -96,49 +94,44 @@ def extensions(
             )
 
 
-def image(option: str, ref: str, found: Json | None, dynamic: bool) -> Finding:
+def image(option: str, ref: str, found: Image | None, dynamic: bool) -> Finding:
     if not found:
         return Finding(
             ERROR,
             f"{option}: there is no image {ref} that the tests can see",
             "set it to an id, not a name, from `openstack image list`",
         )
-    name = f"{option}: image {found['name']}"
-    if found["status"] != "active":
-        return Finding(ERROR, f"{name} is {found['status']}", "upload its data, or reactivate it")
-    if dynamic and found["visibility"] not in ("public", "community"):
+    name = f"{option}: image {found.name}"
+    if found.status != "active":
+        return Finding(ERROR, f"{name} is {found.status}", "upload its data, or reactivate it")
+    if dynamic and not found.is_public:
         return Finding(
             ERROR,
-            f"{name} is {found['visibility']}, so the tests' new projects cannot boot it",
+            f"{name} is {found.visibility}, so the tests' new projects cannot boot it",
             f"run `openstack image set --public {ref}`",
         )
     return Finding(OK, f"{name} is active")
 
 
-def forwarder(option: str, found: Json, named: bool) -> Iterator[Finding]:
-    if "cirros" in f"{found['name']} {found.get('os_distro')}".lower():
+def forwarder(option: str, found: Image, named: bool) -> Iterator[Finding]:
+    if "cirros" in f"{found.name} {found.os_distro}".lower():
         fate = "fail" if named else "skip"
         yield Finding(
             ERROR, f"{option} is CirrOS, which cannot NAT: the NAT test will {fate}", GET_AN_IMAGE
         )
 
 
-def old_cirros(found: Json) -> Finding:
+def old_cirros(found: Image) -> Finding:
     return Finding(
         WARNING,
-        f"[compute] image_ref: image {found['name']} has no tcpdump or iputils, so the "
+        f"[compute] image_ref: image {found.name} has no tcpdump or iputils, so the "
         "endpoints will use the forwarder's image and flavor",
         "none is needed; or name CirrOS 0.6 or later",
     )
 
 
 def flavor(
-    option: str,
-    ref: str,
-    found: Json | None,
-    image: Json | None,
-    dynamic: bool,
-    member: bool = True,
+    option: str, ref: str, found: Flavor | None, image: Image | None, *, dynamic: bool, member: bool
 ) -> Finding:
     """member: whether the tests' account lacks the admin role."""
     if not found:
@@ -147,30 +140,27 @@ def flavor(
             f"{option}: there is no flavor {ref} that the tests can see",
             "set it to an id, not a name, from `openstack flavor list`",
         )
-    name = f"{option}: flavor {found['name']}"
-    if dynamic and not found["os-flavor-access:is_public"]:
+    name = f"{option}: flavor {found.name}"
+    if dynamic and not found.is_public:
         return Finding(
             ERROR, f"{name} is private, so the tests' new projects lack it", "choose a public one"
         )
-    if member and not found["disk"]:
+    if member and not found.disk:
         return Finding(
             ERROR,
             f"{name} has no disk, and Nova's default policy lets only an admin boot an image on it",
             "choose one with a root disk: the tests do not boot from volumes",
         )
-    if image:
-        size = image.get("virtual_size") or image.get("size") or 0
-        ram, disk = image["min_ram"], max(image["min_disk"], -(-size // 2**30))
-        if found["ram"] < ram or 0 < found["disk"] < disk:  # a disk of 0 takes the image's size
-            return Finding(
-                ERROR,
-                f"{name} is too small for image {image['name']}",
-                f"choose one with at least {ram} MB of memory and {disk} GB of disk",
-            )
-    return Finding(OK, f"{name} has {found['ram']} MB")
+    if image and not found.holds(image, admin=not member):
+        return Finding(
+            ERROR,
+            f"{name} is too small for image {image.name}",
+            f"choose one with at least {image.min_ram} MB of memory and {image.disk} GB of disk",
+        )
+    return Finding(OK, f"{name} has {found.ram} MB")
 
 
-def network(settings: Settings, matches: Sequence[Json], dynamic: bool) -> Finding:
+def network(settings: Settings, matches: Sequence[Network], dynamic: bool) -> Finding:
     """The network over which Tempest reaches the guests."""
     if settings.ssh_network:
         option, ref = "[validation] network_for_ssh", settings.ssh_network
@@ -181,12 +171,12 @@ def network(settings: Settings, matches: Sequence[Json], dynamic: bool) -> Findi
     if len(matches) != 1:
         return Finding(ERROR, f"{option}: {ref} matches {len(matches)} networks", fix)
     (found,) = matches
-    name = f"{option}: network {found['name']}"
-    if not (settings.ssh_network or found.get("router:external")):
+    name = f"{option}: network {found.name}"
+    if not (settings.ssh_network or found.is_router_external):
         return Finding(ERROR, f"{name} is not external", fix)
-    if settings.ssh_network and dynamic and not found["shared"]:
+    if settings.ssh_network and dynamic and not found.is_shared:
         return Finding(ERROR, f"{name} is not shared, so new projects cannot use it", fix)
-    if not found["subnets"]:
+    if not found.subnet_ids:
         return Finding(ERROR, f"{name} has no subnet", fix)
     return Finding(OK, f"{name} has a subnet" if settings.ssh_network else f"{name} is external")
 

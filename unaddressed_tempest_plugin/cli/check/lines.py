@@ -78,7 +78,9 @@ class Lines(iniparser.BaseParser):
     def _misread(self, line: Line) -> Iterator[Finding]:
         """Values are never shown, since one may be a password."""
         name = f"[{line.section}] {line.option}"
-        if re.search(r"(^|\s)#|\s;", line.value) and line.option != "cloud_description":
+        quoted = self.text[line.number - 1].rstrip().endswith(f'"{line.value}"')
+        has_comment = re.search(r"(^|\s)#|\s;", line.value) and not quoted
+        if has_comment and line.option != "cloud_description":
             yield Finding(
                 _level(line.section),
                 f"line {line.number}: in {name}, what looks like a comment is part of the value",

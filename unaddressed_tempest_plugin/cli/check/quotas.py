@@ -1,26 +1,24 @@
 """What the NAT test takes of a project's quotas, and whether that much is free."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding
+from unaddressed_tempest_plugin.cli.resources import Flavor, Quota
 
 # Neutron makes a project's default group at its first use, out of the project's quota.
 NEW_PROJECT_USES = {"security_group": 1, "security_group_rule": 4}
 COMPUTE = ("instances", "cores", "ram", "key_pairs")
 
 
-class Quota(NamedTuple):
-    limit: int  # -1 for none
-    used: int
-
-
 def needed(
-    flavors: Sequence[Mapping[str, Any]],
+    flavors: Sequence[Flavor],
+    template: Sequence[Mapping[str, Any]],
+    *,
     floating: bool,
-    own_networks: bool = True,
-    ssh_group: bool = True,
-    template: Sequence[Mapping[str, Any]] = (),
+    own_networks: bool,
+    ssh_group: bool,
 ) -> dict[str, int]:
     """What the NAT test takes.
 
@@ -36,8 +34,8 @@ def needed(
     rules_in_each = sum(rule["used_in_non_default_sg"] for rule in template) if template else 2
     return {
         "instances": 3,
-        "cores": sum(flavor["vcpus"] for flavor in flavors),
-        "ram": sum(flavor["ram"] for flavor in flavors),
+        "cores": sum(flavor.vcpus for flavor in flavors),
+        "ram": sum(flavor.ram for flavor in flavors),
         "key_pairs": 1,
         "network": networks,
         "subnet": networks,
@@ -50,7 +48,7 @@ def needed(
 
 
 def with_default_group(
-    quotas: Mapping[str, Quota], template: Sequence[Mapping[str, Any]] = ()
+    quotas: Mapping[str, Quota], template: Sequence[Mapping[str, Any]]
 ) -> dict[str, Quota]:
     """Count the default security group as in use, if the project does not have it yet.
 
@@ -64,16 +62,24 @@ def with_default_group(
     return counted
 
 
-def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> int | None:
-    """How many NAT tests fit into the project at once. None if there is no limit."""
-    limited = [name for name in needs if needs[name] and name in quotas and quotas[name].limit >= 0]
-    return min(((quotas[n].limit - quotas[n].used) // needs[n] for n in limited), default=None)
+def of_largest_class(nat: Mapping[str, int]) -> dict[str, int]:
+    """A class may share four servers among its tests, and one test may boot three of its own."""
+    by_server = ("instances", "cores", "ram", "port", "floatingip")
+    return {name: -(-n * 7 // 3) if name in by_server else 2 * n for name, n in nat.items()}
+
+
+def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> float:
+    """How many times these fit into the project. Once, for all we know, if a quota is hidden."""
+    if any(need and name not in quotas for name, need in needs.items()):
+        return 1
+    limited = [(quotas[name], n) for name, n in needs.items() if n and quotas[name].limit >= 0]
+    return min(((quota.limit - quota.used) // n for quota, n in limited), default=math.inf)
 
 
 def judge(
-    needs: Mapping[str, int], quotas: Mapping[str, Quota], project: str | None
+    needs: Mapping[str, int], quotas: Mapping[str, Quota], project: str | None, admin: bool
 ) -> Iterator[Finding]:
-    """With no project, these are the defaults that each new project gets."""
+    """With no project, these are the defaults that each new project gets. admin: who asks."""
     whose = f"project {project}" if project else "a new project"
     needs = {name: need for name, need in needs.items() if need}
     short = [n for n in needs if n in quotas and 0 <= quotas[n].limit < quotas[n].used + needs[n]]
@@ -84,7 +90,9 @@ def judge(
             ERROR,
             f"the {name} quota of {whose} is too small: {limit}, with {used} in use{note}, "
             f"and the NAT test needs {needs[name]}",
-            _fix(name, used + needs[name], project),
+            _raise_it(name, used + needs[name], project)
+            if admin
+            else f"free some, or ask the cloud's operator to raise it to {used + needs[name]}",
         )
     if unread := [name for name in needs if name not in quotas]:
         yield Finding(
@@ -96,7 +104,7 @@ def judge(
         yield Finding(OK, f"the quotas of {whose} hold the NAT test")
 
 
-def _fix(name: str, limit: int, project: str | None) -> str:
+def _raise_it(name: str, limit: int, project: str | None) -> str:
     if not (project or name in COMPUTE):
         return f"set [quotas] quota_{name} = {limit} or more in neutron.conf"
     irregular = {
@@ -105,4 +113,4 @@ def _fix(name: str, limit: int, project: str | None) -> str:
         "security_group_rule": "secgroup-rules",
     }
     flag = name.replace("_", "-") if name in COMPUTE else irregular.get(name, f"{name}s")
-    return f"as an admin, run `openstack quota set --{flag} {limit} {project or '--default'}`"
+    return f"run `openstack quota set --{flag} {limit} {project or '--default'}`"

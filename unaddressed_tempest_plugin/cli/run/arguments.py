@@ -2,9 +2,13 @@
 
 import argparse
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from unaddressed_tempest_plugin.cli import report
+from unaddressed_tempest_plugin.cli.run import selection
 from unaddressed_tempest_plugin.errors import BadInput
 
 Options = dict[str, Any]  # of tempest.conf, by "section.option"
@@ -40,7 +44,50 @@ _DIRECT = {
     "max_microversion": "compute.max_microversion",
     "ssh_timeout": "validation.ssh_timeout",
     "log_dir": "DEFAULT.log_dir",
+    "os_cacert": "identity.ca_certificates_file",
 }
+# The flag for each option that has one.
+FLAGS = {
+    **{option: f"--{name.replace('_', '-')}" for name, option in _DIRECT.items()},
+    **{f"compute-feature-enabled.{name}": f"--with {name}" for name in FEATURES},
+    **dict.fromkeys(["compute.image_ref", "unaddressed.forwarder_image_ref"], "--image"),
+    **dict.fromkeys(["compute.flavor_ref", "unaddressed.forwarder_flavor_ref"], "--flavor"),
+    "unaddressed.forwarder_flavor_ref_alt": "--resize-flavor",
+    "network.public_network_id": "--external-network",
+    "validation.network_for_ssh": "--ssh-network",
+    "validation.connect_method": "--ssh-network",
+}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What `run` was asked. But for the first four, each field is the flag of that name."""
+
+    options: Options  # what the flags set with no question to the cloud; it outranks any choice
+    features: dict[str, bool]  # --with and --without
+    tests: selection.Selection  # what follows --
+    outputs: report.Options
+    os_cloud: str | None
+    config_file: Path | None
+    os_region_name: str | None
+    os_cacert: Path | None
+    all: bool
+    write_config: Path | None
+    image: str | None
+    image_file: Path | None
+    ssh_user: str | None
+    flavor: str | None
+    resize_flavor: str | None
+    external_network: str | None
+    ssh_network: str | None
+    net1: str | None
+    net2: str | None
+    zone: str | None
+    hosts: int | None
+    new_projects: bool | None
+    workers: int | None
+    log_dir: Path | None
+    set: Sequence[tuple[str, str]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,12 +99,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="include the tests that fail a build on purpose, after which Nova avoids some hosts",
     )
-    add("--write-config", type=_path, metavar="DIR", help="only write and check a workspace")
+    add("--write-config", type=path, metavar="DIR", help="only write and check a workspace")
 
     group = parser.add_argument_group("guest image")
     add = group.add_mutually_exclusive_group().add_argument
     add("--image", type=text, metavar="NAME", help="name or id of an image in the cloud")
-    add("--image-file", type=_path, metavar="F", help="upload this privately, and remove it after")
+    add("--image-file", type=path, metavar="F", help="upload this privately, and remove it after")
     add = group.add_argument
     add("--ssh-user", type=text, metavar="USER", help="the image's user, with passwordless sudo")
 
@@ -82,7 +129,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="give each test class a new project, as only an admin can",
     )
-    add("--workers", type=count, metavar="N", help="default: what the accounts allow, up to 3")
+    add("--workers", type=count, metavar="N", help="default: what accounts and quota allow, up to 3")
     add("--ssh-timeout", type=count, metavar="SECONDS", help="for a guest to boot; default: 600")
     add(
         "--set",
@@ -98,31 +145,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--net1", type=text, metavar="NAME", help="an existing network, which is never changed")
     add("--net2", type=text, metavar="NAME", help="the other existing network")
     add("--jump-host", type=text, metavar="[USER@]HOST[:PORT]", help="reach guests through this")
-    add("--jump-key", type=_path, metavar="F", help="the private key for the jump host")
+    add("--jump-key", type=path, metavar="F", help="the private key for the jump host")
     add("--max-hosts", type=count, metavar="N", help="the most hosts for the every-host test")
 
     add = parser.add_argument_group("evidence").add_argument
     add("--keep-on-failure", action="store_true", default=None, help="leave a failed test's VMs")
-    add("--artifacts", type=_path, metavar="DIR", help="save a failed check's packet captures")
-    add("--log-dir", type=_path, metavar="DIR", help="save tempest.log and the subunit stream")
+    add("--artifacts", type=path, metavar="DIR", help="save a failed check's packet captures")
+    add("--log-dir", type=path, metavar="DIR", help="save tempest.log and the subunit stream")
     add("--description", type=text, metavar="TEXT", help="words about the cloud, for the report")
 
 
-def refuse_conflicts(args: argparse.Namespace, config_file: Path | None) -> None:
-    if args.external_network and args.ssh_network:
+def read(parsed: argparse.Namespace, tests: selection.Selection, outputs: report.Options) -> Arguments:
+    if parsed.external_network and parsed.ssh_network:
         raise BadInput("give --external-network or --ssh-network, not both")
-    if both := set(args.features_on) & set(args.features_off):
+    if both := set(parsed.features_on) & set(parsed.features_off):
         raise BadInput(f"{min(both)} is in --with and in --without. Give it once")
+    features = dict.fromkeys(parsed.features_on, True) | dict.fromkeys(parsed.features_off, False)
+    direct = {option: getattr(parsed, flag) for flag, option in _DIRECT.items()}
+    options = {option: value for option, value in direct.items() if value is not None}
+    options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
+    flags = {each.name: getattr(parsed, each.name) for each in fields(Arguments)[4:]}
+    flags["workers"] = tests.workers or parsed.workers
+    return Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
+
+
+def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
     if not config_file:
         if bool(args.net1) != bool(args.net2):
             raise BadInput("give --net1 and --net2 together")
-        if args.jump_key and not args.jump_host:
+        if _DIRECT["jump_key"] in args.options and _DIRECT["jump_host"] not in args.options:
             raise BadInput("--jump-key needs --jump-host")
         return
     for flag, given in {
         "--write-config": args.write_config,
-        "--with": args.features_on,
-        "--without": args.features_off,
+        "--with or --without": args.features,
         "--set": args.set,
         "--os-region-name": args.os_region_name,
         "--new-projects": args.new_projects is not None,
@@ -131,21 +187,13 @@ def refuse_conflicts(args: argparse.Namespace, config_file: Path | None) -> None
             raise BadInput(f"{flag} is for a clouds.yaml. With {config_file}, edit that file")
 
 
-def options(args: argparse.Namespace) -> Options:
-    """What the flags set with no question to the cloud. It outranks what is chosen."""
-    found = {option: getattr(args, flag) for flag, option in _DIRECT.items()}
-    found |= {f"compute-feature-enabled.{name}": True for name in args.features_on}
-    found |= {f"compute-feature-enabled.{name}": False for name in args.features_off}
-    return {option: value for option, value in found.items() if value is not None} | dict(args.set)
-
-
 def text(typed: str) -> str:
     if not typed.strip():
         raise argparse.ArgumentTypeError("it is empty")
     return typed.strip()
 
 
-def _path(typed: str) -> Path:
+def path(typed: str) -> Path:
     """Absolute, because Tempest runs in another folder."""
     text(typed)
     return Path(typed).expanduser().absolute()

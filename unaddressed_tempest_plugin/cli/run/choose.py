@@ -1,10 +1,12 @@
 """Picks an image, a flavor and a network from what the cloud lists. It asks the cloud nothing."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
+from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
 from unaddressed_tempest_plugin.errors import BadInput
+
+T = TypeVar("T", Image, Flavor, Network)
 
 # The user that each distribution's cloud image comes with, by Glance's os_distro.
 _USERS = {
@@ -21,27 +23,7 @@ _SCARCE = ("resources", "pci_passthrough:", "accel:", "trait", "hw:mem_page_size
 _SMALL_IMAGE = 50 * 2**20  # bytes. A larger image is taken for a whole distribution
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What an image asks of a flavor."""
-
-    size: int  # bytes, as stored
-    virtual_size: int  # bytes, as a disk
-    min_ram: int = 0  # MB
-    min_disk: int = 0  # GB
-
-    @property
-    def disk(self) -> int:
-        """In GB. Never 0: Nova refuses a flavor with no disk to a member."""
-        return max(1, self.min_disk, -(-self.virtual_size // 2**30))
-
-    @property
-    def comfortable_ram(self) -> int:
-        """In MB. Few images declare min_ram, and a distribution stalls in the smallest flavors."""
-        return max(self.min_ram, 256 if self.size <= _SMALL_IMAGE else 1024)
-
-
-def named(flag: str, wanted: str, found: Sequence[Any]) -> Any:
+def named(flag: str, wanted: str, found: Sequence[T]) -> T:
     """The one resource with this id or name."""
     matches = [each for each in found if each.id == wanted]
     matches = matches or [each for each in found if each.name == wanted]
@@ -53,7 +35,7 @@ def named(flag: str, wanted: str, found: Sequence[Any]) -> Any:
     return matches[0]
 
 
-def image(found: Sequence[Any]) -> Any:
+def image(found: Sequence[Image]) -> Image:
     """Nothing shows from outside which image has the tools, so only a lone image is taken."""
     active = [each for each in found if each.status == "active"]
     if len(active) != 1:
@@ -64,33 +46,35 @@ def image(found: Sequence[Any]) -> Any:
     return active[0]
 
 
-def ssh_user(image: Any) -> str:
-    if user := image.os_admin_user or _USERS.get((image.os_distro or "").lower()):
-        return str(user)
+def ssh_user(image: Image) -> str:
+    if user := image.os_admin_user or _USERS.get(image.os_distro.lower()):
+        return user
     raise BadInput(f"image {image.name} does not say who can log in. Name the user with --ssh-user")
 
 
-def flavor(found: Sequence[Any], needs: Needs) -> Any:
+def flavor(found: Sequence[Flavor], image: Image) -> Flavor:
     """The smallest with memory to spare; or else the one with the most memory."""
-    fitting = _fitting(found, needs)
+    fitting = _fitting(found, image)
     if not fitting:
         raise BadInput(
-            f"no flavor has the {needs.disk} GB of disk and {needs.min_ram} MB of memory that the "
+            f"no flavor has the {image.disk} GB of disk and {image.min_ram} MB of memory that the "
             "image needs. Use a smaller image, or name a flavor with --flavor"
         )
-    roomy = [each for each in fitting if each.ram >= needs.comfortable_ram]
+    # Few images declare min_ram, and a distribution stalls in the smallest flavors.
+    roomy = [each for each in fitting if each.ram >= (256 if image.size <= _SMALL_IMAGE else 1024)]
     return roomy[0] if roomy else max(fitting, key=lambda each: each.ram)
 
 
-def larger_flavor(found: Sequence[Any], needs: Needs, first: Any) -> Any | None:
+def larger_flavor(found: Sequence[Flavor], image: Image, first: Flavor) -> Flavor | None:
     """One that a server of the first flavor can be resized to."""
-    for each in _fitting(found, needs):
-        if each.id != first.id and each.ram >= first.ram and each.disk >= first.disk:
+    for each in _fitting(found, image):
+        gains = each.ram - first.ram, each.disk - first.disk, each.vcpus - first.vcpus
+        if any(gains) and min(gains) >= 0:
             return each
     return None
 
 
-def external_network(found: Sequence[Any], in_use: Collection[str]) -> Any:
+def external_network(found: Sequence[Network], in_use: Collection[str]) -> Network:
     """in_use: the ids of the networks to which the project's routers lead."""
     usable = [each for each in found if each.is_router_external and each.subnet_ids]
     if not usable:
@@ -111,22 +95,18 @@ def external_network(found: Sequence[Any], in_use: Collection[str]) -> Any:
     )
 
 
-def _fitting(found: Sequence[Any], needs: Needs) -> list[Any]:
+def _fitting(found: Sequence[Flavor], image: Image) -> list[Flavor]:
     """Smallest first. Private flavors, and those for scarce hardware, only if no other fits."""
-    fitting = [
-        each
-        for each in found
-        if each.disk >= needs.disk and each.ram >= needs.min_ram and not each.is_disabled
-    ]
+    fitting = [each for each in found if each.holds(image) and not each.is_disabled]
     ordinary = [
         each
         for each in fitting
-        if each.is_public and not any(key.startswith(_SCARCE) for key in each.extra_specs or ())
+        if each.is_public and not any(key.startswith(_SCARCE) for key in each.extra_specs)
     ]
     return sorted(ordinary or fitting, key=lambda each: (each.ram, each.vcpus, each.disk, each.id))
 
 
-def _offer(found: Sequence[Any]) -> str:
+def _offer(found: Sequence[T]) -> str:
     names = sorted({each.name or each.id for each in found})
     more = f", and {len(names) - 20} more" if len(names) > 20 else ""
     return f"This project sees: {', '.join(names[:20]) or 'none'}{more}"

@@ -1,136 +1,162 @@
 """The steps of `run`: choose, upload, check, test, judge."""
 
-import argparse
 import contextlib
+import dataclasses
+import functools
 import io
 import os
 import shlex
-import shutil
-import subprocess
-import sys
 from pathlib import Path
+
+from tempest import config
 
 from unaddressed_tempest_plugin import claims, words
 from unaddressed_tempest_plugin.cli import credentials, report
+from unaddressed_tempest_plugin.cli.check import command as check
+from unaddressed_tempest_plugin.cli.check import conf, workers
+from unaddressed_tempest_plugin.cli.check.survey import Survey
 from unaddressed_tempest_plugin.cli.run import (
     arguments,
     balance,
+    identity,
     plan,
     runner,
     signals,
     upload,
-    workers,
     workspace,
 )
+from unaddressed_tempest_plugin.cli.run.arguments import Arguments
+from unaddressed_tempest_plugin.cli.run.progress import Progress
+from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.settings import handover
 
 _INCOMPLETE = 2
+_PATIENCE = 60  # seconds for each answer while checking
 
 
-def run(args: argparse.Namespace) -> int:
-    environment = dict(os.environ)  # before loading a tempest.conf changes it
+def run(args: Arguments) -> int:
     config_file = credentials.tempest_conf(args.os_cloud, args.config_file)
     arguments.refuse_conflicts(args, config_file)
-    report.check(_outputs(args))
-    if args.write_config:
-        workspace.require_empty(args.write_config)
+    report.check(args.outputs)
+    os.environ.pop(handover.VARIABLE, None)  # another run's
+    with signals.interrupting():
+        if args.write_config:
+            return _write_config(args, args.write_config)
+        with workspace.temporary() as space:
+            stream = _new_stream(args, space)
+            try:
+                _withdraw_earlier_verdict(args.outputs, stream)
+                with contextlib.ExitStack() as stack:
+                    survey = _prepare(args, config_file, space, stack)
+                    progress = survey and _test(args, survey, space, stream)
+                if not progress:
+                    print("INCOMPLETE: no test was run.")
+                    return _INCOMPLETE
+                print()
+                code = report.run(stream, args.outputs)
+            except KeyboardInterrupt:
+                print()
+                report.run(stream, args.outputs, interrupted=True)
+                raise
+    return int(progress.failed or not progress.started) if args.tests.picks_tests else code
 
-    with signals.interrupting(), contextlib.ExitStack() as stack:
-        if config_file:
-            print(f"Using {config_file.absolute()}")
-            chosen = plan.from_config_file(config_file, args)
-        else:
-            print("Choosing (the flags in brackets change a choice)")
-            chosen = plan.from_cloud(args)
-        if chosen.account:
-            workers.limit(args.workers, allowed=1)
-        _make_log_folder(args.log_dir)
+
+def _new_stream(args: Arguments, space: Workspace) -> Path:
+    stream, against = (args.log_dir or space.folder) / "results.subunit", args.outputs.against
+    if against and against.resolve() == stream.resolve():
+        raise BadInput(f"--log-dir would overwrite {against}, which --against reads. Move it first")
+    try:
+        stream.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stream.write_bytes(b"")
+    except OSError as error:
+        raise BadInput(f"--log-dir {args.log_dir}: {error.strerror}. Name another folder") from None
+    return stream
+
+
+def _withdraw_earlier_verdict(outputs: report.Options, stream: Path) -> None:
+    """If we stop early, the files that were asked for must not show an earlier run's."""
+    if outputs.html or outputs.json or outputs.junit:
+        with contextlib.redirect_stdout(io.StringIO()):
+            report.run(stream, dataclasses.replace(outputs, against=None))
+
+
+def _prepare(
+    args: Arguments, config_file: Path | None, space: Workspace, stack: contextlib.ExitStack
+) -> Survey | None:
+    """Fill the workspace, and check it. None if the cloud is not ready."""
+    if config_file:
+        config_file = config_file.absolute()
+        chosen, login = plan.from_config_file(config_file, args), None
+        space.use(config_file, chosen.options)
+    else:
+        chosen = plan.from_cloud(args)
+        login = chosen.facts
+        assert login
+        tokens = functools.partial(identity.token, login.connection)
+        os.environ |= stack.enter_context(handover.serving(space.folder / "login", tokens))
+        stack.callback(os.environ.pop, handover.VARIABLE)
+        space.write(chosen.options)
+        conf.load(space.config_file)
+    space.environment[kept.SOURCE] = shlex.join(chosen.source)
+    if chosen.image_file and chosen.facts:
+        stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
+
+    picked = args.tests.picks_tests
+    survey = Survey(1, not (args.all or picked), _PATIENCE, login)  # we take no more than fit
+    if picked and config.CONF.auth.use_dynamic_credentials:
+        return survey  # no error would stop these tests, and nothing limits their workers
+    print()
+    ready = check.is_ready(space.config_file, survey, None if config_file else arguments.FLAGS)
+    return survey if ready or picked else None
+
+
+def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
+    def part(name: str, count: int, flags: list[str]) -> Progress:
+        print(f"\nRunning the {name} tests, on {words.count(count, 'worker')}  [--workers]")
+        return runner.run_tests(space, flags, stream)
+
+    tests = args.tests
+    if tests.picks_tests:  # the user knows best how large these are
+        count = args.workers or workers.choose(None, survey.limits)
+        return part("selected", count, tests.flags(count))
+    later = workers.choose(args.workers, survey.limits) if args.all else 0  # it may refuse
+    count = workers.choose(args.workers, survey.core_limits)
+    progress = part("core", count, tests.flags(count, claims.SMOKE_TESTS))
+    if args.all and progress.failed:
+        print("The other tests are left out, because the core tests did not pass.")
+    elif args.all:
+        rest = tests.flags(later, claims.ALL_TESTS, without=claims.SMOKE_TESTS)
+        progress = part("other", later, balance.worker_file(space.folder, later) + rest)
+    return progress
+
+
+def _write_config(args: Arguments, folder: Path) -> int:
+    workspace.require_empty(folder)
+    chosen, space = plan.from_cloud(args), Workspace(folder)
+    assert chosen.facts
+    if args.log_dir:
+        args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
         if chosen.image_file:
-            removal = stack.enter_context(upload.uploaded(chosen.connection, chosen.image_file))
-        if not args.write_config:
-            return _test(args, chosen, environment)
-        code = _write_config(args, chosen, environment)
+            removal = stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
+        space.write(chosen.options, identity.stored(chosen.facts.connection))
+        print()
+        conf.load(space.config_file)
+        survey = Survey(args.workers or 1, not args.all, _PATIENCE)
+        ready = check.is_ready(space.config_file, survey)
         if chosen.image_file:
             removal.pop_all()
-            print("The uploaded image stays for that. `unaddressed-tempest cleanup` removes it.")
-        return code
-
-
-def _test(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, str]) -> int:
-    environment = {**environment, kept.SOURCE: shlex.join(chosen.source)}
-    with workspace.temporary(
-        chosen.options, chosen.account, environment, chosen.config_file
-    ) as space:
-        stream = space.folder / "results.subunit"
-        stream.touch()
-        # If we stop early, the files that were asked for must not show an earlier run's verdict.
-        with contextlib.redirect_stdout(io.StringIO()):
-            report.run(stream, report.Options(args.html, args.json, args.junit))
-        if not _is_ready(space, args):
-            if not chosen.config_file:
-                print("To change an option that has no flag, give --set SECTION.OPTION=VALUE.")
-            print("INCOMPLETE: no test was run.")
-            return _INCOMPLETE
-
-        core = ["--regex", claims.SMOKE_TESTS]
-        rest = ["--regex", claims.ALL_TESTS, "--exclude-regex", claims.SMOKE_TESTS]
-        later_workers = _workers(args, chosen, args.all)  # it may refuse, so before any test
-        passed = _run_part("core", core, _workers(args, chosen, everything=False), space, stream)
-        if args.all and passed:
-            rest += balance.worker_file(space.folder, later_workers)
-            _run_part("other", rest, later_workers, space, stream)
-        elif args.all:
-            print("The other tests are left out, because the core tests did not pass.")
-        if args.log_dir:
-            stream = Path(shutil.copy(stream, args.log_dir))
-        print()
-        return report.run(stream, _outputs(args))
-
-
-def _run_part(
-    name: str, selection: list[str], count: int, space: workspace.Workspace, stream: Path
-) -> bool:
-    print(f"\nRunning the {name} tests, on {words.count(count, 'worker')}  [--workers]")
-    return runner.run_tests(space, selection, count, stream)
-
-
-def _write_config(args: argparse.Namespace, chosen: plan.Plan, environment: dict[str, str]) -> int:
-    space = workspace.kept(args.write_config, chosen.options, chosen.account, environment)
-    ready = _is_ready(space, args)
+            print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
+    _, count = workers.tightest(
+        survey.limits if args.all else survey.core_limits, args.workers or workers.DEFAULT
+    )
     tests = shlex.quote(claims.ALL_TESTS if args.all else claims.SMOKE_TESTS)
     print(
-        f"\nWrote {space.folder}. Its etc/ holds your password. To use it:\n"
-        f"  cd {shlex.quote(str(space.folder))}\n"
-        f"  tempest run --concurrency {_workers(args, chosen, args.all)} --regex {tests}\n"
+        f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
+        f"  cd {shlex.quote(str(folder))}\n"
+        f"  tempest run --concurrency {count} --regex {tests}\n"
         "  unaddressed-tempest report"
     )
     return 0 if ready else _INCOMPLETE
-
-
-def _is_ready(space: workspace.Workspace, args: argparse.Namespace) -> bool:
-    """Runs `check` in a process of its own, since Tempest reads its options only once in each."""
-    print()
-    command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "check"]
-    command += ["--config-file", str(space.config_file)]
-    command += ["--workers", str(args.workers or 1)]  # unless asked, we take no more than fit
-    command += [] if args.all else ["--core"]
-    return subprocess.call(command, cwd=space.folder, env=space.environment) == 0
-
-
-def _workers(args: argparse.Namespace, chosen: plan.Plan, everything: bool) -> int:
-    if chosen.config_file:
-        return workers.limit(args.workers, workers.allowed_by_conf(everything))
-    return workers.limit(args.workers, 1 if chosen.account else None)
-
-
-def _make_log_folder(folder: Path | None) -> None:
-    try:
-        if folder:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"--log-dir {folder}: {error.strerror}. Name another folder") from None
-
-
-def _outputs(args: argparse.Namespace) -> report.Options:
-    return report.Options(args.html, args.json, args.junit, args.against, args.require)

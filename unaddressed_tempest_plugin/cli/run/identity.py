@@ -1,32 +1,29 @@
-"""Turns a login from clouds.yaml or OS_* variables into Tempest's options and accounts."""
+"""Hands a login from clouds.yaml or OS_* variables on to Tempest."""
 
+import json
 import os
-from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-import requests.utils
+import requests
 
 from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli.check import targeting
 from unaddressed_tempest_plugin.cli.run.arguments import Options
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.settings import handover
 
-_SERVICES = ("compute", "network", "image")
 
-
-def refuse_what_tempest_lacks(cloud: Any) -> None:
-    """cloud: the SDK's CloudRegion."""
-    given, kind = cloud.config["auth"], cloud.config["auth_type"]
-    if kind not in ("password", "v3password"):
-        what = "an application credential" if "applicationcred" in kind else f"auth_type {kind}"
+def refuse_what_tempest_lacks(cloud: Any, stored: bool) -> None:
+    """cloud: the SDK's CloudRegion. stored: the login is for a tempest.conf that outlives us."""
+    if stored and (kind := cloud.config["auth_type"]) not in ("password", "v3password"):
         raise BadInput(
-            f"Tempest cannot log in with {what}: its stable interfaces take only a password. "
-            "Use a user's name and password, with auth_type password"
+            f"--write-config needs a password login, as a tempest.conf cannot hold auth_type {kind}. "
+            "Leave it out, and pick tests with `run -- --regex PATTERN`"
         )
-    if not given.get("password"):
-        raise BadInput("there is no password. Put it in clouds.yaml, secure.yaml or OS_PASSWORD")
     if cloud.config.get("cert"):
         raise BadInput("Tempest cannot show a client certificate. Use endpoints that need no cert")
-    for service in _SERVICES:
+    for service in credentials.SERVICES:
         if cloud.get_endpoint(service):
             raise BadInput(
                 f"Tempest takes endpoints only from the catalog. Remove {service}_endpoint_override"
@@ -34,72 +31,55 @@ def refuse_what_tempest_lacks(cloud: Any) -> None:
 
 
 def endpoints(connection: Any) -> Options:
-    """Where Tempest finds each service, and how it trusts them."""
-    cloud, session = connection.config, connection.session
-    catalog = credentials.access(connection).service_catalog
+    """Where Tempest finds each service, and how it trusts them: as this connection does."""
+    session = connection.session
     keystone = session.auth.auth_url.rstrip("/").removesuffix("/v3") + "/v3"
     found: Options = {"identity.uri_v3": keystone}
-    for service in _SERVICES:
-        interface, region = _endpoint(cloud, catalog, service)
-        found |= {f"{service}.endpoint_type": interface, f"{service}.region": region}
+    for service in credentials.SERVICES:
+        interface, offered = _interface(connection, service)
+        region = connection.config.get_region_name(service)
+        found[f"{service}.region"] = targeting.region("--os-region-name", region, offered)
+        found[f"{service}.endpoint_type"] = interface
     found["identity.region"] = found["compute.region"]
     found["identity.v3_endpoint_type"] = found["compute.endpoint_type"]
 
-    bundle = os.getenv("REQUESTS_CA_BUNDLE") if session.verify is True else session.verify
-    if session.verify is False:
+    used = session.session.merge_environment_settings(keystone, {}, None, session.verify, None)
+    if used["verify"]:
+        bundle = requests.utils.DEFAULT_CA_BUNDLE_PATH if used["verify"] is True else used["verify"]
+        found["identity.ca_certificates_file"] = os.path.abspath(bundle)
+    else:
         found["identity.disable_ssl_certificate_validation"] = True
-    elif bundle:
-        found["identity.ca_certificates_file"] = Path(bundle).absolute()
-    # The SDK obeys https_proxy and no_proxy. Tempest must be told.
-    if proxy := requests.utils.select_proxy(keystone, requests.utils.get_environ_proxies(keystone)):
+    if proxy := requests.utils.select_proxy(keystone, used["proxies"]):
+        proxy = requests.utils.prepend_scheme_if_needed(proxy, "http")
+        if urlsplit(proxy).password:
+            raise BadInput("Tempest cannot log in to a proxy. Name one that needs no password")
         found["service-clients.proxy_url"] = proxy
     return found
 
 
-def as_admin(connection: Any) -> Options:
-    """Tempest's dynamic credentials: it makes a project and a user for each test class."""
-    found = {f"auth.admin_{name}": value for name, value in _names(connection).items()}
-    return found | {
-        "auth.use_dynamic_credentials": True,
-        "auth.admin_domain_name": found["auth.admin_project_domain_name"],
-        "identity.admin_role": credentials.admin_role(connection),
-    }
+def token(connection: Any, refused: str) -> handover.Token:
+    """A token for the tests, other than the one that the cloud has refused."""
+    plugin = connection.session.auth
+    with credentials.asking("renew the login at the identity service"):
+        if credentials.access(connection).auth_token == refused:
+            # Not invalidate(): a login with a one-time passcode would lose its only token.
+            plugin.auth_ref = plugin.get_auth_ref(connection.session)
+    state = json.loads(plugin.get_auth_state())
+    return state["auth_token"], state["body"]["token"]
 
 
-def as_member(connection: Any) -> dict[str, Any]:
-    """The entry of an accounts file. Tempest looks for the role member, whatever the cloud's is."""
-    return {**_names(connection), "roles": ["member"]}
+def stored(connection: Any) -> dict[str, str]:
+    """A password login as Tempest stores it. It needs names, and a clouds.yaml may give ids."""
+    names = "username", "user_domain_name", "project_name", "project_domain_name"
+    login = {name: getattr(credentials.access(connection), name) for name in names}
+    return login | {"password": str(connection.config.config["auth"]["password"])}
 
 
-def _names(connection: Any) -> dict[str, str]:
-    """Tempest needs names, and a clouds.yaml may give ids. The token has both."""
-    token = credentials.access(connection)
-    return {
-        "username": token.username,
-        "password": str(connection.config.config["auth"]["password"]),
-        "user_domain_name": token.user_domain_name,
-        "project_name": token.project_name,
-        "project_domain_name": token.project_domain_name,
-    }
-
-
-def _endpoint(cloud: Any, catalog: Any, service: str) -> tuple[str, str]:
-    """Its interface and region. Given one that is not there, Tempest would take any other."""
-    listed = catalog.get_endpoints_data(service_type=service).get(service, [])
-    wanted = cloud.get_interface(service) or "public"
-    region = cloud.get_region_name(service)
+def _interface(connection: Any, service: str) -> tuple[str, list[str]]:
+    """The first of those wanted that the catalog has, and its regions."""
+    wanted = connection.config.get_interface(service) or "public"
     for interface in [wanted] if isinstance(wanted, str) else wanted:
         interface = interface.removesuffix("URL")
-        regions = {each.region_name or "" for each in listed if each.interface == interface}
-        if not region and len(regions) > 1:
-            raise BadInput(
-                f"the cloud has several regions. Give --os-region-name one of: "
-                f"{', '.join(sorted(regions))}"
-            )
-        if regions and (not region or region in regions):
-            return interface, region or regions.pop()
-    offered = sorted({f"{each.interface} in {each.region_name}" for each in listed})
-    raise BadInput(
-        f"the catalog has no {wanted} {service} endpoint in {region or 'any region'}. "
-        f"Correct interface or region_name. It has: {', '.join(offered) or 'none'}"
-    )
+        if offered := credentials.regions(connection, service, interface):
+            return interface, offered
+    raise BadInput(f"the catalog has no {wanted} endpoint of the {service} service. Correct interface")

@@ -1,11 +1,13 @@
 """Prints a line as each test starts and ends, from the subunit stream of `tempest run`."""
 
+import collections
+import json
 import time
 from typing import Any
 
 import testtools
 
-from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin import record, words
 
 _ENDINGS = {
     "success": "passed",
@@ -19,20 +21,23 @@ _ENDINGS = {
 class Progress(testtools.StreamResult):
     def __init__(self) -> None:
         super().__init__()
-        self.failed = False
+        self.failed = self.started = False
         self.listed: set[str] = set()
         self.ended: set[str] = set()
         self._running: dict[str, float] = {}  # when each test started
+        self._files: dict[str, dict[str, bytes]] = collections.defaultdict(dict)  # by test and name
 
     def status(
-        self, test_id: str | None = None, test_status: str | None = None, *_: Any, **__: Any
+        self, test_id: str | None = None, test_status: str | None = None, *_: Any, **event: Any
     ) -> None:
-        if not (test_id and test_status):
-            return
-        name = test_id.partition("[")[0]
+        name = (test_id or "").partition("[")[0]
+        if file := event.get("file_name"):
+            files = self._files[name]
+            files[file] = files.get(file, b"") + bytes(event["file_bytes"])
         if test_status == "exists":
             self.listed.add(name)
         elif test_status == "inprogress" and name in self.listed:
+            self.started = True
             self._running[name] = time.monotonic()
             self._print("started", _short(name))
         elif test_status in _ENDINGS:
@@ -53,10 +58,27 @@ class Progress(testtools.StreamResult):
         if started := self._running.pop(name, None):
             text += f" ({time.monotonic() - started:.0f} s)"
         self._print(ending, text)
+        files = self._files.pop(name, {})
+        if ending != "passed" and (why := _why(files)):
+            print(words.printable(f"{'':19}{words.one_line(why)}"))
+
+    def chatter(self) -> bytes:
+        """What Tempest printed outside any test, such as why it could not find the tests."""
+        return b"".join(self._files[""].values())
 
     def _print(self, state: str, text: str) -> None:
         count = f"{len(self.ended)}/{len(self.listed)}"
         print(words.printable(f"  {count:>7}  {state:8}{text}"))
+
+
+def _why(files: dict[str, bytes]) -> str:
+    texts = {name: data.decode(errors="replace") for name, data in files.items()}
+    try:
+        problem = json.loads(texts[record.ATTACHMENT])["problem"]
+    except (KeyError, ValueError):  # a class's set-up, or a test of another package
+        problem = ""
+    last_line = texts.get("traceback", "").strip().rpartition("\n")[2]
+    return texts.get("reason") or problem or last_line
 
 
 def _short(name: str) -> str:

@@ -20,21 +20,21 @@ from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 _REMINDER = 60  # seconds between the lines that say a test is still going
 
 
-def run_tests(workspace: Workspace, selection: Sequence[str], workers: int, stream: Path) -> bool:
-    """Adds the results to the stream. True if the run came to its end and no test failed."""
-    command = [sys.executable, "-m", "tempest.cmd.main", "run", "--subunit", *selection]
-    command += ["--config-file", str(workspace.config_file), "--concurrency", str(workers)]
-    return _follow(command, workspace, stream)
+def run_tests(workspace: Workspace, flags: Sequence[str], stream: Path) -> Progress:
+    """Adds the results to the stream. flags: those of `tempest run`."""
+    command = [sys.executable, "-m", "tempest.cmd.main", "run", "--subunit", *flags]
+    return follow([*command, "--config-file", str(workspace.config_file)], workspace, stream)
 
 
-def _follow(command: Sequence[str], workspace: Workspace, stream: Path) -> bool:
-    progress, chatter = Progress(), _Chatter()
+def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progress:
+    """A command that ends early counts as failed."""
+    progress = Progress()
     with stream.open("ab") as file, futures.ThreadPoolExecutor(2) as pool:
         saved = subunit.StreamResultToBytes(file)
         process: Any = subprocess.Popen(
             command,
             cwd=workspace.folder,
-            env={**workspace.environment, "PYTHON": sys.executable},
+            env={**os.environ, **workspace.environment, "PYTHON": sys.executable},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -43,7 +43,7 @@ def _follow(command: Sequence[str], workspace: Workspace, stream: Path) -> bool:
         workspace.watch(process.pid)
         # The workers share Tempest's stderr, so it ends only when the last of them has.
         errors = pool.submit(process.stderr.read)
-        events = pool.submit(_read_events, process.stdout, [saved, progress, chatter])
+        events = pool.submit(_read_events, process.stdout, [saved, progress])
         try:
             _wait([errors, events], progress, process.pid)
         except BaseException:
@@ -56,10 +56,11 @@ def _follow(command: Sequence[str], workspace: Workspace, stream: Path) -> bool:
         if died:
             saved.status(test_id="process-returncode", test_status="fail")  # as stestr says it
     if died or progress.listed - progress.ended or not progress.ended:
-        output = (chatter.text + errors.result()).decode(errors="replace").strip()
+        output = (progress.chatter() + errors.result()).decode(errors="replace").strip()
         print(f"`tempest run` ended early, with exit code {process.returncode}.", file=sys.stderr)
         print(words.printable("\n".join(output.splitlines()[-30:])), file=sys.stderr)
-    return not (died or progress.failed)
+    progress.failed |= died
+    return progress
 
 
 def _wait(readers: Sequence[futures.Future[Any]], progress: Progress, group: int) -> None:
@@ -94,13 +95,3 @@ def _read_events(source: IO[bytes], targets: list[Any]) -> None:
 def _signal(group: int, number: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(group, number)
-
-
-class _Chatter(testtools.StreamResult):
-    """What Tempest printed outside any test, such as why it could not find the tests."""
-
-    text = b""
-
-    def status(self, test_id: str | None = None, *_: Any, **event: Any) -> None:
-        if not test_id:
-            self.text += bytes(event.get("file_bytes") or b"")

@@ -22,9 +22,9 @@ def interrupting() -> Iterator[None]:
             last = time.monotonic()
             raise Interrupted(number)
 
+    others = signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
-        numbers.append(signal.SIGHUP)
+    numbers += [each for each in others if signal.getsignal(each) != signal.SIG_IGN]  # as by nohup
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield

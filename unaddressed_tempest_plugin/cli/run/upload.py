@@ -4,12 +4,12 @@ import contextlib
 import sys
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.run.choose import Needs
+from unaddressed_tempest_plugin.cli.resources import Image
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 
@@ -18,9 +18,7 @@ from unaddressed_tempest_plugin.errors import BadInput
 class ImageFile:
     path: Path
     disk_format: str
-    needs: Needs
-    # Ours to choose, so that the image can be deleted even if Glance's answer never came.
-    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    image: Image
 
 
 def read(path: Path) -> ImageFile:
@@ -29,10 +27,12 @@ def read(path: Path) -> ImageFile:
             header, size = file.read(512), path.stat().st_size
     except OSError as error:
         raise BadInput(f"--image-file {path}: {error.strerror}. Name a disk image") from None
+    id = str(uuid.uuid4())  # ours, so that the image can be deleted even if Glance never answers
     if header.startswith(b"QFI\xfb"):
-        return ImageFile(path, "qcow2", Needs(size, int.from_bytes(header[24:32], "big")))
+        disk = int.from_bytes(header[24:32], "big")
+        return ImageFile(path, "qcow2", Image(id, path.name, size=size, virtual_size=disk))
     if header[510:] == b"\x55\xaa":  # a boot sector
-        return ImageFile(path, "raw", Needs(size, size))
+        return ImageFile(path, "raw", Image(id, path.name, size=size))
     raise BadInput(
         f"--image-file {path} is neither a qcow2 nor a raw disk. Unpack it if it is compressed, "
         "or convert it with `qemu-img convert -O qcow2`"
@@ -40,9 +40,9 @@ def read(path: Path) -> ImageFile:
 
 
 @contextlib.contextmanager
-def uploaded(connection: Any, image: ImageFile) -> Iterator[contextlib.ExitStack]:
+def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]:
     """Yields the image's removal. Call its pop_all() to leave the image in the cloud."""
-    url = f"/images/{image.id}"
+    image, url = file.image, f"/images/{file.image.id}"
 
     def mark_again(mark: str) -> None:
         connection.image.patch(
@@ -55,15 +55,15 @@ def uploaded(connection: Any, image: ImageFile) -> Iterator[contextlib.ExitStack
     body = {
         "id": image.id,
         "name": f"unaddressed-{image.id[:8]}",
-        "disk_format": image.disk_format,
+        "disk_format": file.disk_format,
         "container_format": "bare",
         "visibility": "private",
         "tags": [marks.new()],
     }
     with contextlib.ExitStack() as removal, marks.Heartbeat(mark_again):
         removal.callback(_remove, connection, image.id)
-        print(f"Uploading {image.path} ({image.needs.size / 1e6:.0f} MB) as {body['name']}")
-        with credentials.asking(f"upload {image.path}"), image.path.open("rb") as data:
+        print(f"Uploading {file.path} ({image.size / 1e6:.0f} MB) as {body['name']}")
+        with credentials.asking(f"upload {file.path} to the image service"), file.path.open("rb") as data:
             connection.image.post("/images", json=body, raise_exc=True)
             headers = {"Content-Type": "application/octet-stream"}
             connection.image.put(f"{url}/file", data=data, headers=headers, raise_exc=True)

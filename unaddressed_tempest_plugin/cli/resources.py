@@ -1,0 +1,62 @@
+"""What the commands need to know of a cloud's resources, under openstacksdk's names."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    name: str = ""
+    status: str = "active"
+    visibility: str = "private"
+    size: int = 0  # bytes, as stored
+    virtual_size: int = 0  # bytes, as a disk
+    min_ram: int = 0  # MB
+    min_disk: int = 0  # GB
+    os_distro: str = ""
+    os_version: str = ""
+    os_admin_user: str = ""
+
+    @property
+    def is_public(self) -> bool:
+        return self.visibility in ("public", "community")
+
+    @property
+    def disk(self) -> int:
+        """The GB that it needs. Never 0: Nova refuses a flavor with no disk to a member."""
+        return max(1, self.min_disk, -(-(self.virtual_size or self.size) // 2**30))
+
+
+@dataclass(frozen=True)
+class Flavor:
+    id: str
+    name: str = ""
+    ram: int = 0  # MB
+    disk: int = 0  # GB
+    vcpus: int = 1
+    is_public: bool = True
+    is_disabled: bool = False
+    extra_specs: Collection[str] = ()
+
+    def holds(self, image: Image, admin: bool = False) -> bool:
+        """For an admin, a disk of 0 takes the image's size."""
+        return self.ram >= image.min_ram and (self.disk >= image.disk or (admin and not self.disk))
+
+
+@dataclass(frozen=True)
+class Network:
+    id: str
+    name: str = ""
+    project_id: str = ""
+    subnet_ids: Sequence[str] = ()
+    is_shared: bool = False
+    is_default: bool = False
+    is_router_external: bool = False
+    is_port_security_enabled: bool = False
+
+
+class Quota(NamedTuple):
+    limit: int  # -1 for none
+    used: int
