@@ -1,11 +1,8 @@
 """The plan for even workers, as stestr itself reads it."""
 
-import os
-
 import pytest
 from stestr import scheduler
 
-from unaddressed_lab import tempest_run
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.cli import catalog
 from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
@@ -36,10 +33,11 @@ def test_every_test_runs_once_and_with_its_class(tmp_path, workers):
 def test_tempest_takes_the_plan_together_with_a_selection(tmp_path):
     results = tmp_path / "results.subunit"
     nothing = {"service_available.neutron": "false"}  # so each class skips, and needs no cloud
-    with workspace.temporary(nothing, None, os.environ) as space:
+    with workspace.temporary() as space:
+        space.write(nothing)
         selection = ["--regex", claims.ALL_TESTS, "--exclude-regex", r"\.NatTest\."]
         selection += balance.worker_file(space.folder, 2)
-        assert runner.run_tests(space, selection, 2, results)
+        assert not runner.run_tests(space, selection, results).failed
     skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).outcomes]
     assert sorted(skipped) == sorted(classes(IDS) - {"NatTest"})
 
@@ -55,23 +53,3 @@ def test_the_shares_are_even(tmp_path, workers, running):
     loads = [sum(seconds.get(name, 0) for name in classes(s)) for s in shares(tmp_path, workers)]
     assert len(loads) == workers
     assert max(loads) <= 1.1 * sum(loads) / workers
-
-
-@pytest.mark.parametrize(
-    "everything, extra, planned",
-    [
-        (True, [], True),
-        (True, ["--concurrency=2"], True),
-        (False, ["--regex", tempest_run.ALL], True),
-        (False, [], False),
-        (True, ["--serial"], False),
-        (True, ["--concurrency", "1"], False),
-        (True, ["--concurrency", "many"], False),
-        (True, ["--concurrency"], False),
-        (True, ["--worker-file", "mine.yaml"], False),
-        (True, ["--exclude-regex", "slow"], False),
-    ],
-)
-def test_the_lab_plans_only_a_plain_run_of_all_tests(tmp_path, everything, extra, planned):
-    flags = tempest_run._even_workers(tempest_run.arguments(everything, extra), tmp_path)
-    assert ("--worker-file" in flags) == planned

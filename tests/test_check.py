@@ -1,38 +1,29 @@
 """`unaddressed-tempest check`: its judgements over plain data."""
 
-import dataclasses
-import socket
+from dataclasses import replace
 
 import pytest
-from netaddr import IPNetwork
 
+from tests.cloud_stubs import SETTINGS
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli.check import accounts, aims, api, concurrency, judge, quotas
-from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Stop
-from unaddressed_tempest_plugin.cli.check.quotas import Quota
-from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+from unaddressed_tempest_plugin.cli import resources
+from unaddressed_tempest_plugin.cli.check import accounts, judge, quotas, targeting, workers
+from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING
+from unaddressed_tempest_plugin.cli.resources import Quota
+from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.tests import needs
 
-IMAGE = {"name": "tiny", "status": "active", "visibility": "public", "min_ram": 0, "min_disk": 0}
-FLAVOR = {"name": "nano", "ram": 192, "disk": 1, "vcpus": 1, "os-flavor-access:is_public": True}
-NETWORK = {"name": "public", "router:external": True, "shared": True, "subnets": ["s"]}
-GUEST = Image("i", "f", "user", named=False)
-FLOATING = Settings(
-    prefix="tempest",
-    endpoint=GUEST,
-    forwarder=GUEST,
-    ranges={"net1": IPNetwork("192.0.2.0/24"), "net2": IPNetwork("198.51.100.0/24")},
-    management=IPNetwork("10.100.0.0/28"),
-    external_network="n",
-    ssh_network=None,
-    ssh_ip_version=4,
-    key_type="ecdsa",
-    config_drive=True,
-    build_timeout=1,
-    ssh_timeout=1,
-    traffic_timeout=1,
+IMAGE = resources.Image("i", "tiny", visibility="public")
+FLAVOR = resources.Flavor("f", "nano", ram=192, disk=1)
+NETWORK = resources.Network(
+    "n", "public", subnet_ids=["s"], is_shared=True, is_router_external=True
 )
-FIXED = dataclasses.replace(FLOATING, ssh_network="shared")
+FLOATING = SETTINGS
+FIXED = replace(FLOATING, ssh_network="shared")
+
+
+def needed(flavors, floating=True, template=(), own=True):
+    return quotas.needed(flavors, template, floating=floating, own_networks=own, ssh_group=own)
 
 
 def levels(findings):
@@ -47,13 +38,13 @@ def test_only_the_nat_tests_skip_is_an_error():
 
 
 def test_missing_segments_is_named():
-    (found,) = judge.extensions(["all"], set(judge.EXTENSIONS))
+    (found,) = judge.extensions(["all"], set(judge.EXTENSIONS), [])
     assert found.level == ERROR
     assert "enable_service neutron-segments" in found.fix
 
 
 def test_only_declared_extensions_are_missed():
-    (found,) = judge.extensions(["trunk"], set())
+    (found,) = judge.extensions(["trunk"], set(), [])
     assert found.level == WARNING
     assert "declares trunk" in found.text
 
@@ -63,9 +54,9 @@ def test_only_declared_extensions_are_missed():
     [
         (IMAGE, True, OK, "active"),
         (None, True, ERROR, "no image i"),
-        (IMAGE | {"status": "queued"}, True, ERROR, "queued"),
-        (IMAGE | {"visibility": "shared"}, True, ERROR, "new projects"),
-        (IMAGE | {"visibility": "private"}, False, OK, "active"),
+        (replace(IMAGE, status="queued"), True, ERROR, "queued"),
+        (replace(IMAGE, visibility="shared"), True, ERROR, "new projects"),
+        (replace(IMAGE, visibility="private"), False, OK, "active"),
     ],
 )
 def test_image(found, dynamic, level, text):
@@ -75,7 +66,7 @@ def test_image(found, dynamic, level, text):
 
 
 def test_cirros_cannot_forward():
-    cirros = IMAGE | {"name": "CirrOS-0.6.3"}
+    cirros = replace(IMAGE, name="CirrOS-0.6.3")
     assert not list(judge.forwarder("option", IMAGE, named=False))
     assert "will skip" in next(judge.forwarder("option", cirros, named=False)).text
     assert "will fail" in next(judge.forwarder("option", cirros, named=True)).text
@@ -84,16 +75,16 @@ def test_cirros_cannot_forward():
 @pytest.mark.parametrize(
     ("found", "image", "level"),
     [
-        (FLAVOR, IMAGE | {"min_ram": 192, "virtual_size": 2**30}, OK),
+        (FLAVOR, replace(IMAGE, min_ram=192, virtual_size=2**30), OK),
         (None, IMAGE, ERROR),
-        (FLAVOR | {"os-flavor-access:is_public": False}, IMAGE, ERROR),
-        (FLAVOR, IMAGE | {"min_ram": 193}, ERROR),
-        (FLAVOR, IMAGE | {"virtual_size": 2**30 + 1}, ERROR),
-        (FLAVOR | {"disk": 0}, IMAGE, ERROR),
+        (replace(FLAVOR, is_public=False), IMAGE, ERROR),
+        (FLAVOR, replace(IMAGE, min_ram=193), ERROR),
+        (FLAVOR, replace(IMAGE, virtual_size=2**30 + 1), ERROR),
+        (replace(FLAVOR, disk=0), IMAGE, ERROR),
     ],
 )
 def test_flavor(found, image, level):
-    assert judge.flavor("option", "f", found, image, dynamic=True).level == level
+    assert judge.flavor("option", "f", found, image, dynamic=True, member=True).level == level
 
 
 @pytest.mark.parametrize(
@@ -101,12 +92,12 @@ def test_flavor(found, image, level):
     [
         (FLOATING, [NETWORK], OK),
         (FLOATING, [], ERROR),
-        (FLOATING, [NETWORK | {"router:external": False}], ERROR),
-        (FLOATING, [NETWORK | {"subnets": []}], ERROR),
-        (FIXED, [NETWORK | {"router:external": False}], OK),
+        (FLOATING, [replace(NETWORK, is_router_external=False)], ERROR),
+        (FLOATING, [replace(NETWORK, subnet_ids=[])], ERROR),
+        (FIXED, [replace(NETWORK, is_router_external=False)], OK),
         (FIXED, [NETWORK, NETWORK], ERROR),
-        (FIXED, [NETWORK | {"shared": False}], ERROR),
-        (FLOATING, [NETWORK | {"shared": False}], OK),
+        (FIXED, [replace(NETWORK, is_shared=False)], ERROR),
+        (FLOATING, [replace(NETWORK, is_shared=False)], OK),
     ],
 )
 def test_network(settings, matches, level):
@@ -118,9 +109,9 @@ def test_network(settings, matches, level):
     [
         (FLOATING, "172.24.4.0/24", []),
         (FLOATING, "::/0", []),
-        (FLOATING, "10.0.0.0/8", [ERROR]),
+        (FLOATING, "198.0.0.0/11", [ERROR]),
         (FLOATING, "192.0.2.128/25", [WARNING]),
-        (FIXED, "10.0.0.0/8", []),
+        (FIXED, "198.0.0.0/11", []),
         (FIXED, "192.0.2.128/25", [ERROR]),
     ],
 )
@@ -141,9 +132,11 @@ def test_overlaps(settings, cidr, wanted):
     ],
 )
 def test_quotas(changed, floating, project, level, fix):
-    taken = quotas.needed([FLAVOR, FLAVOR, FLAVOR | {"ram": 512}], floating)
+    taken = needed([FLAVOR, FLAVOR, replace(FLAVOR, ram=512)], floating)
     limits = dict.fromkeys(taken, Quota(-1, 50)) | changed
-    (found,) = quotas.judge(taken, {name: q for name, q in limits.items() if q}, project)
+    (found,) = quotas.judge(
+        taken, {name: q for name, q in limits.items() if q}, project, admin=True
+    )
     assert found.level == level
     assert fix in found.fix
 
@@ -152,16 +145,24 @@ def test_only_plain_members_are_checked():
     member = {"project_name": "p", "roles": ["member"]}
     others = [member | {"roles": ["member", "boss"]}, member | {"types": ["admin"]}]
     others += [member | {"roles": ["reader"]}, {"system": "all", "roles": ["member"]}]
-    assert accounts.members([*others, member], "boss") == [member]
+    assert [each for each in [*others, member] if accounts.is_member(each, "boss")] == [member]
 
 
-def test_gives_up_on_silence(monkeypatch):
-    monkeypatch.setattr(api, "PATIENCE", 1)
-    ours, theirs = socket.socketpair()
-    with ours, theirs, pytest.raises(Stop) as stop:
-        ours.settimeout(5)
-        api._ask("network", lambda: ours.recv(1))
-    assert "no answer in 1 s" in stop.value.finding.text
+def test_a_member_is_not_told_to_set_a_quota():
+    (found,) = quotas.judge({"instances": 3}, {"instances": Quota(2, 0)}, "p", admin=False)
+    assert found.fix == "free some, or ask the cloud's operator to raise it to 3"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "offered", "used"),
+    [("b", "ab", "b"), ("", "a", "a"), ("", "ab", None), ("B", "ab", None), ("b", "a", None)],
+)
+def test_region(wanted, offered, used):
+    if used:
+        assert targeting.region("option", wanted, list(offered)) == used
+    else:
+        with pytest.raises(BadInput, match="choose one of: a"):
+            targeting.region("option", wanted, list(offered))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_floating_ips_need_the_router_extension(declared):
 
 
 def test_an_admin_may_boot_a_flavor_with_no_disk():
-    flavor, image = FLAVOR | {"disk": 0}, IMAGE | {"min_disk": 2}
+    flavor, image = replace(FLAVOR, disk=0), replace(IMAGE, min_disk=2)
     assert judge.flavor("option", "f", flavor, image, dynamic=False, member=False).level == OK
 
 
@@ -201,50 +202,79 @@ def test_an_admin_may_boot_a_flavor_with_no_disk():
     ],
 )
 def test_the_default_group_counts_once(groups, rules, wanted):
-    taken = quotas.needed([FLAVOR] * 3, floating=True)
+    taken = needed([FLAVOR] * 3, floating=True)
     found = dict.fromkeys(taken, Quota(-1, 0))
     found |= {"security_group": groups, "security_group_rule": rules}
-    assert levels(quotas.judge(taken, quotas.with_default_group(found), "p")) == wanted
+    assert levels(quotas.judge(taken, quotas.with_default_group(found, []), "p", True)) == wanted
 
 
 def test_the_rule_template_counts():
     template = [{"used_in_default_sg": True, "used_in_non_default_sg": n < 3} for n in range(5)]
-    assert quotas.needed([], True, template=template)["security_group_rule"] == 9
+    assert needed([], True, template=template)["security_group_rule"] == 9
     fresh = dict.fromkeys(quotas.NEW_PROJECT_USES, Quota(20, 0))
     assert quotas.with_default_group(fresh, template)["security_group_rule"].used == 5
 
 
 def test_what_is_not_made_takes_no_quota():
-    taken = quotas.needed([], floating=False, own_networks=False, ssh_group=False)
+    taken = needed([], floating=False, own=False)
     assert (taken["network"], taken["subnet"], taken["security_group"]) == (0, 0, 1)
 
 
-def test_room():
-    taken = {"instances": 3, "router": 0, "port": 11}
-    assert quotas.room(taken, {"instances": Quota(10, 2), "router": Quota(0, 0)}) == 2
-    assert quotas.room(taken, {"port": Quota(-1, 9)}) is None
+@pytest.mark.parametrize(
+    ("servers", "core", "everything"), [(3, 1, 1), (10, 3, 1), (14, 3, 2), (-1, 3, 3), (None, 1, 1)]
+)
+def test_a_members_workers_stay_within_the_quota(servers, core, everything):
+    nat = needed([FLAVOR] * 3)
+    found = {name: Quota(-1, 9) for name in nat if name != "instances"}
+    found |= {"instances": Quota(servers, 0)} if servers else {}
+    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat))]
+    assert [workers.choose(None, {"the quota": room}) for room in rooms] == [core, everything]
+
+
+@pytest.mark.parametrize(
+    ("members", "admins", "held", "wanted"),
+    [
+        ("abL", "", "primary", 2),
+        ("a", "", "primary", 1),
+        ("abcd", "", "alt", 3),
+        ("abcd", "", "alt alt alt", 2),
+        ("abcd", "xL", "admin admin", 1),
+        ("abcd", "x", "admin", 4),
+    ],
+)
+def test_workers_stay_within_the_free_accounts(tmp_path, members, admins, held, wanted):
+    """Each letter is an account. L is locked."""
+    (tmp_path / "L").touch()
+    both = ([accounts.Account({}, "", tmp_path / n) for n in each] for each in (members, admins))
+    assert workers.tightest(workers.by_accounts(*both, held.split()), 4)[1] == wanted
+
+
+def test_workers_that_were_asked_for():
+    assert [workers.choose(asked, {}) for asked in (None, 8)] == [3, 8]
+    with pytest.raises(BadInput, match="--workers 2: the quota has room for 1 worker"):
+        workers.choose(2, {"the quota": 1})
 
 
 def test_more_workers_than_the_tightest_limit():
     limits = {"the accounts file": 4, "the quota": 2}
-    assert not list(concurrency.judge(2, limits))
-    (found,) = concurrency.judge(3, limits)
+    assert not list(workers.judge(2, limits))
+    (found,) = workers.judge(3, limits)
     assert "the quota" in found.text
     assert "--concurrency 2" in found.condition
 
 
 def test_a_lock_is_an_error_only_if_no_member_is_free(tmp_path):
-    locked, free = (accounts.Account(None, name, False, tmp_path / name) for name in "ab")
+    locked, free = (accounts.Account({}, name, tmp_path / name) for name in "ab")
     locked.lock.touch()
-    assert levels(concurrency.locks([locked], [])) == [ERROR]
-    assert levels(concurrency.locks([locked, free], [])) == [WARNING]
-    assert levels(concurrency.locks([free], [locked])) == [WARNING]
+    assert levels(workers.locks([locked], [])) == [ERROR]
+    assert levels(workers.locks([locked, free], [])) == [WARNING]
+    assert levels(workers.locks([free], [locked])) == [WARNING]
 
 
 def test_an_older_tempest_takes_an_account_with_no_roles():
     plain, admin = {"project_name": "p"}, {"project_name": "p", "types": ["admin"]}
-    assert accounts.members([plain, admin], "admin", needs_role=False) == [plain]
-    assert accounts.members([plain, admin], "admin", needs_role=True) == []
+    assert [accounts.is_member(each, "admin", False) for each in (plain, admin)] == [True, False]
+    assert not accounts.is_member(plain, "admin")
 
 
 @pytest.mark.parametrize(
@@ -253,21 +283,21 @@ def test_an_older_tempest_takes_an_account_with_no_roles():
         ({"a": True}, OK, "available"),
         ({"a": False, "b": True}, ERROR, "no working host"),
         ({"b": True}, ERROR, "no zone a"),
-        (None, WARNING, "not checked"),
+        ({}, WARNING, "not checked"),
     ],
 )
 def test_zone(zones, level, text):
-    found = aims.zone("option", "a", zones)
+    found = targeting.zone("option", "a", zones)
     assert found.level == level
     assert text in found.text
 
 
 def test_the_floating_subnet_is_on_the_external_network():
-    assert levels(aims.floating_subnet("s", NETWORK)) == []
-    assert levels(aims.floating_subnet("t", NETWORK)) == [ERROR]
+    assert levels(targeting.floating_subnet("s", NETWORK)) == []
+    assert levels(targeting.floating_subnet("t", NETWORK)) == [ERROR]
 
 
-VLAN = NETWORK | {"project_id": "theirs", "port_security_enabled": True}
+VLAN = replace(NETWORK, project_id="theirs", is_port_security_enabled=True)
 
 
 @pytest.mark.parametrize(
@@ -275,12 +305,12 @@ VLAN = NETWORK | {"project_id": "theirs", "port_security_enabled": True}
     [
         ([], "theirs", True, ERROR),
         ([VLAN, VLAN], "theirs", True, ERROR),
-        ([VLAN | {"shared": False}], "theirs", True, OK),
-        ([VLAN | {"shared": False}], None, False, ERROR),
+        ([replace(VLAN, is_shared=False)], "theirs", True, OK),
+        ([replace(VLAN, is_shared=False)], None, False, ERROR),
         ([VLAN], "ours", True, ERROR),
         ([VLAN], "ours", False, OK),
-        ([VLAN | {"port_security_enabled": False}], None, True, OK),
+        ([replace(VLAN, is_port_security_enabled=False)], None, True, OK),
     ],
 )
 def test_existing_network(matches, project, member, level):
-    assert aims.existing_network("option", "vlan", matches, project, member).level == level
+    assert targeting.existing_network("option", "vlan", matches, project, member).level == level

@@ -60,7 +60,7 @@ def check(tmp_path):
         ("[unaddressed]\nconnectivity = l4", "tempest.conf:2: [unaddressed] connectivity is 'l4'"),
         ("[compute]\nmax_microversion = None", "tempest.conf:2: [compute] max_microversion"),
         ("[compute]\nbuild_timeout = 5m", "tempest.conf:2: Value for option build_timeout"),
-        ("[DEFAULT]\ndebug = ture", "tempest.conf:2: Value for option debug"),
+        ("[DEFAULT]\ndebug = ture", "tempest.conf:2: argument --debug"),
     ],
 )
 def test_an_unreadable_file_gives_2(check, conf, said):
@@ -99,7 +99,7 @@ log_file = x.log
         "warning line 8: nothing reads the section [network_feature_enabled]",
         "ERROR line 11: [compute] has no option max_hosts fix: move it to [unaddressed]",
         "warning line 12: [compute] flavor_ref is set again on line 13",
-        "identity service cannot be used",
+        "to the identity service at",
     ]
     assert code == 1
     assert [words for words in wanted if words not in output] == []
@@ -134,6 +134,10 @@ def test_the_lock_that_tempest_leaves_is_found(check, tmp_path):
     _, output = check(ACCOUNTS)
     assert "ERROR account 1 in accounts.yaml is locked" in output
     assert f"delete locks/{digest}" in output
+
+
+def test_a_quoted_value_has_no_comment(check):
+    assert "comment" not in check(f'{ADMIN}"s3cret #1"')[1]
 
 
 def test_core_leaves_out_the_other_tests_skips(check):

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from openstack.config import loader
 
-from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.run import identity
+from unaddressed_tempest_plugin.cli import clouds_yaml, credentials
 from unaddressed_tempest_plugin.errors import BadInput
 
 CLOUD = """\
@@ -43,9 +42,7 @@ def no_cloud_of_the_users(tmp_path, monkeypatch):
 
 def read(text, name=None):
     Path("clouds.yaml").write_bytes(text.encode() if isinstance(text, str) else text)
-    cloud = credentials.read_cloud(name)
-    identity.refuse_what_tempest_lacks(cloud)
-    return cloud.config["auth"]
+    return clouds_yaml.read(name).config["auth"]
 
 
 @pytest.mark.parametrize("text", [CLOUD, "\ufeff" + CLOUD, CLOUD.replace("\n", "\r\n")])
@@ -80,8 +77,7 @@ def test_an_openrc_outranks_a_cloud_that_was_not_named(monkeypatch):
         (CLOUD.replace("auth_url", "url"), None, "auth_url"),
         (CLOUD.replace("password", "passwd"), None, "there is no password"),
         (CLOUD.replace("username: me", "username:"), None, "username is missing"),
-        (APPLICATION, None, "cannot log in with an application credential"),
-        (APPLICATION.replace("auth_type", "#"), None, "cannot log in with an application cred"),
+        (APPLICATION.replace("v3app", "v3my"), None, "plugin that is not installed"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(text, name, said):
@@ -111,6 +107,6 @@ def test_a_file_that_the_locale_cannot_read_does_not_give_way_to_another():
         "LC_ALL": "C",
         "PYTHONUTF8": "0",
     }
-    script = f"import {credentials.__name__} as credentials; credentials.read_cloud('demo')"
+    script = f"import {clouds_yaml.__name__} as clouds_yaml; clouds_yaml.read('demo')"
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert b"named.yaml is not text in this locale" in done.stderr

@@ -1,6 +1,8 @@
 """The command line as a whole."""
 
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -23,6 +25,7 @@ def test_help_gives_the_exit_codes(command, capsys):
         ("run --image ''", "--image: it is empty"),
         ("run --set debug", "like validation.ping_timeout=60"),
         ("run --os-cloud a --config-file b", "not allowed with"),
+        ("run -- --list-tests", "unrecognized arguments: --list-tests"),
         ("cleanup --run 12", "no run's id"),
     ],
 )
@@ -32,8 +35,15 @@ def test_a_bad_flag_gives_2(line, said, capsys):
     assert said in capsys.readouterr().err
 
 
+def test_help_loads_neither_tempest_nor_the_sdk():
+    command = [sys.executable, "-X", "importtime", "-m", "unaddressed_tempest_plugin.cli", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert loaded & {"argparse", "tempest", "openstack"} == {"argparse"}
+
+
 def test_the_command_that_a_kept_failure_prints_is_accepted(monkeypatch):
-    monkeypatch.setattr(credentials, "connections", lambda cloud, path, region: str(path))
+    monkeypatch.setattr(credentials, "connections", lambda cloud, path, region, cacert: str(path))
     monkeypatch.setattr(cleanup, "run", lambda *given: given)
     printed = shlex.split(kept.cleanup_command("/my lab/tempest.conf"))
     assert main(printed[1:]) == ("/my lab/tempest.conf", True, marks.this_run())

@@ -1,31 +1,50 @@
-"""What `run` chooses, and how many workers it starts."""
+"""What `run` chooses from plain facts, and what its flags mean."""
 
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from unaddressed_tempest_plugin.cli.check.accounts import Account
+from unaddressed_tempest_plugin.cli import report
 from unaddressed_tempest_plugin.cli.main import parser
-from unaddressed_tempest_plugin.cli.run import arguments, choose, upload, workers
+from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
+from unaddressed_tempest_plugin.cli.run import arguments, choose, plan, selection, upload
 from unaddressed_tempest_plugin.errors import BadInput
 
-SMALL = choose.Needs(size=28 * 2**20, virtual_size=2**28)
-STOCK = choose.Needs(size=400 * 2**20, virtual_size=3 * 2**30 + 1)
+SMALL = Image("i", "small", visibility="public", size=28 * 2**20, os_distro="Debian")
+STOCK = Image("j", "stock", size=400 * 2**20, virtual_size=3 * 2**30 + 1, os_admin_user="cloud")
 
 
 def thing(id, **fields):
-    return SimpleNamespace(**{"id": id, "name": id, **fields})
+    return Image(id, **{"name": id, **fields})
 
 
 def flavor(id, ram, disk, **fields):
-    usual = {"vcpus": 1, "is_disabled": False, "is_public": True, "extra_specs": {}}
-    return thing(id, ram=ram, disk=disk, **usual | fields)
+    return Flavor(id, id, ram, disk, **fields)
 
 
 def network(id, **fields):
-    usual = {"is_router_external": True, "subnet_ids": ["s"], "is_default": False}
-    return thing(id, **usual | fields)
+    return Network(id, id, **{"is_router_external": True, "subnet_ids": ["s"]} | fields)
+
+
+def typed(flags):
+    parsed = parser().parse_args(["run", *flags.split()])
+    return arguments.read(parsed, selection.read([]), report.Options())
+
+
+def chosen(flags, role="member"):
+    facts = SimpleNamespace(
+        token=SimpleNamespace(role_names=[role], project_domain_name="Ours"),
+        images=lambda **_: [SMALL, STOCK],
+        flavors=lambda: FLAVORS,
+        networks=lambda **_: [network("public")],
+        extensions=lambda: {"port-security"},
+        microversion=lambda: "2.96",
+        hosts=lambda zone: 5,
+    )
+    result = plan.Plan()
+    plan.choose_all(result, facts, typed(flags))
+    return result.options
 
 
 FLAVORS = [
@@ -51,10 +70,10 @@ def test_no_flavor_fits():
         choose.flavor([flavor("tiny", 512, 1)], STOCK)
 
 
-def test_a_resize_never_shrinks_the_disk():
+def test_a_resize_grows_and_never_shrinks_the_disk():
     first = flavor("first", 512, 10)
     assert choose.larger_flavor([first, *FLAVORS], SMALL, first).id == "small"
-    assert choose.larger_flavor([first], SMALL, first) is None
+    assert choose.larger_flavor([first, flavor("twin", 512, 10)], SMALL, first) is None
 
 
 @pytest.mark.parametrize(
@@ -77,7 +96,7 @@ def test_nothing_ambiguous_is_guessed():
     with pytest.raises(BadInput, match="their ids: 1, 2"):
         choose.named("--image", "twin", [thing("1", name="twin"), thing("2", name="twin")])
     with pytest.raises(BadInput, match="--ssh-user"):
-        choose.ssh_user(thing("a", os_admin_user=None, os_distro=None))
+        choose.ssh_user(thing("a", os_distro="plan9"))
 
 
 def test_an_id_outranks_a_name():
@@ -87,7 +106,7 @@ def test_an_id_outranks_a_name():
 def test_an_image_file_is_known_by_its_content(tmp_path):
     path = tmp_path / "disk.img"
     path.write_bytes(b"QFI\xfb" + bytes(20) + (5 * 2**30).to_bytes(8, "big"))
-    assert (upload.read(path).disk_format, upload.read(path).needs.disk) == ("qcow2", 5)
+    assert (upload.read(path).disk_format, upload.read(path).image.disk) == ("qcow2", 5)
     path.write_bytes(bytes(510) + b"\x55\xaa")
     assert upload.read(path).disk_format == "raw"
     path.write_bytes(b"\xfd7zXZ")
@@ -96,37 +115,51 @@ def test_an_image_file_is_known_by_its_content(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("members", "admins", "everything", "wanted"),
+    ("flags", "role", "dynamic", "hosts", "user"),
     [
-        ("a", "", False, 1),
-        ("a", "", True, 1),
-        ("ab", "", False, 2),
-        ("aab", "", False, 1),  # two would share one quota
-        ("abL", "", False, 2),
-        ("abcd", "", True, 2),
-        ("abcd", "x", True, 1),
-        ("abcd", "xL", True, 1),
+        ("--image small", "member", False, 1, "debian"),
+        ("--image small --hosts 2 --ssh-user me", "member", False, 2, "me"),
+        ("--image small", "Admin", True, 5, "debian"),
+        ("--image small --no-new-projects", "admin", False, 5, "debian"),
+        ("--image small --flavor private", "admin", False, 5, "debian"),
+        ("--image stock", "admin", False, 5, "cloud"),
     ],
 )
-def test_workers_stay_within_the_free_accounts(tmp_path, members, admins, everything, wanted):
-    """Each letter is an account's project. L's account is locked."""
-    (tmp_path / "L").touch()
-
-    def accounts(projects):
-        return [Account(SimpleNamespace(project_name=p), "", False, tmp_path / p) for p in projects]
-
-    assert workers.allowed_by_accounts(accounts(members), accounts(admins), everything) == wanted
+def test_only_an_admin_with_public_things_gets_new_projects(flags, role, dynamic, hosts, user):
+    names = "auth.use_dynamic_credentials", "compute.min_compute_nodes", "validation.image_ssh_user"
+    assert [*map(chosen(flags, role).get, names)] == [dynamic, hosts, user]
 
 
-def test_workers_that_were_asked_for():
-    assert [workers.limit(*each) for each in ((None, None), (None, 2), (8, None))] == [3, 2, 8]
-    with pytest.raises(BadInput, match="--workers 2: the accounts allow 1 worker"):
-        workers.limit(2, 1)
+def test_a_cloud_without_ip_allocation_is_an_error_and_no_skip():
+    declared = chosen("--image small")["network-feature-enabled.api_extensions"]
+    assert declared == "ip_allocation,port-security"
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [("--new-projects", "admin role"), ("--flavor large --with resize", "no larger flavor")],
+)
+def test_what_the_cloud_cannot_give_is_refused(flags, said):
+    with pytest.raises(BadInput, match=said):
+        chosen(f"--image small {flags}")
+
+
+def test_flags_for_tempest(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("list").touch()
+    picked = selection.read(["--load-list", "list", "--serial"])
+    assert (picked.picks_tests, picked.workers) == (True, 1)
+    assert picked.flags(1)[-1] == f"--load-list={tmp_path}/list"
+    fewer = selection.read(["--exclude-regex", "slow"])
+    assert not fewer.picks_tests
+    assert fewer.flags(2, "all", "core")[2:] == ["--regex", "all", "--exclude-regex=slow|core"]
+    with pytest.raises(BadInput, match="not a regular expression"):
+        selection.read(["--regex", "("])
 
 
 def test_flags_become_options():
     flags = "--zone east --with Live-Migration --max-microversion v2.79 --set Default.debug=true"
-    assert arguments.options(parser().parse_args(["run", *flags.split()])) == {
+    assert typed(flags).options == {
         "unaddressed.availability_zone": "east",
         "compute-feature-enabled.live_migration": True,
         "compute.max_microversion": "2.79",
@@ -146,4 +179,4 @@ def test_flags_become_options():
 )
 def test_flags_that_conflict(flags, config_file, said):
     with pytest.raises(BadInput, match=said):
-        arguments.refuse_conflicts(parser().parse_args(["run", *flags.split()]), config_file)
+        arguments.refuse_conflicts(typed(flags), config_file)

@@ -10,23 +10,25 @@ import pytest
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
 from unaddressed_tempest_plugin.cli.main import main
-from unaddressed_tempest_plugin.cli.run import command, plan, runner, signals, upload
+from unaddressed_tempest_plugin.cli.run import command, plan, progress, runner, signals, upload
 from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.errors import Interrupted
+from unaddressed_tempest_plugin.settings import handover
 
 
 @pytest.fixture
 def run(monkeypatch):
     """Each script stands for one `tempest run`. Gives the exit code."""
-    chosen = plan.Plan(account={"password": "s3cret"}, source=["--os-cloud", "my cloud"])
+    chosen = plan.Plan(facts=mock.Mock(), source=["--os-cloud", "my cloud"])
     monkeypatch.setattr(plan, "from_cloud", lambda args: chosen)
-    monkeypatch.setattr(command, "_is_ready", lambda *_: start.ready)
+    monkeypatch.setattr(command.conf, "load", lambda path: path)
+    monkeypatch.setattr(command.check, "is_ready", lambda *_: start.ready)
 
     def start(*scripts, flags=()):
         waiting = list(scripts)
 
-        def run_tests(space, selection, workers, stream):
-            return runner._follow([sys.executable, "-c", waiting.pop(0)], space, stream)
+        def run_tests(space, flags, stream):
+            return runner.follow([sys.executable, "-c", waiting.pop(0)], space, stream)
 
         monkeypatch.setattr(runner, "run_tests", run_tests)
         code = main(["run", "--os-cloud", "any", "--json", "json", *flags])
@@ -57,6 +59,29 @@ def test_all_goes_on_only_after_the_core_passed(run):
     )
 
 
+def test_picked_tests_give_their_own_exit_code_whatever_check_says(run):
+    run.ready, flags = False, ["--", "--regex", "Nat"]
+    begun = event(NAT, "exists") + event(NAT, "inprogress")
+    assert run(writing(begun + event(NAT, "success")), flags=flags) == 0
+    assert run(writing(begun + event(NAT, "fail")), flags=flags) == 1
+    assert run("", flags=flags) == 1
+
+
+def test_progress_says_at_once_why(run, capsys):
+    why = {"file_name": "traceback", "file_bytes": b"Traceback:\n  File\nError: no way"}
+    watcher = progress.Progress()
+    watcher.status(test_id=NAT, **why)
+    watcher.status(test_id=NAT, test_status="fail")
+    assert capsys.readouterr().out.splitlines()[-1].strip() == "Error: no way"
+
+
+def test_the_tests_get_the_socket_and_no_secret(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("OS_APPLICATION_CREDENTIAL_SECRET", "s3cret")
+    run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(str(os.environ))")
+    assert handover.VARIABLE in Path("seen").read_text()
+    assert "s3cret" not in Path("seen").read_text()
+
+
 def test_an_earlier_run_is_never_judged(run, capsys):
     store(GOOD)
     assert run("raise SystemExit('no such plugin')") == 2
@@ -80,12 +105,12 @@ def test_a_kept_failure_names_the_cloud_and_not_the_temporary_file(run, tmp_path
     assert "cleanup --os-cloud 'my cloud' --run" in kept.cleanup_command("temporary.conf")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT])
 def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, number):
     cleaned, when_deleted = tmp_path / "cleaned", []
     Path("disk").write_bytes(b"QFI\xfb")
-    run.plan.image_file, run.plan.connection = upload.read(Path("disk")), mock.Mock()
-    glance = run.plan.connection.image
+    run.plan.image_file = upload.read(Path("disk"))
+    glance = run.plan.facts.connection.image
     glance.delete_image.side_effect = lambda *_, **__: when_deleted.append(cleaned.exists())
     script = f"""
 import os, signal
@@ -94,7 +119,8 @@ os.kill(os.getppid(), {int(number)})
 if signal.sigtimedwait([signal.SIGINT], 60):
     open({str(cleaned)!r}, "w")
 """
-    assert run(script) == 128 + number
+    assert run(writing(GOOD) + script) == 128 + number
+    assert NAT in Path("json").read_text()
     assert (when_deleted, verdict()) == ([True], "incomplete")
     sent = glance.post.call_args.kwargs["json"]
     assert (sent["visibility"], marks.read(*sent["tags"]).run) == ("private", marks.this_run())

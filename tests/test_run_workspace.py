@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,23 +27,19 @@ def read(*files):
 @pytest.mark.parametrize("password", AWKWARD)
 def test_any_value_reaches_tempest_as_it_is(password, monkeypatch):
     options = {"auth.admin_password": password}
-    with workspace.temporary(options, {"password": password}, {}) as space:
+    with workspace.temporary() as space:
+        space.write(options)
         assert read(space.config_file) == password
-        accounts = yaml.safe_load((space.folder / "etc/accounts.yaml").read_text())
-        assert accounts == [{"password": password}]
-    with workspace.temporary(options, None, {}, Path("users.conf")) as space:
+        space.use(Path("users.conf"), options)
         for name, value in space.environment.items():
             monkeypatch.setenv(name, value)
         assert read() == password
 
 
-def test_no_secret_is_on_disk_and_the_folder_goes():
-    with workspace.temporary(
-        {"auth.admin_password": "s3cret"}, {"password": "s3cret"}, {}
-    ) as space:
-        files = [f for f in space.folder.rglob("*") if f.is_file() and not f.is_symlink()]
-        assert [file.name for file in files] == [".stestr.conf"]
-        assert "s3cret" not in f"{files[0].read_text()}{space.environment}"
+def test_the_folder_is_private_has_room_for_a_socket_and_goes(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / ("long" * 20)))
+    with workspace.temporary() as space:
+        assert (space.folder.stat().st_mode & 0o777, len(bytes(space.folder)) < 97) == (0o700, True)
     assert not space.folder.exists()
 
 
@@ -50,7 +47,7 @@ def test_kill_9_ends_the_tests_and_removes_the_folder():
     script = """
 import sys
 from unaddressed_tempest_plugin.cli.run import workspace
-with workspace.temporary({}, None, {}) as space:
+with workspace.temporary() as space:
     space.watch(int(sys.argv[1]))
     print(space.folder, flush=True)
     input()
@@ -61,15 +58,16 @@ with workspace.temporary({}, None, {}) as space:
         subprocess.Popen([sys.executable, "-c", script, str(tests.pid)], **pipes) as run,
     ):
         folder = Path(run.stdout.readline().strip())
-        assert (folder / "etc").is_dir()
+        assert folder.is_dir()
         run.kill()
         assert tests.wait(60) == -signal.SIGKILL
     waiting.until("the folder to go", lambda: not folder.exists(), 60, interval=0.01)
 
 
 def test_a_kept_workspace_is_the_users_alone(tmp_path):
-    space = workspace.kept(tmp_path, {"auth.admin_password": "s3cret"}, {"password": "x"}, {})
-    assert read(space.config_file) == "s3cret"
+    workspace.Workspace(tmp_path).write({"auth.use_dynamic_credentials": False}, {"password": "x"})
+    accounts = yaml.safe_load((tmp_path / "etc/accounts.yaml").read_text())
+    assert accounts == [{"password": "x", "roles": ["member"]}]
     assert [file.stat().st_mode & 0o777 for file in (tmp_path / "etc").iterdir()] == [0o600] * 2
     with pytest.raises(BadInput, match="new or empty folder"):
         workspace.require_empty(tmp_path)
@@ -77,5 +75,5 @@ def test_a_kept_workspace_is_the_users_alone(tmp_path):
 
 def test_a_line_break_cannot_add_an_option(tmp_path):
     with pytest.raises(BadInput, match="line break"):
-        workspace.kept(tmp_path, {"unaddressed.cloud_description": "a\n[auth]"}, None, {})
+        workspace.Workspace(tmp_path).write({"unaddressed.cloud_description": "a\n[auth]"})
     assert not list(tmp_path.iterdir())

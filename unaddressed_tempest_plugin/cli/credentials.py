@@ -88,7 +88,7 @@ def log_in(
         token = access(connection)
     except exceptions.Unauthorized:
         raise Stop(
-            f"Keystone refuses {who}: a wrong or expired secret, or a wrong user, project or domain",
+            f"Keystone refuses {who}: a wrong or expired secret, user, project or domain",
             f"correct {origin}",
         ) from None
     except (*_CLOUD_ERRORS, OSError, ValueError) as error:
@@ -169,5 +169,9 @@ def _require_certificates(path: str) -> None:
     try:
         ssl.create_default_context(cafile=path)
     except OSError as error:
-        problem = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise Stop(f"the CA file {path} cannot be used: {problem}", f"correct {_CA_OPTIONS}") from None
+        problem = (
+            "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        )
+        raise Stop(
+            f"the CA file {path} cannot be used: {problem}", f"correct {_CA_OPTIONS}"
+        ) from None

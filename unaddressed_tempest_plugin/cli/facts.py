@@ -81,7 +81,9 @@ class Facts:
         found.pop("id", None)
         if defaults:
             return {name: Quota(limit, 0) for name, limit in found.items()}
-        return {name: Quota(q["limit"], q.get("in_use", q.get("used"))) for name, q in found.items()}
+        return {
+            name: Quota(q["limit"], q.get("in_use", q.get("used"))) for name, q in found.items()
+        }
 
     def _list(self, service: str, name: str, kind: type[T], filters: Mapping[str, Any]) -> list[T]:
         def read(api: Any) -> list[T]:

@@ -46,7 +46,7 @@ def _add_run(commands: Any) -> None:
     command = commands.add_parser(
         "run",
         help="test a cloud, and give the verdict",
-        usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...] [-- TEMPEST-RUN-FLAG ...]",
+        usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...] [-- TEMPEST-FLAGS]",
         description="Choose what a cloud offers, check it, run the tests, and give the verdict.",
         epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input. If the flags "
         "after -- select tests: 0 if tests ran and none failed, or else 1.",
@@ -149,5 +149,7 @@ def _outputs(args: argparse.Namespace) -> report.Options:
 def _cleanup(args: argparse.Namespace) -> int:
     from unaddressed_tempest_plugin.cli import credentials
 
-    connections = credentials.connections(args.os_cloud, args.config_file, args.os_region_name, args.os_cacert)
+    connections = credentials.connections(
+        args.os_cloud, args.config_file, args.os_region_name, args.os_cacert
+    )
     return cleanup.run(connections, args.yes, args.only_run)

@@ -34,7 +34,9 @@ class _Retry(urllib3.Retry):
         response, error, pool = facts.get("response"), facts.get("error"), facts["_pool"]
         if response is not None:
             what = f"HTTP {response.status}"
-            final = response.status not in _PASSING and not _is_page(response.status, response.headers)
+            final = response.status not in _PASSING and not _is_page(
+                response.status, response.headers
+            )
         else:
             what = "no answer"
             silent = type(error) in (ConnectTimeoutError, ReadTimeoutError)  # we have waited enough

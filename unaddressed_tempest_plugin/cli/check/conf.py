@@ -111,5 +111,3 @@ def _bad_value(path: Path, lines: Lines, said: str) -> BadInput:
 
 def _at(path: Path, number: int | None) -> str:
     return f"{path}:{number}" if number else str(path)
-
-

@@ -20,7 +20,7 @@ EXTENSIONS = {
     "rbac-policies": "set core_plugin = ml2",
     "router": "add router or ovn-router to service_plugins",
     "trunk": "add trunk to service_plugins",
-    "vlan-transparent": "use a mechanism driver that has VLAN transparency, such as ovn,",
+    "vlan-transparent": "use a mechanism driver with VLAN transparency (ovn)",
     "segment": "add segments to service_plugins",
 }
 _HOW_TO_GET = EXTENSIONS | {

@@ -29,7 +29,9 @@ class Survey:
     login: the one that `run` hands to the tests, in place of tempest.conf's accounts.
     """
 
-    def __init__(self, workers: int, core: bool, timeout: float, login: Facts | None = None) -> None:
+    def __init__(
+        self, workers: int, core: bool, timeout: float, login: Facts | None = None
+    ) -> None:
         self._workers, self._core, self._timeout, self._login = workers, core, timeout, login
         self._dynamic = CONF.auth.use_dynamic_credentials
         self._extensions: set[str] | None = None
@@ -108,7 +110,10 @@ class Survey:
         found = quotas.with_default_group(facts.quotas(defaults=self._dynamic), template)
         is_admin = self._dynamic or not member
         yield from quotas.judge(needs, found, None if self._dynamic else name, is_admin)
-        for limits, taken in (self.core_limits, needs), (self.limits, quotas.of_largest_class(needs)):
+        for limits, taken in (
+            (self.core_limits, needs),
+            (self.limits, quotas.of_largest_class(needs)),
+        ):
             if not self._dynamic and (room := quotas.room(taken, found)) < users and users > 1:
                 limits[f"the quota of project {name}"] = room
 
@@ -148,7 +153,9 @@ def _regions(facts: Facts) -> Iterator[Finding]:
             yield Finding(WARNING, problem, f"write {used}, which Tempest will take")
 
 
-def _guests(facts: Facts, settings: Settings, member: bool) -> Generator[Finding, None, list[Flavor]]:
+def _guests(
+    facts: Facts, settings: Settings, member: bool
+) -> Generator[Finding, None, list[Flavor]]:
     """Returns the flavors of the NAT test's servers."""
     dynamic, known = CONF.auth.use_dynamic_credentials, {each.id: each for each in facts.flavors()}
 
@@ -159,7 +166,9 @@ def _guests(facts: Facts, settings: Settings, member: bool) -> Generator[Finding
     for guest, middle in (settings.endpoint, False), (settings.forwarder, True):
         image = None
         if not CONF.service_available.glance:
-            yield Finding(WARNING, "images are not checked", "set [service_available] glance = true")
+            yield Finding(
+                WARNING, "images are not checked", "set [service_available] glance = true"
+            )
         elif guest.id:
             image = facts.image(guest.id)
             yield judge.image(_option("image_ref", middle), guest.id, image, dynamic)
@@ -171,7 +180,9 @@ def _guests(facts: Facts, settings: Settings, member: bool) -> Generator[Finding
         yield flavor(_option("flavor_ref", middle), guest.flavor, image)
     if CONF.compute_feature_enabled.resize:
         try:
-            found = flavor(_option("flavor_ref_alt", True), configured.resize_flavor(settings), image)
+            found = flavor(
+                _option("flavor_ref_alt", True), configured.resize_flavor(settings), image
+            )
         except ConfigError as error:
             found = Finding(ERROR, error.problem, error.fix)
         yield dataclasses.replace(found, level=WARNING) if found.level == ERROR else found

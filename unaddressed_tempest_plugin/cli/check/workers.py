@@ -11,7 +11,9 @@ Limits = Mapping[str, float]  # how many classes fit, by what holds no more
 DEFAULT = 3  # workers mostly wait, so this is about the load on the cloud and not about our cores
 
 
-def by_accounts(members: Sequence[Account], admins: Sequence[Account], held: Sequence[str]) -> Limits:
+def by_accounts(
+    members: Sequence[Account], admins: Sequence[Account], held: Sequence[str]
+) -> Limits:
     """held: the kind of each account that the classes take. All take a member; a few, more."""
     free, free_admins = (sum(not each.is_locked for each in kind) for kind in (members, admins))
     limits = {"the accounts file": max(free - held.count("alt"), free // 2)}

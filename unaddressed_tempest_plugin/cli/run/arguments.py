@@ -129,7 +129,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="give each test class a new project, as only an admin can",
     )
-    add("--workers", type=count, metavar="N", help="default: what accounts and quota allow, up to 3")
+    add(
+        "--workers", type=count, metavar="N", help="default: what accounts and quota allow, up to 3"
+    )
     add("--ssh-timeout", type=count, metavar="SECONDS", help="for a guest to boot; default: 600")
     add(
         "--set",
@@ -155,7 +157,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--description", type=text, metavar="TEXT", help="words about the cloud, for the report")
 
 
-def read(parsed: argparse.Namespace, tests: selection.Selection, outputs: report.Options) -> Arguments:
+def read(
+    parsed: argparse.Namespace, tests: selection.Selection, outputs: report.Options
+) -> Arguments:
     if parsed.external_network and parsed.ssh_network:
         raise BadInput("give --external-network or --ssh-network, not both")
     if both := set(parsed.features_on) & set(parsed.features_off):

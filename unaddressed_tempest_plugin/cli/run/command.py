@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import io
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -33,6 +34,7 @@ from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import handover
 
 _INCOMPLETE = 2
+_SECRET = re.compile(r"OS_([A-Z]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
 _PATIENCE = 60  # seconds for each answer while checking
 
 
@@ -95,6 +97,8 @@ def _prepare(
         login = chosen.facts
         assert login
         tokens = functools.partial(identity.token, login.connection)
+        for name in list(filter(_SECRET.fullmatch, os.environ)):
+            del os.environ[name]  # the tests need none of an openrc's secrets
         os.environ |= stack.enter_context(handover.serving(space.folder / "login", tokens))
         stack.callback(os.environ.pop, handover.VARIABLE)
         space.write(chosen.options)
@@ -140,7 +144,9 @@ def _write_config(args: Arguments, folder: Path) -> int:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         if chosen.image_file:
-            removal = stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
+            removal = stack.enter_context(
+                upload.uploaded(chosen.facts.connection, chosen.image_file)
+            )
         space.write(chosen.options, identity.stored(chosen.facts.connection))
         print()
         conf.load(space.config_file)

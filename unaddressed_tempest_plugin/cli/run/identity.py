@@ -18,7 +18,7 @@ def refuse_what_tempest_lacks(cloud: Any, stored: bool) -> None:
     """cloud: the SDK's CloudRegion. stored: the login is for a tempest.conf that outlives us."""
     if stored and (kind := cloud.config["auth_type"]) not in ("password", "v3password"):
         raise BadInput(
-            f"--write-config needs a password login, as a tempest.conf cannot hold auth_type {kind}. "
+            f"--write-config needs a password login, as tempest.conf cannot hold {kind}. "
             "Leave it out, and pick tests with `run -- --regex PATTERN`"
         )
     if cloud.config.get("cert"):
@@ -82,4 +82,6 @@ def _interface(connection: Any, service: str) -> tuple[str, list[str]]:
         interface = interface.removesuffix("URL")
         if offered := credentials.regions(connection, service, interface):
             return interface, offered
-    raise BadInput(f"the catalog has no {wanted} endpoint of the {service} service. Correct interface")
+    raise BadInput(
+        f"the catalog has no {wanted} endpoint of the {service} service. Correct interface"
+    )

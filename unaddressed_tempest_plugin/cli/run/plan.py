@@ -103,7 +103,9 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
                 f"--image-file uploads privately, and {path} runs the tests in several projects. "
                 "Upload a public image, and name it with --image"
             )
-        for flag, (name, wanted) in zip(("--flavor", "--resize-flavor"), flavors.items(), strict=True):
+        for flag, (name, wanted) in zip(
+            ("--flavor", "--resize-flavor"), flavors.items(), strict=True
+        ):
             if wanted:
                 flavor = choose.named(flag, wanted, facts.flavors())
                 plan.options[f"unaddressed.forwarder_{name}"] = flavor.id
@@ -167,7 +169,10 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
         network = choose.named("--external-network", args.external_network, external)
     else:
         network = choose.external_network(external, facts.gateways() if len(external) > 1 else [])
-    plan.options |= {"validation.connect_method": "floating", "network.public_network_id": network.id}
+    plan.options |= {
+        "validation.connect_method": "floating",
+        "network.public_network_id": network.id,
+    }
     _say("network", f"floating IPs from {network.name}", "--external-network, --ssh-network")
 
 

@@ -50,4 +50,6 @@ def read(words: Sequence[str]) -> Selection:
         except re.error as error:
             raise BadInput(f"{given[name]!r} is not a regular expression: {error}") from None
     picks = any(given[name] for name in ("regex", "smoke", "include-list", "load-list"))
-    return Selection(picks, max(given["concurrency"] or 0, 0) or None, given["exclude_regex"], others)
+    return Selection(
+        picks, max(given["concurrency"] or 0, 0) or None, given["exclude_regex"], others
+    )

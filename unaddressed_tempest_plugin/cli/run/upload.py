@@ -63,7 +63,10 @@ def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]
     with contextlib.ExitStack() as removal, marks.Heartbeat(mark_again):
         removal.callback(_remove, connection, image.id)
         print(f"Uploading {file.path} ({image.size / 1e6:.0f} MB) as {body['name']}")
-        with credentials.asking(f"upload {file.path} to the image service"), file.path.open("rb") as data:
+        with (
+            credentials.asking(f"upload {file.path} to the image service"),
+            file.path.open("rb") as data,
+        ):
             connection.image.post("/images", json=body, raise_exc=True)
             headers = {"Content-Type": "application/octet-stream"}
             connection.image.put(f"{url}/file", data=data, headers=headers, raise_exc=True)

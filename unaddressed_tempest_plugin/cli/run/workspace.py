@@ -39,7 +39,7 @@ class Workspace:
             "DEFAULT.log_file": "tempest.log",
             "oslo_concurrency.lock_path": self.folder / "locks",
         }
-        if login and options["auth.use_dynamic_credentials"]:
+        if login and escape(options["auth.use_dynamic_credentials"]).lower() == "true":
             own |= {f"auth.admin_{name}": value for name, value in login.items()}
         elif login:  # Tempest looks for the role member, whatever the cloud's is
             files["accounts.yaml"] = yaml.safe_dump([{**login, "roles": ["member"]}])
