@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.guest.shell import Shell
@@ -34,6 +35,7 @@ class World(contextlib.ExitStack):
     def __init__(self, folder, ends="tiny", middle="tiny", missing_tool_fails=True):
         super().__init__()
         self.folder, self.pids = folder, {}
+        self.mtus, self.existing = {"net1": MTU, "net2": MTU}, False
         self.cloud = Shell("cloud", self._namespace("cloud", os.environ["PATH"]))
         self.switch("echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6")
         self.switch("for f in /proc/sys/net/bridge/*-call-*; do [ ! -e $f ] || echo 0 >$f; done")
@@ -76,9 +78,11 @@ class World(contextlib.ExitStack):
         )
 
     def line(self, addresses=V4):
+        for guest, net in PLUGS:
+            self.switch(f"ip link set {guest}-{net} mtu {self.mtus[net]}")
         return Line(
             *(
-                Nic(self.guests[guest], Port(f"{guest}-{net}", mac, net, MTU, ip), addresses is V6)
+                Nic(self.guests[guest], self._port(guest, net, mac, ip), addresses is V6)
                 for (guest, net), mac, ip in zip(PLUGS, self.macs, addresses, strict=True)
             )
         )
@@ -87,7 +91,27 @@ class World(contextlib.ExitStack):
         """An unaddressed NIC of a further guest."""
         if guest not in self.guests:
             self._boot(guest, "tiny", True)
-        return Nic(self.guests[guest], Port(f"{guest}-{net}", self._plug(guest, net), net, MTU))
+        return Nic(self.guests[guest], self._port(guest, net, self._plug(guest, net)))
+
+    def _port(self, guest, net, mac, address=None):
+        return Port(f"{guest}-{net}", mac, net, self.mtus[net], address, self.existing)
+
+    def delay(self, port, seconds):
+        """Hold each frame to or from a port of the cloud's for so long. The kernel has no netem."""
+        relay = [sys.executable, str(Path(__file__).with_name("relay.py")), port, "inner", seconds]
+        self.switch(
+            f"""
+            ip link set {port} nomaster
+            ip link add name inner up type veth peer name outer
+            ip link set outer master {port[-4:]} up
+            """
+        )
+        enter = ["nsenter", "-n", "-t", self.pids["cloud"]]
+        process = self.enter_context(
+            subprocess.Popen(map(str, enter + relay), stdout=subprocess.PIPE)
+        )
+        self.callback(process.kill)
+        assert process.stdout.readline()
 
     def _boot(self, name, tools, missing_tool_fails):
         shell = Shell(name, self._namespace(name, self._toolset(tools)))

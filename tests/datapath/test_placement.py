@@ -10,7 +10,7 @@ from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.router import Router
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import artifacts
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.pairs import Pairs
 from unaddressed_tempest_plugin.traffic.ping import Pinging
 
@@ -86,12 +86,11 @@ def test_duplicates_are_placed(world, traffic, which, source, target):
     assert check.problem.startswith(f"Duplicated on {target[-4:]}")
 
 
-def test_an_unknown_place_blames_nobody(world, traffic):
+def test_a_receiver_that_ignores_pings_is_the_guests_problem(world, traffic):
     nat = running_nat(world)
     world.inside("third", "echo 1 >/proc/sys/net/ipv4/icmp_echo_ignore_all")
-    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
-    assert check.blamed == []
-    assert "The place is not known" in check.diagnosis
+    with pytest.raises(GuestError, match="Lost inside the guest third"):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
 
 
 def test_a_packet_that_came_with_an_unfinished_checksum_blames_nobody(world, traffic):
@@ -210,3 +209,17 @@ def test_a_dead_listener_is_the_guests_problem(world, traffic):
     with pytest.raises(GuestError, match=r"guest third.*did not listen"):
         traffic.delivered("NAT", nat.flows[:1], [PROBES["tcp"]])
     assert traffic.record.checks[-1].blamed == ["third"]
+
+
+@pytest.mark.parametrize("match", ["ether type arp", "ip protocol icmp"])
+@pytest.mark.parametrize("host", ["other", "same", ""])
+def test_a_loss_between_hosts_says_so(world, traffic, match, host):
+    nat = running_nat(world)
+    nat.guest.host, nat.line.third.guest.host = "same", host
+    world.filter(f"oifname third-net2 {match} drop")
+    with pytest.raises(TrafficError) as caught, traffic.listening_for_leaks(nat.line):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
+    apart, said = host == "other", str(caught.value)
+    assert caught.value.lost_between_hosts == [(nat.line.right, nat.line.third)] * apart
+    assert ("Each loss is where traffic changes host" in said) == apart
+    assert ("The cause may be" in said) != apart

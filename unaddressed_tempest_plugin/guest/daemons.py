@@ -1,4 +1,4 @@
-"""Taking one NIC from the guest's network daemons. They keep running for the management NIC.
+"""Taking a NIC from the guest's firewall and network daemons. They keep the management NIC.
 
 Netplan and ifupdown are no daemons: they hand a NIC to one of those here.
 Nothing is written to the guest's disk, so its next boot is as the image intends.
@@ -37,12 +37,33 @@ while IFS== read -r key value; do
     [ "$key" != ADMIN_STATE ] || echo $value
 done </run/systemd/netif/links/$index
 """
-NETWORK_MANAGER_STATE = "LC_ALL=C nmcli -g GENERAL.STATE device show {name} 2>&1"
+NETWORK_MANAGER_STATE = "nmcli -g GENERAL.STATE device show {name} 2>&1"
 DHCP_CLIENTS = "dhclient", "udhcpc", "udhcpc6"
+# Policies open before rules go, or SSH would be cut. Legacy tables that are not loaded stay so.
+CLEAR_FIREWALL = """
+[ ! -d /run/firewalld ] || systemctl stop firewalld
+nft flush ruleset && nft_tables= || nft_tables="raw mangle nat filter"
+for tool in iptables ip6tables iptables-legacy ip6tables-legacy; do
+    command -v $tool || continue
+    case $($tool -V) in
+        *nf_tables*) tables=$nft_tables ;;
+        *) tables=$(cat /proc/net/${tool%tables*}_tables_names) ;;
+    esac
+    for table in $tables; do
+        $tool -t $table -S | while read -r _ chain policy; do
+            [ "$policy" != DROP ] || $tool -t $table -P $chain ACCEPT || exit
+        done && $tool -t $table -F
+    done
+done
+"""
 
 
 def release(guest: Guest, name: str) -> None:
     """Make each daemon let go of the NIC with this name, and wait until it has."""
+    if not any(
+        setup.index for setup in guest.nics.values()
+    ):  # once in each boot, before any rule of ours
+        guest.shell.builtins(CLEAR_FIREWALL.strip())
     running = _running(guest)
     if "systemd-network" in running.values():
         guest.run(NETWORKD_FILE.format(name=name))

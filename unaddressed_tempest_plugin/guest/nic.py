@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.guest import daemons
-from unaddressed_tempest_plugin.guest.nic_setup import Setup, addresses_in
+from unaddressed_tempest_plugin.guest.nic_setup import Setup, addresses_in, network
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.guest.vm import Guest
 
@@ -146,7 +146,7 @@ class Nic:
         """Add a route out of this NIC. The gateway `via` need not be in a subnet of the NIC."""
         gateway = f"via {via} dev {self.name} onlink" if via else f"dev {self.name}"
         self.guest.run(f"exec ip route add {destination} {gateway}")
-        self._setup.add_route(destination, via)
+        self._setup.routes.add(network(destination, 6 if ":" in (via or "") else 4))
 
     def pin(self, ip: str, mac: str) -> None:
         """Add a static ARP or neighbour entry."""

@@ -27,9 +27,6 @@ class Setup:
     neighbours: dict[_Address, str] = field(default_factory=dict)
     active: bool = True  # until the guest is reset
 
-    def add_route(self, destination: str, via: str | None) -> None:
-        self.routes.add(_network(destination, 6 if ":" in (via or "") else 4))
-
     def changes(self, run: _Run, name: str) -> list[str]:
         """Each difference, in words. `run` runs a command in the guest, where the NIC is `name`."""
         shown = run(f"exec ip address show dev {name}")
@@ -54,7 +51,7 @@ class Setup:
         for version in {route.version for route in wanted}:
             table = run(f"exec ip -{version} route show dev {name}")
             found = re.findall(r"^(default|[\da-f]*[.:]\S+)", table, re.M)
-            present |= {_network(destination, version) for destination in found}
+            present |= {network(destination, version) for destination in found}
         yield from sorted(f"the route to {route} is gone" for route in wanted - present)
 
     def _lost_neighbours(self, run: _Run, name: str) -> Iterator[str]:
@@ -71,7 +68,7 @@ class Setup:
                 yield f"the static neighbour {ip} at {mac} is gone"
 
 
-def _network(destination: str, version: int) -> _Network:
+def network(destination: str, version: int) -> _Network:
     if destination == "default":
         destination = "0.0.0.0/0" if version == 4 else "::/0"
     return ipaddress.ip_network(destination, strict=False)

@@ -131,7 +131,7 @@ class Guest:
     def _open(self) -> None:
         self.shell = self._connect()
         with self._closing_on_error():
-            self.shell.builtins(":")  # discards what the login prints
+            self.shell.builtins("export LC_ALL=C")  # this also discards what the login prints
             (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
             if boot_id != self.boot_id:
                 self.boot_id = boot_id

@@ -4,6 +4,7 @@ It is sent to the guest as text, so it imports only the standard library, and su
 """
 
 import select
+import signal
 import socket
 import struct
 import sys
@@ -12,7 +13,7 @@ import time
 STDIN, STDOUT = sys.stdin.buffer, sys.stdout.buffer
 EVERY_TYPE, ARP = 0x0003, 0x0806
 SOL_PACKET, PACKET_AUXDATA, VLAN_VALID, SO_RCVBUFFORCE = 263, 8, 0x10, 33
-PACKET_ADD_MEMBERSHIP, PACKET_MR_PROMISC = 1, 1
+PACKET_ADD_MEMBERSHIP, PACKET_MR_PROMISC, PACKET_STATISTICS = 1, 1, 6
 
 
 def _raw(nic: str, ethertype: int) -> socket.socket:
@@ -31,7 +32,10 @@ def listen(protocol: str, version: str, port: str) -> None:
     server.bind(("", int(port)))
     if protocol == "tcp":
         server.listen(1)
-        STDOUT.write(server.accept()[0].makefile("rb").read())
+        client = server.accept()[0]
+        for data in iter(lambda: client.recv(65536), b""):
+            STDOUT.write(data)
+            STDOUT.flush()  # the file's size shows the progress
     else:
         STDOUT.write(server.recv(65536))
 
@@ -56,6 +60,7 @@ def capture(nic: str, what: str) -> None:
     raw.setsockopt(SOL_PACKET, PACKET_ADD_MEMBERSHIP, promiscuous)
     raw.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 4 << 20)
     STDOUT.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 1 << 17, 1))
+    signal.signal(signal.SIGUSR1, lambda *_: _tell_drops(raw))
     print("listening", file=sys.stderr, flush=True)
     while True:
         STDOUT.flush()
@@ -69,23 +74,30 @@ def capture(nic: str, what: str) -> None:
         STDOUT.write(struct.pack("<IIII", seconds, micro, len(frame), len(frame)) + frame)
 
 
+def _tell_drops(raw: socket.socket) -> None:
+    _, drops = struct.unpack("II", raw.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
+    print(drops, "packets dropped by kernel", file=sys.stderr, flush=True)
+
+
 def _is_tcp_bulk(frame: bytes) -> bool:
     protocol, flags = {b"\x08\x00": (23, 47), b"\x86\xdd": (20, 67)}.get(frame[12:14], (0, 0))
     return 0 < flags < len(frame) and frame[protocol] == 6 and not frame[flags] & 2
 
 
-def arping(nic: str, address: str) -> None:
-    """As `arping -D`: exits 1 if the address is answered for."""
+def arping(nic: str, address: str, seconds: str) -> None:
+    """As `arping -D`."""
     raw = _raw(nic, ARP)
     mac, wanted = raw.getsockname()[4], socket.inet_aton(address)
     request = struct.pack("!HHHBBH6s10x4s", ARP, 1, 0x0800, 6, 4, 1, mac, wanted)
-    raw.send(b"\xff" * 6 + mac + request)
-    while select.select([raw], [], [], 1)[0]:
-        reply = raw.recv(128)
-        if reply[21] == 2 and reply[28:32] == wanted:
-            print("Received 1 response")
-            sys.exit(1)
-    print("Received 0 responses")
+    for sent in range(1, int(seconds) + 1):
+        raw.send(b"\xff" * 6 + mac + request)
+        end = time.monotonic() + 1
+        while select.select([raw], [], [], max(0, end - time.monotonic()))[0]:
+            reply = raw.recv(128)
+            if reply[21] == 2 and reply[28:32] == wanted:
+                print("Sent", sent, "probes\nReceived 1 response")
+                return
+    print("Sent", seconds, "probes\nReceived 0 responses")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ class Result:
     back: hops.Way
     bypassed: Nic | None = None
     seconds: float = 0
+    delay: float = 0  # seconds for which nothing arrived, after it was sent
     unsent: "Result | None" = None  # a try just before this one, in which the guest sent nothing
 
     def attempts(self, wanted: Outcome) -> list[record.Attempt]:
@@ -99,33 +100,46 @@ def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: flo
 class _Watch:
     def __init__(self, flow: Flow, probe: Probe, captures: Captures) -> None:
         self.flow, self.probe, self.meter = flow, probe, hops.Meter(flow)
+        self.ends = [captures[nic] for nic in (flow.sender, *flow.receivers) if nic in captures]
         self.sightings = probe.attempt(flow, captures)
         self.began = time.monotonic()
         self.deadline = self.began + STARTUP
-        self.progress: tuple[object, ...] | None = None
+        self.progress: tuple[object, ...] | None = None  # of its own packets, and no others
+        self.sent_at = self.delay = 0.0
+        self.captures_checked = False
 
     def goes_on(self, patience: float) -> bool:
-        late = time.monotonic() > self.deadline  # read first, so that the last look is a late one
+        now = time.monotonic()  # read first, so that the last look is a late one
         seen = self.seen = next(self.sightings)
         if seen.outcome is Outcome.DELIVERED:
             return False
         if self.progress or _has_sent(seen, self.meter.risen(self.flow.sender)[1].packets):
-            progress = seen.outcome, seen.text, seen.sent, self._blocks_received()
-            if progress != self.progress:
+            self.sent_at = self.sent_at or now
+            self.delay = now - self.sent_at if seen.outcome is Outcome.SILENT else self.delay
+            if (progress := (seen.outcome, seen.text, seen.sent)) != self.progress:
                 self.deadline, self.progress = time.monotonic() + self._wait(patience), progress
+                self.captures_checked = False
                 return True
-        return not late
+        return now <= self.deadline or self._check_captures()
 
     def _wait(self, patience: float) -> float:
         if self.seen.outcome is Outcome.WRONG:  # it has failed: wait only for what is on its way
-            return min(patience, 1)
+            return min(patience, 1 + 2 * self.delay)
         return 2 * patience if self.probe.resends else patience  # TCP backs off after a loss
 
-    def _blocks_received(self) -> int:
-        """In steps, and up to a limit: other traffic must not keep a dead attempt alive."""
-        if not self.probe.size:
-            return 0
-        return min(self.meter.risen(self.flow.receiver)[0].bytes, 2 * self.probe.size) // 4096
+    def _check_captures(self) -> bool:
+        """What a slow capture has missed or not yet written is no loss. Whether to look again."""
+        if self.captures_checked or self.seen.outcome is Outcome.WRONG:
+            return False
+        began, self.captures_checked = time.monotonic(), True
+        for capture in self.ends:
+            if drops := capture.drops():
+                problem = (
+                    f"it is too slow: its capture on {capture.nic.name} missed {drops} packets"
+                )
+                raise GuestError(capture.guest.name, problem)
+        self.deadline = 2 * time.monotonic() - began  # as long again as they took to answer
+        return True
 
     def result(self) -> Result:
         seen, (there, back), bypassed = self.seen, self.meter.ways(), None
@@ -139,4 +153,4 @@ class _Watch:
             "%s, %s: %s after %.2f s (%s); counters: %s",
             *(self.flow, self.probe.name, seen.outcome.name.lower(), seconds, seen.text, there),
         )
-        return Result(self.flow, self.probe, seen, there, back, bypassed, seconds)
+        return Result(self.flow, self.probe, seen, there, back, bypassed, seconds, self.delay)

@@ -1,6 +1,7 @@
 """What crosses one NIC, as its own guest sees it."""
 
 import contextlib
+import re
 import struct
 from collections.abc import Iterable, Iterator
 
@@ -17,9 +18,9 @@ class Capture:
     def __init__(self, nic: Nic, everything: bool = False) -> None:
         self.nic, self.guest, self.file = nic, nic.guest, nic.guest.file()
         action = "capture-all" if everything else "capture"
-        self.job = tools.start(
-            self.guest, action, nic=nic.name, file=self.file, frame=nic.port.mtu + 22
-        )
+        frame = nic.port.mtu + 22
+        sizes = {"frame": frame, "kilobytes": max(4096, frame * 4 // 3)}
+        self.job = tools.start(self.guest, action, nic=nic.name, file=self.file, **sizes)
         self.packets: list[packets.Packet] = []  # all that were read
         self._mark = 0
         self._listening = False
@@ -34,6 +35,21 @@ class Capture:
             if self.job.code() is not None:
                 break
         raise self._broken("did not start")
+
+    def drops(self) -> int:
+        """The packets that it had no room for. It waits until the guest lets the capture run."""
+        show = f'while read -r line; do echo "$line"; done <{self.job.file}'
+        signal = f"read pid <{self.job.file}.pid; kill -USR1 $pid"
+        answers = self.guest.shell.builtins(f"{show}; {signal}").count("dropped by kernel")
+        for _ in waiting.ticks(30, 0.02):
+            counts = re.findall(
+                r"(\d+) packets? dropped by kernel", self.guest.shell.builtins(show)
+            )
+            if len(counts) > answers:
+                return max(map(int, counts))
+            if self.job.code() is not None:
+                raise self._broken("died")
+        raise self._broken("hangs")
 
     def mark(self) -> None:
         """Leave what has been read until now out of later reads."""

@@ -11,12 +11,13 @@ from pathlib import Path
 from unaddressed_tempest_plugin import causes, claims, waiting
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tempest_plugin.traffic import artifacts, frames, hops, leak, rules, tools
+from unaddressed_tempest_plugin.traffic import artifacts, frames, hops, leak, rules
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
 from unaddressed_tempest_plugin.traffic.capture import KeptCaptures
 from unaddressed_tempest_plugin.traffic.diagnosis import UNKNOWN, Diagnosis
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
+from unaddressed_tempest_plugin.traffic.plan import plan
 from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
 from unaddressed_tempest_plugin.traffic.trace import Trace
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
@@ -60,6 +61,12 @@ class Checker:
     def __post_init__(self) -> None:
         self._kept = KeptCaptures()
         self._working: set[frozenset[str]] = set()  # the two end ports of flows that have passed
+        self._delays: dict[frozenset[str], float] = {}  # the latest, by those two ports
+
+    @property
+    def _lag(self) -> float:
+        """What a slow path adds to each wait for silence."""
+        return 2 * max(self._delays.values(), default=0)
 
     def close(self) -> None:
         self._kept.close()
@@ -80,13 +87,18 @@ class Checker:
             if idle:
                 _listen_until(time.monotonic() + idle, captures)
             rule, judged = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss), []
-            for flow, probe in _plan(flows, probes, check):
-                if probe.measures_loss and rule.failed:
+            dead: set[Flow] = set()  # nothing of their first probe passed
+            for whole, flow, probe in plan(flows, probes, check):
+                if whole in dead or (probe.measures_loss and rule.failed):
                     continue  # slow on a broken path, and it would add nothing
                 send = functools.partial(self._attempt, flow, probe, captures)
                 verdict = rule.judge(send, may_wait=probe is probes[0])
                 check.rows.append(_row(verdict, probe.want(flow), Outcome.DELIVERED))
                 judged.append((check.rows[-1], verdict.results))
+                if probe is probes[0] and verdict.ok:
+                    self._delays[_ends(flow)] = verdict.results[-1].delay
+                elif probe is probes[0] and not any(map(rules.got_through, verdict.results)):
+                    dead.add(flow)
             self._examine(diagnosis, judged)
         self._working.update(map(_ends, flows))
 
@@ -108,7 +120,7 @@ class Checker:
             check, captures = diagnosis.check, diagnosis.captures
             hold = LONG_HOLD if eventually else HOLD
             rule = rules.MustNotArrive(hold, self.timeout, reaches, eventually)
-            verdicts = rule.judge(lambda: attempt(flows, probe, captures, QUIET))
+            verdicts = rule.judge(lambda: attempt(flows, probe, captures, QUIET + self._lag))
             for flow, verdict in zip(flows, verdicts, strict=True):
                 row, last = _row(verdict, SILENCE.text, Outcome.SILENT), verdict.results[-1]
                 check.rows.append(row)
@@ -116,7 +128,7 @@ class Checker:
                     diagnosis.show_counters(last)
                 if guest := rule.missed(last):
                     row.got = f"dropped before it reached {guest}"
-                    diagnosis.blame(last.there.blame(probe, self.describe) or UNKNOWN)
+                    diagnosis.blame(last.there.loss(self.describe) or UNKNOWN)
                 elif not verdict.ok:
                     check.problem = check.problem or f"Not blocked: {flow} passes {title}."
                 elif not reaches and _ends(flow) not in self._working:
@@ -166,6 +178,7 @@ class Checker:
                 rounds.append(leak.Round(line))
                 if rounds[-1].counts():
                     break
+            self._delays[_ends(Flow(line))] = rounds[-1].delay
             if not rounds[-1].right_so_far():
                 self._judge_arp(diagnosis, rounds)
         return rounds
@@ -177,7 +190,7 @@ class Checker:
 
     def _judge_leaks(self, watch: leak.Watch, rounds: list[leak.Round], sent: float) -> None:
         with self._check(NO_LEAK, [Flow(watch.line)]) as diagnosis:
-            _listen_until(sent + HOLD, diagnosis.captures)
+            _listen_until(max(sent + HOLD, time.monotonic()) + self._lag, diagnosis.captures)
             if rounds:
                 self._judge_arp(diagnosis, rounds)
             diagnosis.blame(*watch.judge(diagnosis.check.rows, self.describe))
@@ -188,7 +201,9 @@ class Checker:
     def _examine(self, diagnosis: Diagnosis, judged: list[tuple[Row, list[Result]]]) -> None:
         """Look at what every NIC saw. The two ends alone cannot see every change."""
         captures = diagnosis.captures
-        _listen_until(time.monotonic() + (HOLD if diagnosis.check.listeners else 0), captures)
+        _listen_until(
+            time.monotonic() + (HOLD + self._lag if diagnosis.check.listeners else 0), captures
+        )
         for row, results in judged:
             traces = [Trace(result, captures, self.describe) for result in results]
             if not row.ok:
@@ -243,22 +258,6 @@ class Checker:
                 check.diagnosis += f"\nPacket captures: {self.artifacts}"
             except OSError as error:  # it must not hide the failure
                 check.diagnosis += f"\nThe packet captures could not be saved: {error}"
-
-
-def _plan(
-    flows: Sequence[Flow], probes: Sequence[Probe], check: Check
-) -> Iterator[tuple[Flow, Probe]]:
-    """Each flow with the probes that both of its ends have tools for. The first is not optional."""
-    for n, flow in enumerate(flows):
-        for probe in probes:
-            if probe.measures_loss and probe.answered and flow.and_back()[1] in flows[:n]:
-                continue  # the replies have measured this direction
-            able = all(tools.can(flow.sender.guest, action) for action in probe.sender_does)
-            able &= all(tools.can(flow.receiver.guest, action) for action in probe.receiver_does)
-            if able or probe is probes[0]:
-                yield flow, probe
-            elif probe.name not in check.omitted:
-                check.omitted.append(probe.name)
 
 
 def _row(verdict: rules.Verdict, want: str, wanted: Outcome) -> Row:

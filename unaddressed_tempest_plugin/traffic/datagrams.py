@@ -3,19 +3,19 @@
 Each is well formed, since a switch's connection tracking drops what is not.
 """
 
-import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import frames, packets
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures
+from unaddressed_tempest_plugin.traffic.packets import Packet
+from unaddressed_tempest_plugin.traffic.probe import UNCHANGED, Attempt, Captures, Identity
 
 _Wrap = Callable[[str, str, bytes], bytes]  # from source, destination and payload to an IP body
-_IGMP, _SCTP, _FRAGMENT, _HOP_BY_HOP = 2, 132, 44, 0
+_IGMP, _SCTP, _HOP_BY_HOP = 2, 132, 0
 
 
 def _address(nic: Nic, version: int, link_local: bool = False) -> str:
@@ -26,7 +26,7 @@ def _address(nic: Nic, version: int, link_local: bool = False) -> str:
     return f"{'fe80' if link_local else '2001:db8:a'}::1:{low.hex()}"
 
 
-def _frame(
+def ip_frame(
     sender: Nic,
     mac: str,
     ends: tuple[str, str],
@@ -39,7 +39,7 @@ def _frame(
         ip = packets.ipv4(*ends, protocol, body, ttl, dscp)
         return packets.ethernet(mac, sender.mac, packets.IPV4) + ip
     header = struct.pack("!IHBB", 6 << 28 | dscp << 22, len(body), protocol, ttl)
-    header += b"".join(socket.inet_pton(socket.AF_INET6, end) for end in ends)
+    header += b"".join(map(packets.packed, ends))
     return packets.ethernet(mac, sender.mac, packets.IPV6) + header + body
 
 
@@ -47,7 +47,7 @@ def _after(header: str) -> _Wrap:
     return lambda source, destination, payload: bytes.fromhex(header) + payload
 
 
-def _udp(port: int) -> _Wrap:
+def udp(port: int) -> _Wrap:
     def wrap(source: str, destination: str, payload: bytes) -> bytes:
         size = 8 + len(payload)
         ends = packets.pseudo_header(source, destination, packets.UDP, size)
@@ -87,33 +87,50 @@ class Datagrams(RawProbe):
         ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
         bodies = (self.wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
         mac = flow.receiver.mac
-        return [_frame(flow.sender, mac, ends, self.protocol, b, 64, self.dscp) for b in bodies]
+        return [ip_frame(flow.sender, mac, ends, self.protocol, b, 64, self.dscp) for b in bodies]
 
 
 @dataclass
 class Fragments(RawProbe):
-    """One UDP datagram, in fragments of the MTU: a switch that joins them cuts them the same."""
+    """One UDP datagram, in fragments of the MTU. A switch may join them, and cut them anew."""
 
     name: str
     version: int
     packets: int = 3
 
+    @property
+    def unchanged(self) -> Mapping[str, str]:
+        return {**UNCHANGED, "dscp": "DSCP"}
+
+    def identify(self, stamps: Stamps, packet: Packet) -> Identity | None:
+        too_short_for_a_stamp = packet.offset and len(packet.body) < 20
+        ours = packet.protocol == packets.UDP and (stamps.identify(packet) or too_short_for_a_stamp)
+        return Identity((packet.offset, len(packet.body))) if ours else None
+
+    def tally(self, frames: list[bytes], heard: list[Packet]) -> tuple[int, list[bytes], int]:
+        whole = b"".join(packets.parse(0, frame).body for frame in frames)
+        covered = {p.offset + n for p in heard for n in range(len(p.body))}
+        altered = [p.frame for p in heard if not whole.startswith(p.body, p.offset)]
+        duplicates = len(heard) - len({p.offset for p in heard})
+        return len(frames) * len(covered) // len(whole), altered, duplicates
+
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
         size = (flow.mtu - (20 if self.version == 4 else 48)) // 8 * 8
         payload = b"".join(stamps.payload(n, size) for n in range(self.packets))
-        whole, built = _udp(500)(*ends, payload[8:]), []
+        whole, built = udp(500)(*ends, payload[8:]), []
         for start in range(0, len(whole), size):
             part, more = whole[start : start + size], start + size < len(whole)
             if self.version == 4:
                 field = stamps.nonce[:2] + struct.pack("!H", more << 13 | start // 8)
                 ip = packets.ipv4(*ends, packets.UDP, part, fragment=field)
-                built.append(
-                    packets.ethernet(flow.receiver.mac, flow.sender.mac, packets.IPV4) + ip
-                )
+                header = packets.ethernet(flow.receiver.mac, flow.sender.mac, packets.IPV4)
+                built.append(header + ip)
             else:
                 part = struct.pack("!BxH4s", packets.UDP, start | more, stamps.nonce) + part
-                built.append(_frame(flow.sender, flow.receiver.mac, ends, _FRAGMENT, part, 64))
+                built.append(
+                    ip_frame(flow.sender, flow.receiver.mac, ends, packets.FRAGMENT, part, 64)
+                )
         return built
 
 
@@ -133,9 +150,9 @@ class Multicast(RawProbe):
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         ends = self._source(flow.sender), self.group
-        wrap = _udp(5004) if self.protocol == packets.UDP else _after("")
+        wrap = udp(5004) if self.protocol == packets.UDP else _after("")
         bodies = (wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
-        return [_frame(flow.sender, self._mac, ends, self.protocol, b, self.ttl) for b in bodies]
+        return [ip_frame(flow.sender, self._mac, ends, self.protocol, b, self.ttl) for b in bodies]
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         for nic in flow.receivers if self.joined else ():
@@ -144,9 +161,7 @@ class Multicast(RawProbe):
 
     @property
     def _packed(self) -> bytes:
-        return socket.inet_pton(
-            socket.AF_INET6 if ":" in self.group else socket.AF_INET, self.group
-        )
+        return packets.packed(self.group)
 
     @property
     def _mac(self) -> str:
@@ -164,7 +179,7 @@ class Multicast(RawProbe):
             covers = packets.pseudo_header(*ends, packets.ICMP6, 24)
             report = packets.with_checksum(b"\x83" + bytes(7) + self._packed, 2, covers)
             alert = bytes.fromhex("3a00 05020000 0100")
-            return _frame(nic, self._mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
+            return ip_frame(nic, self._mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
         report = packets.with_checksum(b"\x16" + bytes(3) + self._packed, 2)
         ip = packets.ipv4(*ends, _IGMP, report, ttl=1, options=bytes.fromhex("94040000"))
         return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip
@@ -185,12 +200,12 @@ TUNNELS = (
     Datagrams("6in4", 41, _after("60000000 0040 fd 40" + ("20010db8" + "00" * 11 + "01") * 2)),
     Datagrams("l2tp", 115, _after("00000001")),
     Datagrams("sctp", _SCTP, _sctp_init),
-    Datagrams("vxlan", packets.UDP, _udp(4789)),
-    Datagrams("geneve", packets.UDP, _udp(6081)),
+    Datagrams("vxlan", packets.UDP, udp(4789)),
+    Datagrams("geneve", packets.UDP, udp(6081)),
     Datagrams("gre, IPv6", 47, _after("0000 88b5"), version=6),
     Datagrams("esp, IPv6", 50, _after("00001000 00000001"), version=6),
-    Datagrams("dscp", packets.UDP, _udp(5060), dscp=46),
-    Datagrams("dscp, IPv6", packets.UDP, _udp(5060), version=6, dscp=46),
+    Datagrams("dscp", packets.UDP, udp(5060), dscp=46),
+    Datagrams("dscp, IPv6", packets.UDP, udp(5060), version=6, dscp=46),
     Fragments("fragments", 4),
     Fragments("fragments, IPv6", 6),
 )

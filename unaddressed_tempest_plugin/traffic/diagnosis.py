@@ -2,7 +2,6 @@
 
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.record import Check, Row
-from unaddressed_tempest_plugin.traffic import hops
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
 from unaddressed_tempest_plugin.traffic.capture import capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
@@ -63,26 +62,27 @@ class Diagnosis:
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
             return [Blame([nic.port.network], text)]
         # What a network alters, the next guest may rightly drop. So the networks come first.
-        trace = Trace(result, self.captures, self.describe)
+        trace = self._trace(result, self.captures)
         if found := list(trace.changes()) or list(trace.miscounts()) or list(trace.inside_guests()):
             return found
         counted = self._by_counters(result)
-        on_a_network = counted and counted.places[0] in [hop.name for hop in result.flow.hops]
         if result.probe.name == "tcp":  # the captures hold only its SYNs
             stalled = result.seen.outcome is not Outcome.WRONG
-            if stalled and counted and on_a_network:
-                return [counted]
-            return self._repeat_captured(row, result)
+            return self._repeat_captured(row, result) or ([counted] if counted and stalled else [])
         # The trace is better than the counters, but it does not follow ARP.
         ends = (self.captures[nic] for nic in (result.flow.sender, result.flow.receiver))
         looked_up = any(packet.is_lookup for capture in ends for packet in capture.read())
-        if counted and (not trace.is_whole or (looked_up and on_a_network)):
+        if counted and (looked_up or not trace.is_whole):
             return [counted]
         return []
 
+    def _trace(self, result: Result, captures: Captures) -> Trace:
+        complete = {nic: each for nic, each in captures.items() if not each.drops()}
+        return Trace(result, complete, self.describe)
+
     def _by_counters(self, result: Result) -> Blame | None:
         ways = [result.there, result.back] if result.probe.answered else [result.there]
-        return next(filter(None, (way.blame(result.probe, self.describe) for way in ways)), None)
+        return next(filter(None, (way.loss(self.describe) for way in ways)), None)
 
     def _repeat_captured(self, row: Row, result: Result) -> list[Blame]:
         """The row has failed already. These attempts only look for the place."""
@@ -95,9 +95,6 @@ class Diagnosis:
                 for capture in captures.values():
                     capture.read()
                 self.repeated = captures
-                changes = list(Trace(again, captures, self.describe).changes())
-                found = hops.altered(again.flow, captures, self.describe)
-                if not found and again.seen.outcome is not Outcome.WRONG:
-                    found = self._by_counters(again)
-                return changes or ([found] if found else [])
+                trace = self._trace(again, captures)
+                return list(trace.changes()) or list(trace.stream_faults())[:1]
         return []

@@ -1,5 +1,6 @@
 """Frames that are built here and sent raw. Each must arrive once, byte for byte."""
 
+import functools
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,6 @@ from unaddressed_tempest_plugin.traffic.probe import (
     Identity,
     Probe,
     Seen,
-    outcome,
 )
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
@@ -83,27 +83,32 @@ class RawProbe(Probe):
     def as_received(self, frame: bytes) -> bytes:
         return frame
 
+    def identify(self, stamps: Stamps, packet: Packet) -> Identity | None:
+        return stamps.identify(packet)
+
+    def tally(self, frames: list[bytes], heard: list[Packet]) -> tuple[int, list[bytes], int]:
+        """How many of the frames arrived, what arrived altered, and how many arrived again."""
+        wanted, got = set(map(self.as_received, frames)), {packet.frame for packet in heard}
+        return len(wanted & got), sorted(got - wanted), len(heard) - len(got)
+
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         stamps = Stamps()
-        frames = self.frames(flow, stamps)
-        wanted, sent, received = set(map(self.as_received, frames)), 0, 0
+        frames, sent, received = self.frames(flow, stamps), 0, 0
+        identify = functools.partial(self.identify, stamps)
         while True:
             if sent < len(frames) and sent - received <= _BURST // 2:
                 inject(flow.sender, burst := frames[sent : sent + _BURST])
                 sent += len(burst)
-            heard = [
-                [p.frame for p in captures[nic].read() if stamps.nonce in p.frame]
-                for nic in flow.receivers
-            ]
-            received = min(len(wanted & set(each)) for each in heard)
-            altered = [frame for each in heard for frame in each if frame not in wanted]
-            duplicates = sum(len(each) - len(set(each)) for each in heard)
+            heard = [list(filter(identify, captures[nic].read())) for nic in flow.receivers]
+            whole, changed, again = zip(*(self.tally(frames, each) for each in heard), strict=True)
+            received, duplicates = min(whole), sum(again)
+            altered = [frame for each in changed for frame in each]
 
             text = self.want(flow) if received == len(frames) else f"{received} frames intact"
             text += f", {duplicates} duplicated" if duplicates else ""
             text += f", {len(altered)} altered, as in {altered[0][:18].hex()}" if altered else ""
             yield Seen(
-                outcome(
+                self.outcome(
                     wrong=bool(altered or duplicates),
                     whole=received == len(frames),
                     any_arrived=any(heard),
@@ -113,7 +118,7 @@ class RawProbe(Probe):
                 received=received,
                 duplicates=duplicates,
                 lost=len(frames) - received,
-                identify=stamps.identify,
+                identify=identify,
             )
 
 

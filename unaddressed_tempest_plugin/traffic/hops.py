@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
-from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
+from unaddressed_tempest_plugin.traffic.probe import Probe
 
 Describe = Callable[[Port], str]
 EITHER_END = "The cause may be at the sender's port, at the receiver's port, or between them."
@@ -39,20 +39,13 @@ class Way:
         pairs = zip(self.nics, self.counts, strict=True)
         return next((nic for nic, c in pairs if c.packets < packets or c.bytes < size), None)
 
-    def blame(self, probe: Probe, describe: Describe) -> Blame | None:
-        """Between a tx and the next rx it is the cloud's; between rx and tx, the guest's."""
-        hops = range(0, len(self.nics), 2)
-        for n in hops:
+    def loss(self, describe: Describe) -> Blame | None:
+        """Other traffic is counted too, so only a count that falls on the way shows anything."""
+        for n in range(0, len(self.nics), 2):
             sent, received = self.counts[n : n + 2]
             # Offloads change the number of packets, but only loss takes bytes away.
             if received.packets < sent.packets and received.bytes < sent.bytes:
                 return lost(self.nics[n], self.nics[n + 1], describe)
-            if received.bytes >= 1.5 * sent.bytes and received.packets > sent.packets > 0:
-                return on_network("Duplicated", self.nics[n], self.nics[n + 1], describe)
-        for n in hops[1:]:
-            received, sent = self.counts[n - 1 : n + 1]
-            if sent.bytes < received.bytes / 2 or sent.packets < probe.packets <= received.packets:
-                return in_guest(self.nics[n].guest.name)
         return None
 
 
@@ -83,20 +76,6 @@ class Meter:
 def bypassed(probe: Probe, there: Way, back: Way) -> Nic | None:
     """A NIC that delivered traffic should have crossed, and did not."""
     return there.short(probe.packets, probe.size) or back.short(probe.packets * probe.answered)
-
-
-def altered(flow: Flow, captures: Captures, describe: Describe) -> Blame | None:
-    """The network that gave one of its ends a payload which the other end did not send."""
-    for near, far in zip(flow.nics[::2], flow.nics[1::2], strict=True):
-        if near in captures and far in captures:
-            for sender, receiver in (near, far), (far, near):
-                # Read the receiver first, so that all it has is in the sender's capture too.
-                got = [p for p in captures[receiver].read() if p.kind != "other" or not p.source]
-                sent = b"".join(p.payload for p in captures[sender].read())
-                inbound = [p for p in got if p.frame[6:12].hex(":") != receiver.mac]
-                if any(p.payload not in sent for p in inbound if p.frame[12:14] != b"\x08\x06"):
-                    return on_network("Altered", sender, receiver, describe)
-    return None
 
 
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:

@@ -1,7 +1,6 @@
 """The leak probes. If net1 and net2 are joined, every other probe may still pass."""
 
 import dataclasses
-import functools
 import re
 from collections.abc import Iterator
 
@@ -28,26 +27,28 @@ class Round:
             (nic, end): tools.start(nic.guest, "arping", nic=nic.name, address=end.ip)
             for nic, end in self.other + self.own
         }
-        self._answered = functools.cache(self._await_result)
+        self.delay = 0  # whole seconds that an answer took
+        self._answered = {asked: self._result(asked, wait=True) for asked in self.own}
+        # A late answer from the other network is a frame that Watch sees.
+        self._answered |= {asked: self._result(asked, wait=False) for asked in self.other}
 
     def counts(self) -> bool:
         """Whether each endpoint answered at all. If not, its silence elsewhere means nothing."""
         pairs = zip(self.own, self.other[::-1], strict=True)
-        return all(self._answered(own) or self._answered(other) for own, other in pairs)
+        return all(self._answered[own] or self._answered[other] for own, other in pairs)
 
     def right_so_far(self) -> bool:
         """Whether each endpoint answered on its own network."""
-        return all(map(self._answered, self.own))
+        return all(self._answered[asked] for asked in self.own)
 
     def attempt(self) -> Attempt:
-        answers = sum(map(self._answered, self.own))
+        answers = sum(self._answered[asked] for asked in self.own)
         outcome = ("silent", "partial", "delivered")[answers]
         return Attempt(outcome, f"{answers} of 2 endpoints answered", answers == 2, 0, 2, answers)
 
     def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
-        answered = {asked: self._answered(asked) for asked in self.own + self.other}
-        swapped = all(got != (asked in self.own) for asked, got in answered.items())
-        for (nic, end), got in answered.items():
+        swapped = all(got != (asked in self.own) for asked, got in self._answered.items())
+        for (nic, end), got in self._answered.items():
             want, name, port = (nic, end) in self.own, nic.guest.name, nic.port
             flow = f"{name} on {port.network} -> {end.guest.name}"
             rows.append(Row(flow, "arp", WORDS[want], WORDS[got], got == want))
@@ -68,14 +69,20 @@ class Round:
                 text = f"{problem}\n  arp:  {there}\n  back: {back}\n{blame.text}"
                 yield dataclasses.replace(blame, text=text)
 
-    def _await_result(self, asked: tuple[Nic, Nic]) -> bool:
+    def _result(self, asked: tuple[Nic, Nic], wait: bool) -> bool:
         job = self._jobs[asked]
         for _ in waiting.ticks(30, 0.03):
-            if (code := job.code()) is not None:
-                if count := re.search(r"Received (\d+) re", job.output()):
-                    return count[1] != "0"
-                if code > 1:
+            if job.code() is not None:
+                if not (
+                    said := re.search(r"(?s)Sent (\d+) probe.*Received (\d+) re", job.output())
+                ):
                     break
+                if answered := said[2] != "0":
+                    self.delay = max(self.delay, int(said[1]) - 1)
+                return answered
+            if not wait:
+                job.stop()
+                return False
         raise job.broken("gave no result")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 IPV4, ARP, IPV6, VLAN = 0x0800, 0x0806, 0x86DD, 0x8100
 EXPERIMENTAL = 0x88B5  # the EtherType that IEEE 802 sets aside for local use
 EXPERIMENTAL_IP = 253  # the IP protocol that RFC 3692 does
-ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
+ICMP, TCP, UDP, FRAGMENT, ICMP6 = 1, 6, 17, 44, 58
 KINDS = {
     (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",
 }  # fmt: skip
@@ -30,6 +30,7 @@ class Packet:
     protocol: int = 0
     dscp: int = 0
     body: bytes = b""  # all that follows the IP header
+    offset: int = 0  # of a fragment's body, in its datagram
 
     @property
     def destination_mac(self) -> str:
@@ -82,22 +83,27 @@ def parse(time: float, frame: bytes) -> Packet:
     if ethertype == IPV4 and len(ip) >= 28:
         family, ends, protocol, ttl = socket.AF_INET, (ip[12:16], ip[16:20]), ip[9], ip[8]
         dscp, body = ip[1] >> 2, ip[(ip[0] & 15) * 4 : _number(ip[2:4])]
+        offset, more = (_number(ip[6:8]) & 0x1FFF) * 8, ip[6] & 0x20
     elif ethertype == IPV6 and len(ip) >= 48:
         family, ends, protocol, ttl = socket.AF_INET6, (ip[8:24], ip[24:40]), ip[6], ip[7]
         dscp, body = _number(ip[:2]) >> 6 & 63, ip[40:]
+        offset = more = 0
+        if protocol == FRAGMENT:
+            protocol, offset, more, body = body[0], _number(body[2:4]) & ~7, body[3] & 1, body[8:]
     else:
         return Packet(time, frame, payload=ip[4:] if ethertype == VLAN else ip)
     source, destination = (socket.inet_ntop(family, end) for end in ends)
-    if protocol == TCP and len(body) >= 20:
+    if offset or (more and protocol == UDP):
+        kind, number, payload = "other", b"", body
+    elif protocol == TCP and len(body) >= 20:
         kind, number, payload = "tcp", body[2:4], body[(body[12] >> 4) * 4 :]
     elif protocol == UDP:
         kind, number, payload = "udp", body[2:4], body[8:]
     else:
         kind = KINDS.get((protocol, body[0]), "other") if body else "other"
         number, payload = body[6:8], body[8:]
-    return Packet(
-        time, frame, kind, source, destination, ttl, _number(number), payload, protocol, dscp, body
-    )
+    ip_fields = source, destination, ttl, _number(number), payload, protocol, dscp, body, offset
+    return Packet(time, frame, kind, *ip_fields)
 
 
 def ethernet(destination: str, source: str, ethertype: int, tag: int | None = None) -> bytes:
@@ -125,13 +131,13 @@ def ipv4(
     """fragment: the header's identification, flags and offset."""
     size = 20 + len(options)
     start = struct.pack("!BBH", 0x40 + size // 4, dscp << 2, size + len(body))
-    rest = struct.pack("!BBH", ttl, protocol, 0) + _packed(source) + _packed(destination)
+    rest = struct.pack("!BBH", ttl, protocol, 0) + packed(source) + packed(destination)
     return with_checksum(start + fragment + rest + options, at=10) + body
 
 
 def pseudo_header(source: str, destination: str, protocol: int, size: int) -> bytes:
     """What a UDP or TCP checksum covers of the IP header. Its sum is the same in IPv4 and IPv6."""
-    return _packed(source) + _packed(destination) + struct.pack("!HI", protocol, size)
+    return packed(source) + packed(destination) + struct.pack("!HI", protocol, size)
 
 
 def checksum(data: bytes) -> bytes:
@@ -143,7 +149,7 @@ def with_checksum(data: bytes, at: int, covers: bytes = b"") -> bytes:
     return data[:at] + checksum(covers + data) + data[at + 2 :]
 
 
-def _packed(address: str) -> bytes:
+def packed(address: str) -> bytes:
     return socket.inet_pton(socket.AF_INET6 if ":" in address else socket.AF_INET, address)
 
 

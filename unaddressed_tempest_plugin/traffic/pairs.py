@@ -9,14 +9,7 @@ from unaddressed_tempest_plugin.guest.vm import Job
 from unaddressed_tempest_plugin.traffic import frames, packets, tools
 from unaddressed_tempest_plugin.traffic.capture import Capture
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.probe import (
-    Attempt,
-    Captures,
-    Identity,
-    Probe,
-    Seen,
-    outcome,
-)
+from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
 
 BURST = 200  # below a virtio NIC's ring of 256, so that no queue overflows
 
@@ -64,7 +57,7 @@ class Pairs(Probe):
         text += f", {altered} with other addresses" if altered else ""
         text += f", {duplicates} duplicated" if duplicates else ""
         return Seen(
-            outcome(
+            self.outcome(
                 wrong=bool(altered or duplicates),
                 whole=arrived == answered == len(wanted),
                 any_arrived=bool(requests),
@@ -87,7 +80,7 @@ class Pairs(Probe):
         """Slower, but CirrOS can do it."""
         guest = flow.sender.guest
         listing = guest.file("".join(f"{near} {far}\n" for near, far in self.pairs).encode())
-        ping = f"ping -n -q -c 1 -W 5 -s 32 -p {nonce.hex()} -I $near $far >/dev/null"
+        ping = f"ping -n -q -c 1 -W 5 -p {nonce.hex()} -I $near $far >/dev/null"
         return guest.spawn(f"sh -ec 'while read near far; do {ping}; done' <{listing}")
 
 
@@ -100,7 +93,7 @@ class _Tally:
         self._counted = 0
 
     def identify(self, packet: packets.Packet) -> Identity | None:
-        if packet.kind not in ("request", "reply") or not packet.payload.endswith(self.nonce):
+        if packet.kind not in ("request", "reply") or self.nonce not in packet.payload:
             return None
         if packet.kind == "reply":
             return Identity((packet.destination, packet.source), is_reply=True)

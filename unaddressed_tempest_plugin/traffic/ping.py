@@ -8,16 +8,8 @@ from unaddressed_tempest_plugin.guest.vm import Job
 from unaddressed_tempest_plugin.traffic import tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
-from unaddressed_tempest_plugin.traffic.probe import (
-    Attempt,
-    Captures,
-    Identity,
-    Probe,
-    Seen,
-    outcome,
-)
+from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
 
-TIMESTAMP = 16  # ping writes its own over the start of the payload
 TTL = 64
 _WINDOW = 50  # well below a virtio NIC's ring of 256
 
@@ -30,11 +22,10 @@ def full_size_of(flow: Flow) -> int:
 class Pinging:
     """One run of ping. With an interval of 0, the replies set the pace."""
 
-    def __init__(self, flow: Flow, count: int, interval: float, size: int = 56) -> None:
+    def __init__(self, flow: Flow, count: int, interval: float, size: int, ttl: int = TTL) -> None:
         if ipaddress.ip_address(flow.to).is_multicast:
             flow.sender.port.require_own_network("ping a group of hosts")
         self._nonce = secrets.token_bytes(16)
-        self.pattern = (self._nonce * size)[TIMESTAMP:size]
         self.job: Job = tools.start(
             flow.sender.guest,
             "ping",
@@ -43,6 +34,7 @@ class Pinging:
             interval=interval,
             window=1 if interval else _WINDOW,
             size=size,
+            ttl=ttl,
             nonce=self._nonce.hex(),
         )
 
@@ -53,9 +45,6 @@ class Pinging:
         ):
             return Identity(packet.number, packet.kind == "reply")
         return None
-
-    def is_intact(self, packet: Packet) -> bool:
-        return packet.payload[TIMESTAMP:] == self.pattern
 
     def among(self, packets: Iterable[Packet], kind: str) -> list[Packet]:
         if self.job.code() not in (None, 0, 1):
@@ -92,24 +81,26 @@ class Ping(Probe):
         requests = ping.among(captures[flow.receiver].read(), "request")
         at_sender = captures[flow.sender].read()
         replies = ping.among(at_sender, "reply") if requests else []
+        # Each version of ping fills its packets in its own way, so compare with what it sent.
+        sent = {p.number: p.payload for p in ping.among(at_sender, "request")}
         arrived, answered = (len({p.number for p in each}) for each in (requests, replies))
         sources, ttls = sorted({p.source for p in requests}), sorted({p.ttl for p in requests})
         flaws = {
             "duplicated": len(requests) - arrived + len(replies) - answered,
-            "altered": sum(not ping.is_intact(p) for p in requests + replies),
+            "altered": sum(p.payload != sent.get(p.number, p.payload) for p in requests + replies),
             "replies from another address": sum(p.source != flow.to for p in replies),
         }
         text = self._text(flow, arrived, sources, ttls, answered) if requests else "silence"
         text += "".join(f", {count} {flaw}" for flaw, count in flaws.items() if count)
         headers_right = (sources, ttls) == ([flow.seen_from], [TTL - flow.routers])
         return Seen(
-            outcome(
+            self.outcome(
                 wrong=bool(requests) and (any(flaws.values()) or not headers_right),
-                whole=arrived == answered == self.packets,
+                whole=len(sent) == arrived == answered == self.packets,
                 any_arrived=bool(requests),
             ),
             text,
-            sent=len(ping.among(at_sender, "request")),
+            sent=len(sent),
             received=arrived,
             replies=answered,
             duplicates=flaws["duplicated"],

@@ -65,11 +65,14 @@ Attempt = Generator[Seen, None, None]
 
 
 class Probe:
+    """Something to send along a flow, and the way to see whether it arrived."""
+
     name: str
     sender_does: tuple[str, ...] = ()  # actions of tools.COMMANDS
     receiver_does: tuple[str, ...] = ()
     packets = 1  # each NIC on the way counts at least so many
     size = 0  # and so many bytes
+    full_size = False  # whether its packets are as large as the smallest MTU on the way
     answered = False  # whether as many packets must come back
     resends = False  # if so a stray loss cannot stop it, and it is not tried again for one
     measures_loss = False  # if so it is made once, and may lose the share that is allowed
@@ -85,10 +88,10 @@ class Probe:
         """Send with a fresh nonce, then yield what has been seen so far, as often as asked."""
         raise NotImplementedError
 
-
-def outcome(*, wrong: bool, whole: bool, any_arrived: bool) -> Outcome:
-    if wrong:
-        return Outcome.WRONG
-    if whole:
-        return Outcome.DELIVERED
-    return Outcome.PARTIAL if any_arrived else Outcome.SILENT
+    @staticmethod
+    def outcome(*, wrong: bool, whole: bool, any_arrived: bool) -> Outcome:
+        if wrong:
+            return Outcome.WRONG
+        if whole:
+            return Outcome.DELIVERED
+        return Outcome.PARTIAL if any_arrived else Outcome.SILENT

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.traffic.attempt import Result
 from unaddressed_tempest_plugin.traffic.probe import Outcome
@@ -44,7 +44,7 @@ class MustArrive:
 
     def _is_coming_up(self, results: list[Result]) -> bool:
         """An attempt in which the first packets got through may still have missed earlier ones."""
-        was_up = any(map(_got_through, results[:-1]))
+        was_up = any(map(got_through, results[:-1]))
         return _is_incomplete(results[-1]) and not was_up and time.monotonic() < self.deadline
 
     def _spend_strays(self, result: Result) -> bool:
@@ -71,13 +71,13 @@ class MustNotArrive:
     timeout: float  # for the silence to start
     reaches: int  # how many NICs after the sender's must count the whole probe
     eventually: bool  # whether traffic may still pass at first
-    rounds: list[list[Result]] = field(default_factory=list)
 
     def judge(self, send: Callable[[], list[Result]]) -> list[Verdict]:
         """One for each flow."""
         deadline, silent_since = time.monotonic() + self.timeout, time.monotonic()
+        rounds = []
         while True:
-            self.rounds.append(results := send())
+            rounds.append(results := send())
             now = time.monotonic()
             if all(map(self.is_right, results)):
                 if now - silent_since >= self.hold:
@@ -86,7 +86,7 @@ class MustNotArrive:
                 break
             else:
                 silent_since = now
-        by_flow = map(list, zip(*self.rounds, strict=True))
+        by_flow = map(list, zip(*rounds, strict=True))
         return [Verdict(self.is_right(results[-1]), results) for results in by_flow]
 
     def is_right(self, result: Result) -> bool:
@@ -108,5 +108,5 @@ def _is_incomplete(result: Result) -> bool:
     return result.seen.outcome in (Outcome.SILENT, Outcome.PARTIAL)
 
 
-def _got_through(result: Result) -> bool:
+def got_through(result: Result) -> bool:
     return bool(result.seen.replies if result.probe.answered else result.seen.received)

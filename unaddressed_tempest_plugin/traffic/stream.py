@@ -47,7 +47,9 @@ class Stream:
         return max(later - earlier for earlier, later in itertools.pairwise(times))
 
     def _replies(self) -> list[Packet]:
-        return list(filter(self.ping.is_intact, self.ping.among(self.capture.read(), "reply")))
+        packets = self.capture.read()
+        sent = {p.payload for p in self.ping.among(packets, "request")}
+        return [p for p in self.ping.among(packets, "reply") if p.payload in sent]
 
 
 @contextlib.contextmanager

@@ -10,7 +10,7 @@ TCPDUMP = "tcpdump -Z root -n -U --immediate-mode -i {nic} -w {file}"
 
 COMMANDS = {
     "ping": {
-        "iputils-ping": "ping -n -q -t 64 -i {interval} -l {window} "
+        "iputils-ping": "ping -n -q -t {ttl} -i {interval} -l {window} "
         "-c {count} -s {size} -p {nonce} {address}",
     },
     "ping-everyone": {
@@ -18,7 +18,7 @@ COMMANDS = {
     },
     "capture": {
         # Each packet takes a whole snapshot length of the buffer, so keep that near the MTU.
-        "tcpdump": TCPDUMP + " -s {frame} -B 4096 '" + NOT_TCP_BULK + "'",
+        "tcpdump": TCPDUMP + " -s {frame} -B {kilobytes} '" + NOT_TCP_BULK + "'",
         "python3": "{agent} capture {nic} some >{file}",
     },
     "capture-all": {
@@ -28,7 +28,7 @@ COMMANDS = {
     "tcp-listen": {
         "socat": "socat -u -b 65536 TCP{version}-LISTEN:{port} STDOUT >{file}",
         "python3": "{agent} listen tcp {version} {port} >{file}",
-        "nc": "nc -l -p {port} -e sh -c 'cat >{file}'",
+        "nc": "nc -l -p {port} -e sh -c 'cat >{file}' >{file}",  # empty until it accepts
     },
     "tcp-send": {
         "socat": "socat -u -b 65536 STDIN TCP{version}:{host}:{port} <{file}",
@@ -48,8 +48,9 @@ COMMANDS = {
         "python3": "{agent} inject {nic} {size} <{file}",
     },
     "arping": {
-        "arping": "arping -D -c 1 -w 1 -I {nic} {address}",
-        "python3": "{agent} arping {nic} {address}",
+        # Both ask each second, until an answer. Python is first, as two programs are named arping.
+        "python3": "{agent} arping {nic} {address} 4",
+        "arping": "arping -D -w 4 -I {nic} {address}",
     },
 }
 

@@ -19,6 +19,7 @@ class Trace:
 
     def __init__(self, result: Result, captures: Captures, describe: Describe) -> None:
         self.flow, self.probe, self.describe = result.flow, result.probe, describe
+        self._captures = captures
         self._seen: dict[Nic, dict[Identity, list[Packet]]] = {}
         if identify := result.seen.identify:
             for nic, capture in captures.items():
@@ -56,8 +57,19 @@ class Trace:
                 note = f"{total} packets were sent, and {total + extra} arrived."
                 yield hops.on_network("Duplicated", *hop, self.describe, note)
 
+    def stream_faults(self) -> Iterator[Blame]:
+        """As `changes` and `miscounts`, for TCP, whose segments offloads cut and join."""
+        streams = [(hop, _payloads(near), _payloads(far)) for hop, near, far in self._crossings()]
+        for hop, sent, received in streams:
+            whole = b"".join(sent)
+            if any(payload not in whole for payload in received):
+                yield hops.on_network("Altered", *hop, self.describe)
+        for hop, sent, received in streams:
+            if sum(map(len, received)) < sum(map(len, sent)):
+                yield hops.lost(*hop, self.describe)
+
     def inside_guests(self) -> Iterator[Blame]:
-        """Packets that a forwarder took in, and did not send on once."""
+        """Packets that a forwarder took in, and did not send on once, or a receiver ignored."""
         for nics, replies in self._ways():
             for inward, outward in zip(nics[1:-1:2], nics[2::2], strict=True):
                 if inward in self._seen and outward in self._seen:
@@ -67,6 +79,18 @@ class Trace:
                         yield hops.in_guest(inward.guest.name)
                     elif lost:
                         yield hops.unfinished_checksum(inward)
+        if self._receiver_ignored_it():
+            yield hops.in_guest(self.flow.receiver.guest.name)
+
+    def _receiver_ignored_it(self) -> bool:
+        """Whether sound pings got no answer, although the receiver needed no ARP to give one."""
+        seen, mac = self._seen.get(self.flow.receiver, {}), self.flow.receiver.mac
+        came = [copies[0] for copies in seen.values()]
+        if not came or not self.probe.answered or any(p.kind != "request" for p in came):
+            return False
+        others = self._captures[self.flow.receiver].packets
+        looked_up = any(p.is_lookup and p.source_mac == mac for p in others)
+        return not looked_up and all(p.checksums_valid and p.destination_mac == mac for p in came)
 
     def _ways(self) -> list[tuple[tuple[Nic, ...], bool]]:
         return [(self.flow.nics, False), (self.flow.nics[::-1], True)]
@@ -102,6 +126,11 @@ class Trace:
             return None
         elsewhere = (nic for nic in self.flow.nics if nic not in hop)
         return next((nic for nic in elsewhere if nic.mac == packet.source_mac), None)
+
+
+def _payloads(copies: _Copies) -> list[bytes]:
+    in_order = sorted((p for each in copies.values() for p in each), key=lambda p: p.time)
+    return [packet.payload for packet in in_order]
 
 
 def _surplus(more: _Copies, fewer: _Copies) -> int:

@@ -8,14 +8,7 @@ from unaddressed_tempest_plugin.guest.vm import Guest, Job
 from unaddressed_tempest_plugin.traffic import tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
-from unaddressed_tempest_plugin.traffic.probe import (
-    Attempt,
-    Captures,
-    Identity,
-    Probe,
-    Seen,
-    outcome,
-)
+from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
 
 PORTS = itertools.cycle(range(20000, 30000))
 _HASH_DIGITS = 32
@@ -25,8 +18,8 @@ class Transfer(Probe):
     """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash."""
 
     def __init__(self, protocol: str, size: int) -> None:
-        self.name, self.size, self.answered = protocol, size, protocol == "tcp"
-        self.resends = protocol == "tcp"
+        self.name, self.size = protocol, size
+        self.answered = self.resends = protocol == "tcp"
         self.sender_does, self.receiver_does = (f"{protocol}-send",), (f"{protocol}-listen",)
 
     def want(self, flow: Flow) -> str:
@@ -87,7 +80,7 @@ class _Transferring:
             text += ", but no socket took it" if code is None else ""
         altered = bool(received_hash) and not same
         return Seen(
-            outcome(
+            Probe.outcome(
                 wrong=bool(arrived)
                 and (altered or duplicates > 0 or sources != [self.flow.seen_from]),
                 whole=bool(arrived) and same and code is not None,
