@@ -14,7 +14,7 @@ import pytest
 from keystoneauth1 import noauth, session
 from openstack import connection, exceptions
 
-from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli import credentials, retries
 from unaddressed_tempest_plugin.cli.cleanup import command, locks
 from unaddressed_tempest_plugin.cloud import marks
 
@@ -270,6 +270,7 @@ def balanced(cloud, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v2.0"
         sdk = connection.Connection(session=session.Session(noauth.NoAuth(url)))
+        retries.install(sdk.session.session)  # as each login does
         server.sdk = mock.MagicMock(current_project_id="ours", session=sdk.session)
         server.sdk.network = sdk.network
         yield server

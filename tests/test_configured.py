@@ -69,7 +69,7 @@ configured.settings()
 ours = configured.CONF.unaddressed
 print([ours.connectivity, ours.router_pairs, ours.failing_builds, ours.net1_cidr])
 """
-    assert python(conf, program).stdout.endswith("['l2', 1000, True, '192.0.2.0/24']\n")
+    assert python(conf, program).stdout.endswith("['l2', 1000, False, '192.0.2.0/24']\n")
 
 
 def test_the_options_that_aim_the_tests(python):

@@ -9,6 +9,7 @@ import urllib3
 from urllib3.exceptions import ConnectTimeoutError, MaxRetryError, ReadTimeoutError
 
 from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cloud import marks
 
 _PASSING = (429, 500, 502, 503, 504)
 _AMBIGUOUS = (403, 404, 408)  # a service means these; a balancer's page with them may pass
@@ -26,7 +27,11 @@ def install(session: requests.Session) -> None:
             status_forcelist=_PASSING + _AMBIGUOUS,
             raise_on_status=False,
         )
-    session.hooks["response"].append(_refuse_page)
+    session.hooks["response"].extend([_note_the_date, _refuse_page])
+
+
+def _note_the_date(response: requests.Response, **_: Any) -> None:
+    marks.set_clock(response.headers.get("Date"))
 
 
 class _Retry(urllib3.Retry):

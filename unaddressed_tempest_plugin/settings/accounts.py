@@ -122,14 +122,14 @@ class Accounts:
         project = api.create_once(
             f"project {name}",
             lambda: projects.create_project(**named, description=mark)["project"],
-            lambda: next(iter(projects.list_projects(named)["projects"]), None),
+            lambda: _first(projects.list_projects(named)["projects"]),
         )["id"]
         self._ending.callback(self._delete, boss, project, named)
         more = {"description": mark, "password": password, "default_project_id": project}
         user = api.create_once(
             f"user {name}",
             lambda: users.create_user(**named, **more)["user"],
-            lambda: next(iter(users.list_users(**named)["users"]), None),
+            lambda: _first(users.list_users(**named)["users"]),
         )["id"]
         for role in wanted:
             grants.create_user_role_on_project(project, user, known[role])
@@ -152,6 +152,10 @@ class Accounts:
         for group in listed["security_groups"]:
             delete(groups.delete_security_group, group["id"])
         delete(boss.projects_client.delete_project, project)
+
+
+def _first(found: list[Any]) -> Any:
+    return found[0] if found else None
 
 
 def _domain(boss: Any) -> str:

@@ -18,7 +18,8 @@ from unaddressed_tempest_plugin.cloud import marks
 
 CONF = config.CONF
 _DONE, _SOME_REMAIN = 0, 1
-_RETRIES = 5  # about 15 s in all
+_RETRIES = 5  # about 15 s in all, for a Neutron that has just restarted
+_MISDIRECTED = 421  # the status that a doubtful 404 is given
 _DAY = 24 * 3600
 _FAULT = re.compile(r'"(NeutronError|itemNotFound)"')  # for a proxy may drop the request's id
 
@@ -84,26 +85,23 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
 def _search(connections: Sequence[Any], dynamic: bool) -> find.Search:
     search = find.Search()
     for connection in connections:
-        connection.session.session.hooks["response"].append(_on_answer)
-        for name in "compute", "network", "image", *(["identity"] if dynamic else []):
-            service = getattr(connection, name)  # each request of ours may be sent twice
-            service.connect_retries = service.status_code_retries = _RETRIES
-            service.retriable_status_codes = [408, 429, 500, 502, 503, 504]
+        connection.session.session.hooks["response"].append(_doubt_a_404)
+        neutron = connection.network
+        neutron.status_code_retries, neutron.retriable_status_codes = _RETRIES, [_MISDIRECTED]
         search.own_project(connection)
         if dynamic:
             search.other_projects(connection)
     return search
 
 
-def _on_answer(answer: Any, **_: object) -> None:
+def _doubt_a_404(answer: Any, **_: object) -> None:
     """A 404 is read as "gone", so only the service itself may give one."""
-    marks.set_clock(answer.headers.get("Date"))
     if answer.status_code == 404:
         from_service = "X-OpenStack-Request-Id" in answer.headers or _FAULT.search(answer.text)
         # Just after a restart, Neutron answers HTTPNotFound for resources that exist.
         is_listing = "project_id=" in answer.url  # for which it means a missing extension
         if not from_service or ("HTTPNotFound" in answer.text and not is_listing):
-            answer.status_code = 502
+            answer.status_code = _MISDIRECTED
 
 
 def _has_ended(run: str, resources: Sequence[Leftover]) -> bool:
