@@ -45,12 +45,10 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
 
 def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     """One test's own time, or else the whole run's. A run that fails has no time."""
-    for times in lab.cache.workspace.glob(".stestr/times.dbm*"):
-        times.write_bytes(b"")  # a gate's run is always a first one, with no times to plan by
     log = harness.Log(lab)
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
-    run = stream.read_last(lab.cache.workspace)
+    run = stream.read(lab.cache.results)
     passed = [outcome for outcome in run.outcomes if outcome.status == "success"]
     if process.returncode or not passed:
         sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")

@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any
 
-from unaddressed_lab import faults, host, tempest_run
+from unaddressed_lab import faults, host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import claims, waiting
 from unaddressed_tempest_plugin.cli.report import catalog
 from unaddressed_tempest_plugin.report import stream, verdict
 
-ALL = tempest_run.ALL
+ALL = claims.ALL_TESTS
 NAT = r"NatTest\.test_ipv4"
 BOOT = r"202 POST \S+/servers "
 LOGGED_IN = r"Authentication \(publickey\) successful"
@@ -31,6 +31,8 @@ UNION SELECT 'floating IP', id FROM neutron.floatingips
 UNION SELECT 'group', id FROM neutron.securitygroups WHERE name != 'default'
 UNION SELECT 'server', uuid FROM nova.instances WHERE deleted = 0
 UNION SELECT 'server', uuid FROM nova_cell0.instances WHERE deleted = 0
+UNION SELECT 'server group', uuid FROM nova_api.instance_groups
+UNION SELECT 'project', name FROM keystone.project WHERE name LIKE 'tempest-%'
 UNION SELECT 'key pair', name FROM nova_api.key_pairs
 UNION SELECT 'image', id FROM glance.images WHERE deleted = 0
 """
@@ -80,23 +82,23 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
 
 def start(lab: Lab, regex: str, *words: str) -> subprocess.Popen[bytes]:
     """Tempest, with its output in the lab's logs."""
+    tests = ["--all", "--"] if regex == ALL else ["--", "--regex", regex]
     with (lab.cache.logs / "measure.log").open("ab") as log:
-        command = ["setpriv", "--pdeathsig=TERM", *COMMAND, "run", "--", "--regex", regex, *words]
+        command = ["setpriv", "--pdeathsig=TERM", *COMMAND, "run", *tests, *words]
         return subprocess.Popen(command, stdout=log, stderr=log)
 
 
 @contextlib.contextmanager
 def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[bytes]]:
     """Start Tempest, and wait for it at the end of the block."""
-    earlier = lab.cache.runs()
     with start(lab, regex, *words) as process:
         yield process
-    if not lab.cache.runs() - earlier:  # or the last run would be judged
+    if not lab.cache.results.stat().st_size:
         sys.exit(f"Tempest did not run. {lab.tail('measure')}")
 
 
 def last_report(lab: Lab) -> verdict.Report:
-    return verdict.judge(stream.read_last(lab.cache.workspace), catalog())
+    return verdict.judge(stream.read(lab.cache.results), catalog())
 
 
 def run(lab: Lab, regex: str, *words: str) -> verdict.Report:

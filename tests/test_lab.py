@@ -10,12 +10,11 @@ import sys
 import psutil
 import pytest
 
-from unaddressed_lab import build, cli, faults, host, releases, render, sandbox, tempest_run
+from unaddressed_lab import build, cli, faults, host, releases, render, sandbox
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.claims import SMOKE_TESTS
 
 
 @pytest.fixture(autouse=True)
@@ -217,10 +216,9 @@ def test_a_dead_service_shows_its_last_lines(monkeypatch):
     lab.cache.logs.mkdir(parents=True)
     (lab.cache.state / "shape.json").write_text("{}")
     (lab.cache.logs / "glance.log").write_bytes(b"starting\nno store \xff\n")
-    (lab.cache.logs / "supervisor.log").write_text(
-        "INFO spawned: 'glance' with pid 9\nWARN exited: glance (exit status 1; not expected)\n"
-    )
+    listing = "echo 'glance   EXITED   Jan 01'; echo 'saboteur   STOPPED   Not started'"
     monkeypatch.setattr(lab.sandbox, "running", lambda: True)
+    monkeypatch.setattr(lab.sandbox, "enter", lambda *_: ["sh", "-c", listing])
     with pytest.raises(host.LabError, match=r"(?s)glance died.*no store"):
         lab.require_healthy()
 
@@ -234,7 +232,8 @@ def test_the_users_cloud_and_proxy_stay_out(monkeypatch):
 @pytest.mark.parametrize("release", releases.NAMES)
 @pytest.mark.parametrize("backend, hosts", list(itertools.product(render.BACKENDS, (1, 2))))
 def test_every_shape_renders(tmp_path, backend, hosts, release):
-    shape = Shape(backend, hosts, guest="busybox", forwarder="tiny", release=release)
+    guests = {"guest": "busybox", "forwarder": "tiny"}
+    shape = Shape(backend, hosts, **guests, release=release, production=hosts == 2)
     renderer = render.Renderer(shape)
     started, services = set(), renderer.services()
     for _ in services:
@@ -258,39 +257,26 @@ def test_every_shape_renders(tmp_path, backend, hosts, release):
 
 
 def test_each_fault_is_whole():
-    renderers = [render.Renderer(Shape(backend)) for backend in render.BACKENDS]
+    renderers = [render.Renderer(Shape(backend, production=True)) for backend in render.BACKENDS]
     daemons = {each.name for renderer in renderers for each in renderer.services() if each.run}
     for name in faults.FAULTS.sections():
         fault = faults.FAULTS[name]
         kinds = fault.keys() & {"path", "once", "patch"}
         assert len(kinds) == 1 and fault.get("says"), name
+        assert fault.get("restart", "keystone") in daemons, name
         if "patch" in fault:
-            assert len(fault["patch"].splitlines()) == 2 and fault["restart"] in daemons, name
+            assert len(fault["patch"].splitlines()) == 2 and "restart" in fault, name
         else:
             subprocess.run(["sh", "-nc", fault[kinds.pop()]], check=True)
 
 
-@pytest.mark.parametrize(
-    "everything, extra, wanted",
-    [
-        (False, [], ["--regex", SMOKE_TESTS, "--concurrency", "3"]),
-        (True, ["--serial"], ["--regex", r"^unaddressed_tempest_plugin\.", "--serial"]),
-        (False, ["--regex=x"], ["--concurrency", "3", "--regex=x"]),
-    ],
-)
-def test_the_users_arguments_win(everything, extra, wanted):
-    assert tempest_run.arguments(everything, extra) == wanted
-
-
-def test_sigterm_reaches_tempest_from_a_background_job(tmp_path):
-    # It writes more than a pipe holds, so the lab is reading by the time of the signal.
-    tempest = "trap 'touch cleaned; exit' INT; seq 99999 >&2; kill -TERM $PPID; sleep 5"
+def test_a_signal_reaches_the_command_from_a_background_job_and_its_code_comes_back(tmp_path):
+    command = "trap 'exit 2' INT; while sleep 0.1; do [ $sent ] || kill -TERM $PPID; sent=1; done"
     program = f"""
-import os, signal
+import os, signal, sys
 from unaddressed_lab import tempest_run
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 signal.signal(signal.SIGTERM, signal.default_int_handler)
-tempest_run._call(["sh", "-c", {tempest!r}], ".", os.environ)
+sys.exit(tempest_run._call(["sh", "-c", {command!r}], os.environ))
 """
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, timeout=60)
-    assert (tmp_path / "cleaned").exists()
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 2

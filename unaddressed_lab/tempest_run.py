@@ -1,5 +1,6 @@
 """Calls `unaddressed-tempest run` on the lab."""
 
+import argparse
 import signal
 import subprocess
 import sys
@@ -53,10 +54,12 @@ def _require_fit(lab: Lab, shape: Shape | None) -> None:
 
 
 def _test(lab: Lab, flags: Sequence[str], extra: Sequence[str]) -> int:
-    workspace = lab.cache.workspace
+    workspace, parser = lab.cache.workspace, argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--config-file", default=str(workspace / "etc/tempest.conf"))
+    given, extra = parser.parse_known_args(extra)
     lab.cache.results.write_bytes(b"")  # so that nobody takes an earlier run for this one
     command = [*lab.sandbox.enter("net"), sys.executable, "-m", "unaddressed_tempest_plugin.cli"]
-    command += ["run", "--config-file", str(workspace / "etc/tempest.conf"), *flags]
+    command += ["run", "--config-file", given.config_file, *flags]
     command += ["--log-dir", str(workspace), "--html", str(workspace / "report.html")]
     code = _call([*command, "--", *extra] if extra else command, lab.environment())
     try:

@@ -30,7 +30,8 @@ mask systemd/system 'apt-daily*' 'dpkg-db-backup.*' 'fstrim.*' '*getty*' 'dev-*.
     systemd-networkd-persistent-storage.service systemd-pstore.service systemd-random-seed.service \
     systemd-remount-fs.service systemd-sysusers.service 'systemd-tmpfiles-setup-dev*' \
     systemd-udev-load-credentials.service systemd-update-done.service sshd-keygen.service
-mask systemd/system 'e2scrub*' 'user@.service' 'NetworkManager-wait-*'
+mask systemd/system 'e2scrub*' 'user@.service' 'NetworkManager-wait-*' \
+    cloud-config.service cloud-final.service
 mask udev/rules.d '6*' '7[018]-*' '9[0-8]-*'
 cd /etc/udev/rules.d
 rm 60-persistent-storage.rules 60-input-id.rules 70-power-switch.rules  # these three stay on

@@ -73,13 +73,13 @@ class ScenarioTest(base.ServerTest):
                 raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
         self.record.drivers = self.record.drivers or evidence.drivers(accounts.admin, nics[0].port)
 
-    def drivers(self) -> list[str]:
-        """As an admin saw them, or else as tempest.conf declares them. A member cannot tell."""
-        return list(self.record.drivers or CONF.unaddressed.bound_drivers)
+    def is_ovn(self) -> bool:
+        """As an admin saw it, or else as tempest.conf declares it."""
+        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
 
     def may_be(self, driver: str) -> bool:
-        """Whether a defect of this driver's can explain a failure that has its exact signs."""
-        return self.drivers() in ([], [driver])
+        """Whether it is the backend, or nobody can tell: a member is not shown which one is."""
+        return (self.record.drivers or CONF.unaddressed.bound_drivers) in ([], [driver])
 
     def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
         """Where traffic is lost between hosts, addressed ports try the same hop."""

@@ -110,7 +110,7 @@ class ApplianceTest(ScenarioTest):
                     if pair.standby_got_traffic():
                         self.known_defect("shared-mac-stays-on-one-port")
                     raise
-        if self.drivers() == ["ovn"] or pair.standby.line.first.guest.host == standby[0].guest.host:
+        if self.is_ovn() or pair.standby.line.first.guest.host == standby[0].guest.host:
             self.defect_absent("shared-mac-stays-on-one-port")
 
     @checks("A2")

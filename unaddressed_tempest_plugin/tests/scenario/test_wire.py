@@ -65,7 +65,7 @@ class WireTest(ScenarioTest):
                     self.known_defect("down-port-hears-other-hosts")
                 raise
         self.traffic.delivered("with the port up again", [there], [PING])
-        if apart and self.drivers() == ["ovn"]:
+        if apart and self.is_ovn():
             self.defect_absent("down-port-hears-other-hosts")
 
     @checks("N8")
