@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-PRELUDE = "from unaddressed_tempest_plugin.tests import catalog, configured\n"
+PRELUDE = """
+from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.settings import configured
+"""
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def add_member(keystone: Any) -> None:
         name="tenant", password=os.environ["OS_PASSWORD"], domain_id="default"
     )
     keystone.assign_project_role_to_user(project, user, keystone.find_role("member"))
-    own = openstack.connect(username="tenant", project_name="tenant").identity
+    own: Any = openstack.connect(username="tenant", project_name="tenant").identity
     credential = own.create_application_credential(user.id, "mycloud")
     cloud = {
         "auth": {
