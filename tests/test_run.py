@@ -34,7 +34,8 @@ def typed(flags):
 
 def chosen(flags, role="member"):
     facts = SimpleNamespace(
-        token=SimpleNamespace(role_names=[role], project_domain_name="Ours"),
+        token=SimpleNamespace(project_domain_name="Ours"),
+        admin_role=None if role == "member" else role,
         images=lambda **_: [SMALL, STOCK],
         flavors=lambda: FLAVORS,
         networks=lambda **_: [network("public")],

@@ -19,6 +19,7 @@ class Facts:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
         self.token = credentials.access(connection)
+        self.admin_role = credentials.admin_role(connection)
         self._answers: dict[tuple[str, str], Any] = {}
 
     def images(self, **filters: str) -> list[Image]:

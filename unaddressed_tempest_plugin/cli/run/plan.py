@@ -62,14 +62,13 @@ def from_cloud(args: Arguments) -> Plan:
 
 
 def choose_all(plan: Plan, facts: Facts, args: Arguments) -> None:
-    admin_role = next((role for role in facts.token.role_names if role.lower() == "admin"), None)
     _choose_guest(plan, facts, args)
     for name in "image_ref", "flavor_ref":  # the endpoints are like the forwarder
         plan.options[f"compute.{name}"] = plan.options[f"unaddressed.forwarder_{name}"]
     plan.options["validation.image_ssh_user"] = plan.options["unaddressed.forwarder_ssh_user"]
     _choose_networks(plan, facts, args)
-    _find_features(plan, facts, args, bool(admin_role))
-    _choose_projects(plan, facts, args, admin_role)
+    _find_features(plan, facts, args)
+    _choose_projects(plan, facts, args)
     plan.options["service_available.neutron"] = True  # an older Tempest's default is false
     plan.options["validation.ssh_timeout"] = _SSH_TIMEOUT
     plan.options |= args.options
@@ -176,8 +175,11 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
     _say("network", f"floating IPs from {network.name}", "--external-network, --ssh-network")
 
 
-def _find_features(plan: Plan, facts: Facts, args: Arguments, is_admin: bool) -> None:
-    extensions, hosts = facts.extensions(), args.hosts or (is_admin and facts.hosts(args.zone))
+def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
+    extensions, hosts = (
+        facts.extensions(),
+        args.hosts or (facts.admin_role and facts.hosts(args.zone)),
+    )
     newest = args.options.get("compute.max_microversion") or facts.microversion()
     features = FEATURES | {"resize": bool(args.resize_flavor)} | args.features
     plan.options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
@@ -196,19 +198,19 @@ def _find_features(plan: Plan, facts: Facts, args: Arguments, is_admin: bool) ->
     _say("features", f"all but {lacking}" if lacking else "all", "--with, --without")
 
 
-def _choose_projects(plan: Plan, facts: Facts, args: Arguments, admin_role: str | None) -> None:
-    if args.new_projects and not admin_role:
+def _choose_projects(plan: Plan, facts: Facts, args: Arguments) -> None:
+    if args.new_projects and not facts.admin_role:
         raise BadInput("--new-projects needs a user with the admin role")
     if args.new_projects and plan.private:
         raise BadInput(f"--new-projects: they could not use {plan.private[0]}, which is private")
-    dynamic = bool(admin_role) and not plan.private and args.new_projects is not False
+    dynamic = bool(facts.admin_role) and not plan.private and args.new_projects is not False
     plan.options["auth.use_dynamic_credentials"] = dynamic
     if dynamic:
-        plan.options["identity.admin_role"] = admin_role
+        plan.options["identity.admin_role"] = facts.admin_role
         for name in "admin_domain_name", "admin_project_domain_name":
             plan.options[f"auth.{name}"] = facts.token.project_domain_name
         _say("projects", "a new one for each test class", "--no-new-projects")
-    elif admin_role:
+    elif facts.admin_role:
         why = f", because {plan.private[0]} is private" if plan.private else ""
         _say("projects", f"only your own{why}. The tests that need an admin will skip")
 
