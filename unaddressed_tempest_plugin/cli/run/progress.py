@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 import time
 from typing import Any
 
@@ -77,8 +78,8 @@ def _why(files: dict[str, bytes]) -> str:
         problem = json.loads(texts[record.ATTACHMENT])["problem"]
     except (KeyError, ValueError):  # a class's set-up, or a test of another package
         problem = ""
-    last_line = texts.get("traceback", "").strip().rpartition("\n")[2]
-    return texts.get("reason") or problem or last_line
+    raised = re.findall(r"(?m)^  File .*\n(?: .*\n)*(.*)", texts.get("traceback", ""))
+    return texts.get("reason") or problem or "".join(raised[-1:])
 
 
 def _short(name: str) -> str:
