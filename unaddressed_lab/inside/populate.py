@@ -93,6 +93,12 @@ def resources(cloud: Any) -> None:
                 id=flavor, name=flavor, ram=ram, vcpus=1, disk=guest["disk_gb"]
             )
 
+    if PLAN["production"]:  # room for three test classes at once
+        tenant = cloud.identity.find_project("tenant").id
+        quotas = {"quota_set": {"instances": 24, "cores": 24}}
+        cloud.compute.put(f"/os-quota-sets/{tenant}", json=quotas, raise_exc=True)
+        cloud.network.update_quota(tenant, security_groups=20)
+
     hosts = PLAN["hosts"]
     wait_until(
         "each host's Neutron agents",
