@@ -98,5 +98,7 @@ class Boot:
             cancel=self._cancel,
         )
         fix = GET_AN_IMAGE if image is settings.forwarder else CHANGE_THE_DEFAULT
-        server.guest = Guest(server.name, connect, image.named, fix)
+        server.guest = Guest(
+            server.name, lambda: user_data.lock_passwords(connect()), image.named, fix
+        )
         server.guest.host = host
