@@ -122,7 +122,11 @@ CATCHES = {
         "test_attach_detach", "the NIC with MAC .* to leave", "", "P4", build_timeout=40
     ),
     "drop-tunnelled": Catch(
-        NAT, "(?s)Lost on net1.*changes host.*addressed ports.* do not lose it", "net1", "N1", OVS
+        NAT,
+        "(?s)Lost on net1.*changes host.*addressed ports.* do not lose it",
+        "net1",
+        "N1",
+        PRODUCTION,
     ),
     "drop-after-move": Catch("test_live_migration_under", "Lost on net2", "net2", "N1 N7", OVS),
     "dead-tunnel": Catch(

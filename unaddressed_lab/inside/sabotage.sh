@@ -147,6 +147,7 @@ drop_group() {
 
 # at_balancer once|always METHOD PATH-PATTERN RULE...: an HAProxy rule for the requests that match.
 at_balancer() {
+    touch /run/balancer/rules
     name=fault$(wc -l </run/balancer/rules) times=$1
     match="{ method $2 } { path_reg $3 } !{ var(proc.$name) -m found }"
     shift 3
