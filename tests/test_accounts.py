@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import trustme
@@ -70,9 +70,11 @@ class Api(http.server.BaseHTTPRequestHandler):
         elif self.command == "POST":
             made = sent[kind[:-1]] | {"id": f"{kind[:-1]}-{number}"}
             server.made.setdefault(kind, []).append(made)
-            status, body = 201, json.dumps({kind[:-1]: made})
+            status, body = server.after_making.get(kind, (201, json.dumps({kind[:-1]: made})))
         elif self.command == "GET":
-            status, body = 200, json.dumps({kind.replace("-", "_"): server.made.get(kind, [])})
+            names = parse_qs(urlsplit(self.path).query).get("name")
+            found = [x for x in server.made.get(kind, []) if not names or x["name"] in names]
+            status, body = 200, json.dumps({kind.replace("-", "_"): found})
         else:
             status, body = 204, ""
         self.send_response_only(status)
@@ -103,6 +105,7 @@ def cloud(tmp_path):
     server.socket = context.wrap_socket(server.socket, server_side=True)
     server.url, server.seen, server.pages = f"https://127.0.0.1:{server.server_port}", [], []
     server.made = {"roles": [{"id": name, "name": name} for name in ("member", "admin", "extra")]}
+    server.after_making = {}  # by kind, an answer in place of the one that says it was made
     with serving(server):
         yield server
 
@@ -190,16 +193,12 @@ def test_new_accounts_are_marked_by_the_clouds_clock_and_go_unless_kept(cloud, r
     assert member["password"] not in (tmp_path / "tempest.log").read_text()
 
 
-def test_a_project_goes_if_its_user_cannot_be_made(cloud, run):
-    project = {"project": {"id": "new"}}
-    cloud.pages += [
-        (201, json.dumps({"token": token_body(cloud.url)})),
-        (200, json.dumps({"roles": cloud.made["roles"]})),
-        (201, json.dumps(project)),
-        (403, '{"error": {"code": 403, "message": "read-only LDAP"}}'),
-    ]
+@pytest.mark.parametrize(("kind", "status"), [("projects", 500), ("users", 500), ("users", 403)])
+def test_an_account_that_was_half_made_goes(cloud, run, kind, status):
+    cloud.after_making[kind] = status, json.dumps({"error": {"code": status, "message": "no"}})
     assert run(DYNAMIC)["cause"] == causes.ACCOUNTS
-    assert cloud.seen[-1][:2] == ("DELETE", "/v3/projects/new")
+    made = [each["id"] for each in cloud.made.get("users", []) + cloud.made["projects"]]
+    assert [path.split("/")[-1] for verb, path, _ in cloud.seen if verb == "DELETE"] == made
 
 
 def test_a_class_runs_as_the_login_that_is_handed_over(cloud, run, handed):

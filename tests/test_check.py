@@ -221,13 +221,14 @@ def test_what_is_not_made_takes_no_quota():
 
 
 @pytest.mark.parametrize(
-    ("servers", "core", "everything"), [(3, 1, 1), (10, 3, 1), (14, 3, 2), (-1, 3, 3), (None, 1, 1)]
+    ("servers", "hosts", "core", "everything"),
+    [(3, 1, 1, 1), (10, 1, 3, 2), (10, 2, 3, 1), (14, 2, 3, 2), (-1, 2, 3, 3), (None, 1, 1, 1)],
 )
-def test_a_members_workers_stay_within_the_quota(servers, core, everything):
+def test_a_members_workers_stay_within_the_quota(servers, hosts, core, everything):
     nat = needed([FLAVOR] * 3)
     found = {name: Quota(-1, 9) for name in nat if name != "instances"}
     found |= {"instances": Quota(servers, 0)} if servers else {}
-    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat))]
+    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat, hosts))]
     assert [workers.choose(None, {"the quota": room}) for room in rooms] == [core, everything]
 
 

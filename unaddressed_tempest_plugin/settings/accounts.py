@@ -119,17 +119,17 @@ class Accounts:
         named = {"name": name, "domain_id": domain}
         mark = f"{boss.networks_client.region}-{marks.new()}"  # regions share their accounts
 
+        self._ending.callback(self._delete, boss, named, mark)  # even if no answer says it was made
         project = api.create_once(
             f"project {name}",
             lambda: projects.create_project(**named, description=mark)["project"],
-            lambda: _first(projects.list_projects(named)["projects"]),
+            lambda: _marked(projects.list_projects(named)["projects"], mark),
         )["id"]
-        self._ending.callback(self._delete, boss, project, named)
         more = {"description": mark, "password": password, "default_project_id": project}
         user = api.create_once(
             f"user {name}",
             lambda: users.create_user(**named, **more)["user"],
-            lambda: _first(users.list_users(**named)["users"]),
+            lambda: _marked(users.list_users(**named)["users"], mark),
         )["id"]
         for role in wanted:
             grants.create_user_role_on_project(project, user, known[role])
@@ -140,22 +140,23 @@ class Accounts:
             username=name, project_name=name, password=password, **ids
         )
 
-    def _delete(self, boss: Any, project: str, named: dict[str, str]) -> None:
+    def _delete(self, boss: Any, named: dict[str, str], mark: str) -> None:
         """The project goes last, so that `cleanup` finds whatever an error leaves."""
-        if project in self.kept:
+        project = _marked(boss.projects_client.list_projects(named)["projects"], mark)
+        if not project or project["id"] in self.kept:
             return
         delete, groups = test_utils.call_and_ignore_notfound_exc, boss.security_groups_client
-        for user in boss.users_v3_client.list_users(**named)["users"]:
-            if user.get("default_project_id") == project:
-                delete(boss.users_v3_client.delete_user, user["id"])
-        listed = groups.list_security_groups(project_id=project, name="default")
+        if user := _marked(boss.users_v3_client.list_users(**named)["users"], mark):
+            delete(boss.users_v3_client.delete_user, user["id"])
+        listed = groups.list_security_groups(project_id=project["id"], name="default")
         for group in listed["security_groups"]:
             delete(groups.delete_security_group, group["id"])
-        delete(boss.projects_client.delete_project, project)
+        delete(boss.projects_client.delete_project, project["id"])
 
 
-def _first(found: list[Any]) -> Any:
-    return found[0] if found else None
+def _marked(found: list[Any], mark: str) -> Any:
+    """A name alone does not make it ours."""
+    return next((each for each in found if each.get("description") == mark), None)
 
 
 def _domain(boss: Any) -> str:

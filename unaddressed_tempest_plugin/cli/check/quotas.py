@@ -62,10 +62,13 @@ def with_default_group(
     return counted
 
 
-def of_largest_class(nat: Mapping[str, int]) -> dict[str, int]:
-    """A class may share four servers among its tests, and one test may boot three of its own."""
+def of_largest_class(nat: Mapping[str, int], hosts: int) -> dict[str, int]:
+    """A class may share four servers. On several hosts, a test may also boot three of its own."""
+    servers = 7 if hosts > 1 else 4
     by_server = ("instances", "cores", "ram", "port", "floatingip")
-    return {name: -(-n * 7 // 3) if name in by_server else 2 * n for name, n in nat.items()}
+    return {
+        name: math.ceil(n * servers / 3) if name in by_server else 2 * n for name, n in nat.items()
+    }
 
 
 def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> float:

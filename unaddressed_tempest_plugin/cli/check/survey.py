@@ -112,7 +112,7 @@ class Survey:
         yield from quotas.judge(needs, found, None if self._dynamic else name, is_admin)
         for limits, taken in (
             (self.core_limits, needs),
-            (self.limits, quotas.of_largest_class(needs)),
+            (self.limits, quotas.of_largest_class(needs, CONF.compute.min_compute_nodes)),
         ):
             if not self._dynamic and (room := quotas.room(taken, found)) < users and users > 1:
                 limits[f"the quota of project {name}"] = room
