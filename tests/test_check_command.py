@@ -54,13 +54,14 @@ def check(tmp_path):
     [
         (None, "--config-file"),
         ("[auth]\nadmin_password s3cret", "tempest.conf:2:"),
+        ("admin_password = s3cret", "Section must be started"),
         ("\ufeff[auth]", "byte order mark"),
-        ("[auth]\nuse_dynamic_credentials = no\n admin_password = s3cret", ":3: remove the indent"),
-        (f"{ADMIN}x$s3cret", "tempest.conf:4: a value has a $"),
-        ("[unaddressed]\nconnectivity = l4", "tempest.conf:2: [unaddressed] connectivity is 'l4'"),
-        ("[compute]\nmax_microversion = None", "tempest.conf:2: [compute] max_microversion"),
-        ("[compute]\nbuild_timeout = 5m", "tempest.conf:2: Value for option build_timeout"),
-        ("[DEFAULT]\ndebug = ture", "tempest.conf:2: argument --debug"),
+        ("[auth]\nuse_dynamic_credentials = no\n admin_password = s3cret", "remove the indent"),
+        (f"{ADMIN}x$s3cret", "tempest.conf: [auth] admin_password has a $"),
+        ("[unaddressed]\nconnectivity = l4", "tempest.conf: [unaddressed] connectivity is 'l4'"),
+        ("[compute]\nmax_microversion = None", "tempest.conf: [compute] max_microversion"),
+        ("[compute]\nbuild_timeout = 5m", "tempest.conf: Value for option build_timeout"),
+        ("[DEFAULT]\ndebug = ture", "argument --debug"),
     ],
 )
 def test_an_unreadable_file_gives_2(check, conf, said):
@@ -69,7 +70,7 @@ def test_an_unreadable_file_gives_2(check, conf, said):
     assert said in output
 
 
-def test_every_slip_is_named_by_its_line(check):
+def test_every_slip_is_named(check):
     conf = f"""[unadressed]
 connectivity = l2
 [Unaddressed]
@@ -90,15 +91,14 @@ log_file = x.log
 {ADMIN}s3cret"""
     code, output = check(conf)
     wanted = [
-        "ERROR line 1: nothing reads the section [unadressed] fix: did you mean [unaddressed]?",
-        "ERROR line 4: [unaddressed] has no option forwarder_image fix: did you mean "
-        "forwarder_image_ref?",
-        "ERROR line 5: in [unaddressed] availability_zone, what looks like a comment",
-        "ERROR line 6: [unaddressed] net1_cidr (224.0.0.0/24)",
-        "line 7: [unaddressed] has no option image_ssh_user fix: move it to [validation]",
-        "warning line 8: nothing reads the section [network_feature_enabled]",
-        "ERROR line 11: [compute] has no option max_hosts fix: move it to [unaddressed]",
-        "warning line 12: [compute] flavor_ref is set again on line 13",
+        "ERROR nothing reads the section [unadressed] fix: did you mean [unaddressed]?",
+        "ERROR [unaddressed] has no option forwarder_image fix: did you mean forwarder_image_ref?",
+        "ERROR in [unaddressed] availability_zone, what looks like a comment",
+        "ERROR [unaddressed] net1_cidr (224.0.0.0/24)",
+        "[unaddressed] has no option image_ssh_user fix: move it to [validation]",
+        "warning nothing reads the section [network_feature_enabled]",
+        "ERROR [compute] has no option max_hosts fix: move it to [unaddressed]",
+        "warning [compute] flavor_ref is set again",
         "to the identity service at",
     ]
     assert code == 1
@@ -109,7 +109,8 @@ log_file = x.log
 @pytest.mark.parametrize(
     ("accounts", "said"),
     [
-        ("- password: *s3cret", "accounts.yaml is not a YAML list of accounts, at its line 1"),
+        ("- password: *s3cret", "accounts.yaml:1: this is not valid YAML"),
+        ("password: s3cret", "accounts.yaml is not a YAML list of accounts"),
         (MEMBER.replace("[member]", "member"), "write `roles: [member]`"),
         (MEMBER.replace("username", "user_name"), "did you mean username?"),
         (MEMBER.replace("s3cret", "0123"), "does not read its password as text"),

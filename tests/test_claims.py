@@ -42,7 +42,7 @@ def test_every_claim_has_a_test_and_every_test_a_claim():
 
 
 def test_the_smoke_tests_prove_every_core_claim_and_each_is_needed():
-    smoke = [e for e in ENTRIES if "smoke" in getattr(e.method, "__testtools_attrs")]
+    smoke = [entry for entry in ENTRIES if entry.is_smoke]
     assert claims.NAT_TEST in [entry.name for entry in smoke]
 
     def unproved(entries):

@@ -73,7 +73,7 @@ def test_an_openrc_outranks_a_cloud_that_was_not_named(monkeypatch):
         (CLOUD + CLOUD.replace("clouds:\n  demo", "  two"), None, "no cloud is named"),
         (CLOUD.replace("s3cret", "*s3cret"), None, "clouds.yaml:6: this is not valid YAML"),
         (CLOUD.removeprefix("clouds:\n"), None, "Start it with `clouds:`"),
-        (CLOUD.encode("utf-16"), None, "Save it as UTF-8"),
+        (CLOUD.encode("utf-16"), None, "save it as UTF-8"),
         (CLOUD.replace("auth_url", "url"), None, "auth_url"),
         (CLOUD.replace("password", "passwd"), None, "there is no password"),
         (CLOUD.replace("username: me", "username:"), None, "username is missing"),

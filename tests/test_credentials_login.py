@@ -47,12 +47,12 @@ def connect(cacert=None):
     return credentials.connections("demo", None, None, cacert)[0]
 
 
-def with_tempest_conf(server, command, more):
+def with_tempest_conf(server, command, more, *flags):
     Path("tempest.conf").write_text(
         "[auth]\nadmin_username = a\nadmin_project_name = a\nadmin_password = s3cret\n"
         f"[identity]\nuri_v3 = {server.url}/v3\n{more}\n"
     )
-    words = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", command]
+    words = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", command, *flags]
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(
         [*words, "--config-file", "tempest.conf"], env=environment, capture_output=True, text=True
@@ -106,6 +106,11 @@ def test_nothing_goes_past_proxy_url(server):
         assert with_tempest_conf(server, "check", more)[0] == 1
     assert server.seen == []
     assert proxy.seen[0].startswith(f"CONNECT 127.0.0.1:{server.server_port}")
+
+
+def test_a_flag_outranks_a_tempest_conf(server):
+    with_tempest_conf(server, "run", "ca_certificates_file = wrong.pem", "--os-cacert", "right.pem")
+    assert server.seen[0].startswith(f"POST {LOGIN}")
 
 
 def test_the_flag_outranks_the_variable_and_that_the_file(server, monkeypatch):

@@ -21,6 +21,7 @@ def run(monkeypatch):
     """Each script stands for one `tempest run`. Gives the exit code."""
     chosen = plan.Plan(facts=mock.Mock(), source=["--os-cloud", "my cloud"])
     monkeypatch.setattr(plan, "from_cloud", lambda args: chosen)
+    monkeypatch.setenv(kept.SOURCE, "put back after the test")
     monkeypatch.setattr(command.conf, "load", lambda path: path)
     monkeypatch.setattr(command.check, "is_ready", lambda *_: start.ready)
 

@@ -11,6 +11,7 @@ import yaml
 from oslo_config import cfg
 
 from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cli.check import conf
 from unaddressed_tempest_plugin.cli.run import workspace
 from unaddressed_tempest_plugin.errors import BadInput
 
@@ -18,10 +19,10 @@ AWKWARD = ["a$b", "$$", r"a\$b", "end\\", "${x}", " a ", '"a"', "'a", "a #b", "a
 
 
 def read(*files):
-    conf = cfg.ConfigOpts()
-    conf.register_opt(cfg.StrOpt("admin_password"), "auth")
-    conf([], default_config_files=list(map(str, files)), default_config_dirs=[])
-    return conf.auth.admin_password
+    options = cfg.ConfigOpts()
+    options.register_opt(cfg.StrOpt("admin_password"), "auth")
+    options([], default_config_files=list(map(str, files)), default_config_dirs=[])
+    return options.auth.admin_password
 
 
 @pytest.mark.parametrize("password", AWKWARD)
@@ -30,10 +31,9 @@ def test_any_value_reaches_tempest_as_it_is(password, monkeypatch):
     with workspace.temporary() as space:
         space.write(options)
         assert read(space.config_file) == password
-        space.use(Path("users.conf"), options)
-        for name, value in space.environment.items():
-            monkeypatch.setenv(name, value)
-        assert read() == password
+    monkeypatch.setenv("OS_AUTH__ADMIN_PASSWORD", "put back after the test")
+    conf.override(options)
+    assert read() == password
 
 
 def test_the_folder_is_private_has_room_for_a_socket_and_goes(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.errors import BadInput
 
 # What in the environment can stop a test, in the report's words. None disproves a claim.
 ACCOUNTS = "too few usable test accounts"
@@ -46,14 +47,10 @@ class Disproved(AssertionError):
         self.spares = spares or self.spares
 
 
-class ConfigError(Stopped):
-    """Says which option is wrong, and the fix."""
+class ConfigError(BadInput, Stopped):
+    """Says which option is wrong, and the fix. It stops a test, and a command."""
 
     cause = OPTION
-
-    def __init__(self, problem: str, fix: str) -> None:
-        super().__init__(f"{problem}: {fix}")
-        self.problem, self.fix = problem, fix
 
 
 class AllocationError(Disproved):

@@ -22,13 +22,16 @@ class Entry:
 
     @property
     def claims(self) -> list[str]:
-        attributes = getattr(self.method, "__testtools_attrs", ())
-        return [claim for claim in claims.CLAIMS if claims.ATTRIBUTE + claim in attributes]
+        return [claim for claim in claims.CLAIMS if claim in getattr(self.method, "claims", ())]
 
     @property
     def proves(self) -> list[str]:
         """Those of its claims that a pass proves. It only touches the others."""
         return list(getattr(self.method, "proves", ()))
+
+    @property
+    def is_smoke(self) -> bool:
+        return "smoke" in getattr(self.method, "__testtools_attrs", ())
 
     def skip_reason(self) -> str | None:
         """Why tempest.conf makes it skip. What a guest lacks shows only once it has booted."""

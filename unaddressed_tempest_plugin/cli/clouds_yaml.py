@@ -8,12 +8,11 @@ from typing import Any
 
 import openstack.config
 import openstack.exceptions
-import yaml
 from keystoneauth1 import exceptions, loading
 from openstack.config import loader
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
+from unaddressed_tempest_plugin.cli.files import read_yaml
 from unaddressed_tempest_plugin.errors import BadInput
 
 # With no auth_type the SDK would ask for a password.
@@ -68,20 +67,7 @@ def read(name: str | None, region: str | None = None, cacert: Path | None = None
 def _require_readable(variable: str, candidates: list[str]) -> str | None:
     """The file that the SDK will read. It would pass over a broken one, on to another cloud's."""
     path = os.getenv(variable) or next(filter(os.path.exists, candidates), None)
-    if not path:
-        return None
-    try:
-        content = yaml.safe_load(Path(path).read_text())  # in the locale's encoding, as the SDK
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}. Name a readable file in {variable}") from None
-    except UnicodeError:
-        raise BadInput(f"{path} is not text in this locale. {SAVE_AS_UTF8}") from None
-    except (yaml.YAMLError, ValueError) as error:  # its message may quote a password
-        mark = getattr(error, "problem_mark", None)
-        raise BadInput(
-            f"{path}{f':{mark.line + 1}' if mark else ''}: this is not valid YAML. "
-            "Indent with spaces, and put the password in single quotes"
-        ) from None
+    content = path and read_yaml(path, variable)
     if content and not (isinstance(content, dict) and isinstance(content.get("clouds"), dict)):
         raise BadInput(f"{path} has no clouds. Start it with `clouds:`, and indent each under that")
     return path

@@ -21,7 +21,6 @@ from tempest import config
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import clouds_yaml, retries
 from unaddressed_tempest_plugin.cli.check import accounts, conf, targeting
-from unaddressed_tempest_plugin.cli.check.finding import Stop
 from unaddressed_tempest_plugin.errors import BadInput
 
 CONF = config.CONF
@@ -87,7 +86,7 @@ def log_in(
     try:
         token = access(connection)
     except exceptions.Unauthorized:
-        raise Stop(
+        raise BadInput(
             f"Keystone refuses {who}: a wrong or expired secret, user, project or domain",
             f"correct {origin}",
         ) from None
@@ -95,7 +94,7 @@ def log_in(
         where = f"log in as {who} to the identity service at {given['auth_url']}"
         raise _failure(where, error) from None
     if not token.project_id:
-        raise Stop(f"{who} is logged in to no project", "give project_name or project_id")
+        raise BadInput(f"{who} is logged in to no project", "give project_name or project_id")
     session.timeout = timeout
     return connection
 
@@ -104,7 +103,7 @@ def log_in_as(account: accounts.Account, timeout: float = _API_TIMEOUT) -> Conne
     """With the trust, the proxy and the endpoints that the loaded tempest.conf gives the tests."""
     identity, system = CONF.identity, ssl.get_default_verify_paths()
     if not identity.uri_v3:
-        raise Stop("[identity] uri_v3 is not set", "set it to Keystone's URL, ending in /v3")
+        raise BadInput("[identity] uri_v3 is not set", "set it to Keystone's URL, ending in /v3")
     verify = not identity.disable_ssl_certificate_validation
     cloud = openstack.config.OpenStackConfig(load_yaml_config=False, load_envvars=False).get_one(
         auth_type="v3password",
@@ -153,7 +152,7 @@ def asking(what: str) -> Iterator[None]:
         raise _failure(what, error) from None
 
 
-def _failure(what: str, error: Exception) -> Stop:
+def _failure(what: str, error: Exception) -> BadInput:
     fix = "see that the service runs, and that its URL is right and can be reached from here"
     if "certificate" in str(error):
         what += ", whose certificate is not trusted"
@@ -162,7 +161,7 @@ def _failure(what: str, error: Exception) -> Stop:
         fix = "use auth_type v3multifactor, a token or an application credential"
     elif 400 <= (getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0) < 429:
         fix = ""  # the service has said why
-    return Stop(f"cannot {what}: {words.one_line(str(error)).rstrip('.')}", fix)
+    return BadInput(f"cannot {what}: {words.one_line(str(error)).rstrip('.')}", fix)
 
 
 def _require_certificates(path: str) -> None:
@@ -172,6 +171,6 @@ def _require_certificates(path: str) -> None:
         problem = (
             "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
         )
-        raise Stop(
+        raise BadInput(
             f"the CA file {path} cannot be used: {problem}", f"correct {_CA_OPTIONS}"
         ) from None

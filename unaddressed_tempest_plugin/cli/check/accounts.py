@@ -12,7 +12,8 @@ from tempest import config
 from tempest.lib import auth, exceptions
 from tempest.lib.common import preprov_creds
 
-from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8, WARNING, Stop
+from unaddressed_tempest_plugin.cli.files import read_yaml
+from unaddressed_tempest_plugin.errors import BadInput
 
 CONF = config.CONF
 _NAMES = ("username", "password", "project_name", "user_domain_name", "project_domain_name")
@@ -20,6 +21,10 @@ _IDS = ("user_id", "project_id", "user_domain_id", "project_domain_id")
 _LABELS = {"roles": list, "types": list, "resources": dict}  # an entry's keys that are no login
 
 Entry = dict[str, Any]
+
+
+class Unchecked(BadInput):
+    """The tests can use this login, but the commands cannot."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ def configured() -> list[Account]:
         return [_admin()]
     role, needs_role = CONF.identity.admin_role, _primary_needs_role()
     if not (found := _accounts(lambda entry: is_member(entry, role, needs_role))):
-        raise Stop(
+        raise BadInput(
             f"{CONF.auth.test_accounts_file} has no account that Tempest takes as a member",
             "give an account that is no admin a project_name and `roles: [member]`",
         )
@@ -78,14 +83,11 @@ def _is_admin(entry: Entry, admin_role: str) -> bool:
 def _admin() -> Account:
     values = {name: getattr(CONF.auth, f"admin_{name}") for name in ("domain_name", *_NAMES)}
     if CONF.auth.admin_system and not values["project_name"]:
-        raise Stop(
-            "[auth] admin_system: the cloud cannot be read without a project",
-            "set admin_project_name too",
-            WARNING,
-        )
+        problem = "[auth] admin_system: the cloud cannot be read without a project"
+        raise Unchecked(problem, "set admin_project_name too")
     for name in "username", "password", "project_name":
         if not values[name]:
-            raise Stop(
+            raise BadInput(
                 f"[auth] admin_{name} is not set, and dynamic credentials need an admin",
                 "set it, or set test_accounts_file and use_dynamic_credentials = false",
             )
@@ -96,25 +98,15 @@ def _admin() -> Account:
 def _entries() -> list[Entry]:
     path = CONF.auth.test_accounts_file
     if not path:
-        raise Stop(
+        raise BadInput(
             "[auth] use_dynamic_credentials is false, and test_accounts_file is not set",
             "name an accounts file, or use dynamic credentials",
         )
-    name, where = f"[auth] test_accounts_file {path}", ""
-    try:
-        entries = preprov_creds.read_accounts_yaml(path)
-    except exceptions.InvalidConfiguration:
-        raise Stop(f"{name} cannot be opened", "give its absolute path") from None
-    except UnicodeError:
-        raise Stop(f"{name} is not text in this locale", SAVE_AS_UTF8) from None
-    except Exception as error:  # YAML's errors quote the file, passwords and all
-        mark = getattr(error, "problem_mark", None)
-        entries, where = None, f", at its line {mark.line + 1}" if mark else ""
+    entries = read_yaml(path, "[auth] test_accounts_file, by its absolute path")
     if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
-        raise Stop(
-            f"{name} is not a YAML list of accounts{where}",
-            "start each with `- username:`, give it a password, project_name and roles, "
-            "indent with spaces, and quote the passwords",
+        raise BadInput(
+            f"[auth] test_accounts_file {path} is not a YAML list of accounts",
+            "start each with `- username:`, and give it a password, project_name and roles",
         )
     for number, entry in enumerate(entries, start=1):
         _require_well_formed(entry, f"account {number} in {path}")
@@ -126,21 +118,21 @@ def _require_well_formed(entry: Entry, name: str) -> None:
     keys = [*auth.KeystoneV3Credentials.ATTRIBUTES, *_LABELS]
     for key, value in entry.items():
         if str(key).startswith("application_credential"):
-            raise Stop(
+            raise BadInput(
                 f"{name} is an application credential, which an accounts file cannot hold",
                 "give it a username and a password",
             )
         if key not in keys:
             near = difflib.get_close_matches(str(key).lower(), keys, 1)
-            raise Stop(
+            raise BadInput(
                 f"{name} has a key that Tempest does not know",
                 f"did you mean {near[0]}?" if near else f"use only {', '.join(keys)}",
             )
         if key in _LABELS and not isinstance(value, _LABELS[key]):
             example = {"roles": "[member]", "types": "[admin]", "resources": "{network: NAME}"}
-            raise Stop(f"{name}: {key} has the wrong form", f"write `{key}: {example[key]}`")
+            raise BadInput(f"{name}: {key} has the wrong form", f"write `{key}: {example[key]}`")
         if key not in _LABELS and not isinstance(value, str | None):
-            raise Stop(f"{name}: YAML does not read its {key} as text", "put it in quotes")
+            raise BadInput(f"{name}: YAML does not read its {key} as text", "put it in quotes")
 
 
 def _accounts(wanted: Callable[[Entry], bool]) -> list[Account]:
@@ -164,7 +156,7 @@ def _login(values: Entry, origin: str) -> dict[str, str]:
     try:
         filled = auth.KeystoneV3Credentials(**values)
     except exceptions.InvalidCredentials:
-        raise Stop(f"{origin} names two projects", "remove tenant_name and tenant_id") from None
+        raise BadInput(f"{origin} names two projects", "remove tenant_name and tenant_id") from None
     if not filled.is_valid():
-        raise Stop(f"{origin} is not complete", "give it a username, password and domain_name")
+        raise BadInput(f"{origin} is not complete", "give it a username, password and domain_name")
     return {key: filled.get(key) for key in _NAMES + _IDS if filled.get(key)}

@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cli.check import conf
+from unaddressed_tempest_plugin.cli.check import conf, slips
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, Finding
-from unaddressed_tempest_plugin.cli.check.lines import Lines
 from unaddressed_tempest_plugin.cli.check.survey import Survey
 
 _PATIENCE = 10  # seconds for each answer
@@ -26,16 +25,11 @@ def run(config_file: Path | None, workers: int | None, core: bool) -> int:
 
 def is_ready(path: Path, survey: Survey, flags: Mapping[str, str] | None = None) -> bool:
     """Print the findings. flags: for a file that `run` wrote, the flag of each option."""
-    lines = Lines(path)
     seen: list[Finding] = []
-    for finding in itertools.chain(lines.findings(), survey.findings()):
+    for finding in itertools.chain(slips.findings(path), survey.findings()):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
-            if finding.level != OK and flags:
-                finding = _with_flag(finding, flags)
-            elif finding.level != OK and (number := lines.number(finding.text)):
-                finding = replace(finding, text=f"line {number}: {finding.text}")
-            print(_render(finding))
+            print(_render(_with_flag(finding, flags) if flags and finding.level != OK else finding))
     if errors := sum(finding.level == ERROR for finding in seen):
         print(f"Not ready: {words.count(errors, 'error')}.")
         return False

@@ -1,7 +1,5 @@
 """Loads tempest.conf, with no log file and no secret in an error."""
 
-import contextlib
-import io
 import logging
 import os
 import re
@@ -9,16 +7,15 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from fixtures import EnvironmentVariable
 from oslo_config import cfg, iniparser
 from tempest import config
 
-from unaddressed_tempest_plugin.cli.check.finding import SAVE_AS_UTF8
-from unaddressed_tempest_plugin.cli.check.lines import Lines
+from unaddressed_tempest_plugin.cli.files import read_text
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import configured
 
-# Tempest opens its log as it loads. To oslo.config, the environment outranks the file.
-_NO_LOG = {"OS_DEFAULT__LOG_FILE": os.devnull, "OS_DEFAULT__LOG_CONFIG_APPEND": ""}
+Values = dict[tuple[str, str], list[str]]  # all that a file gives, by section and option
 
 
 def load(given: Path | None) -> Path:
@@ -27,19 +24,19 @@ def load(given: Path | None) -> Path:
     path = (given or (system if system.is_file() and not local.is_file() else local)).absolute()
     if not path.is_file():  # Tempest would quietly go on with its defaults
         raise BadInput(f"{path} is not a file. Name a tempest.conf with --config-file")
-    lines = _parse(path)
-    _load_tempest(path, lines)
-    errors = [f"{_at(path, lines.number(str(e)))}: {e}" for e in configured.bad_values()]
-    if errors:
+    values = parse(path)
+    _refuse_indents(path, values)
+    _load_tempest(path, values)
+    if errors := [f"{path}: {error}" for error in configured.bad_values()]:
         raise BadInput("\n".join(errors))
     return path
 
 
 def override(options: Mapping[str, object]) -> None:
-    """Change the loaded configuration. options: by "section.option"."""
+    """Outrank the loaded file, here and in each Tempest that we start. Keys: "section.option"."""
     for option, value in options.items():
-        section, name = option.split(".")
-        cfg.CONF.set_override(name, escape(value), None if section == "DEFAULT" else section)
+        os.environ[f"OS_{option.upper().replace('.', '__')}"] = escape(value)
+    cfg.CONF.reload_config_files()
 
 
 def escape(value: object) -> str:
@@ -57,57 +54,63 @@ def in_workspace() -> Path:
     return Path(os.getenv("TEMPEST_CONFIG_DIR", "etc"), os.getenv("TEMPEST_CONFIG", "tempest.conf"))
 
 
-def _parse(path: Path) -> Lines:
+def parse(path: Path) -> Values:
+    if read_text(path, "--config-file").startswith("\ufeff"):
+        raise BadInput(f"{path}: Tempest cannot read a byte order mark", "save it without one")
+    parser = cfg.ConfigParser(str(path), {})
     try:
-        lines = Lines(path)
+        parser.parse()
     except iniparser.ParseError as error:  # it quotes the line, which may hold a password
-        fix = "write each line as [section] or option = value, with no indent or comment"
-        if error.line.startswith("\ufeff"):
-            fix = "Tempest cannot read a byte order mark. Save the file as UTF-8 without one"
-        raise BadInput(f"{path}:{error.lineno}: {fix}") from None
-    except UnicodeError:
-        raise BadInput(f"{path} is not text in this locale. {SAVE_AS_UTF8}") from None
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror}") from None
-    if number := lines.indented():
-        raise BadInput(f"{path}:{number}: remove the indent, which joins this to the line above")
-    if lines.lines and not lines.lines[0].section:
-        raise BadInput(f"{path}:{lines.lines[0].number}: put a [section] line above this one")
-    return lines
+        fix = "write a [section] first, and each option = value with no indent or comment"
+        raise BadInput(f"{path}:{error.lineno}: {error.msg}", fix) from None
+    found: Values = {}
+    for title, options in parser.sections.items():
+        section = title if title == "DEFAULT" else title.lower()
+        for option, values in options.items():
+            found.setdefault((section, option), []).extend(values)
+    return found
 
 
-def _load_tempest(path: Path, lines: Lines) -> None:
-    before = {name: os.environ[name] for name in _NO_LOG if name in os.environ}
-    os.environ.update(_NO_LOG)
+def known_options() -> dict[str, set[str]]:
+    """By section, those of Tempest and of every installed plugin, with their older names."""
+    known: dict[str, set[str]] = {}
+    for group, options in config.list_opts():
+        section = getattr(group, "name", group) or ""  # [DEFAULT] is mostly oslo's
+        for option in options:
+            known.setdefault(section, set()).add(option.dest)
+            for old in option.deprecated_opts:
+                known.setdefault(old.group or section, set()).add(old.name or option.dest)
+    return known
+
+
+def _refuse_indents(path: Path, values: Values) -> None:
+    """An indent joins its line to the value above, which a later error could then show."""
+    known = known_options()
+    names = {f"[{section}]" for section in known}.union(*known.values())
+    for (section, option), given in values.items():
+        joined = (line for value in given for line in value.split("\n")[1:])
+        if any(line.partition("=")[0].strip() in names for line in joined):
+            raise BadInput(f"{path}: remove the indent of the line after [{section}] {option}")
+
+
+def _load_tempest(path: Path, values: Values) -> None:
     logging.disable()
     config.CONF.set_config_path(str(path))
     try:
-        with contextlib.redirect_stderr(io.StringIO()) as complaint:
+        with (  # Tempest opens its log as it loads
+            EnvironmentVariable("OS_DEFAULT__LOG_FILE", os.devnull),
+            EnvironmentVariable("OS_DEFAULT__LOG_CONFIG_APPEND", ""),
+        ):
             config.CONF.auth  # noqa: B018 (the first use reads every option)
     except cfg.NoSuchOptError as error:  # it quotes what follows the $
         dollar = re.compile(rf"\$\{{?([\w-]+\.)?{re.escape(error.opt_name)}")
-        number = next((line.number for line in lines.lines if dollar.search(line.value)), None)
-        raise BadInput(
-            f"{_at(path, number)}: a value has a $ that names no option. Write it as $$"
-        ) from None
+        named = (f"[{s}] {o}" for (s, o), given in values.items() if dollar.search(given[-1]))
+        problem = f"{path}: {next(named, 'a value')} has a $ that names no option"
+        raise BadInput(problem, "write it as $$") from None
     except SystemExit:  # oslo.config exits on a bad option that is also a flag, such as debug
-        raise _bad_value(path, lines, complaint.getvalue()) from None
+        raise BadInput(f"{path}: correct the option that is named above") from None
     except (cfg.Error, ValueError, OSError, RecursionError) as error:
-        raise _bad_value(path, lines, str(error)) from None
+        said = re.sub(r" from LocationInfo\(.*?\)(?= is)", "", str(error))
+        raise BadInput(f"{path}: {said}") from None
     finally:
         sys.excepthook = sys.__excepthook__  # oslo.log's hook would hide a crash in that log
-        for name in _NO_LOG:  # a Tempest that this process starts must have its log
-            del os.environ[name]
-        os.environ.update(before)
-
-
-def _bad_value(path: Path, lines: Lines, said: str) -> BadInput:
-    """In oslo.config's words, at the line of the one option that they name."""
-    named = set(re.findall(r"(?:option |--)(\w+)", said.replace("-", "_").replace("__", "--")))
-    numbers = [line.number for line in lines.lines if line.option in named]
-    said = re.sub(r" from LocationInfo\(.*?\)(?= is)", "", said.strip())
-    return BadInput(f"{_at(path, numbers[0] if len(numbers) == 1 else None)}: {said}")
-
-
-def _at(path: Path, number: int | None) -> str:
-    return f"{path}:{number}" if number else str(path)

@@ -7,6 +7,7 @@ import netaddr
 from unaddressed_tempest_plugin import causes, claims, words
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING, Finding
 from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
+from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
 from unaddressed_tempest_plugin.settings import configured
@@ -75,7 +76,7 @@ def extensions(
         yield Finding(OK, "Neutron has ip_allocation")
     except causes.ConfigError as error:
         if is_declared("ip_allocation"):
-            yield Finding(ERROR, error.problem, error.fix)
+            yield Finding.of(error)
     for alias in used:
         if alias not in present:
             way_round = ", or set [validation] connect_method = fixed" if alias == "router" else ""
@@ -114,7 +115,7 @@ def image(option: str, ref: str, found: Image | None, dynamic: bool) -> Finding:
 
 
 def forwarder(option: str, found: Image, named: bool) -> Iterator[Finding]:
-    if "cirros" in f"{found.name} {found.os_distro}".lower():
+    if images.is_cirros(vars(found)):
         fate = "fail" if named else "skip"
         yield Finding(
             ERROR, f"{option} is CirrOS, which cannot NAT: the NAT test will {fate}", GET_AN_IMAGE

@@ -10,11 +10,12 @@ from tempest import config
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cli import catalog, credentials
 from unaddressed_tempest_plugin.cli.check import accounts, conf, judge, quotas, targeting, workers
-from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding, Stop
+from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tempest_plugin.cli.facts import Facts
 from unaddressed_tempest_plugin.cli.resources import Flavor, Image
 from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
+from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.guest import jump, ssh
 from unaddressed_tempest_plugin.settings import configured
 
@@ -41,7 +42,7 @@ class Survey:
 
     def findings(self) -> Iterator[Finding]:
         settings = yield from _settings()
-        entries = [entry for entry in catalog.entries() if not self._core or _is_smoke(entry)]
+        entries = [entry for entry in catalog.entries() if entry.is_smoke or not self._core]
         reasons = {entry.name: entry.skip_reason() for entry in entries}
         try:
             if self._login:
@@ -49,8 +50,8 @@ class Survey:
             else:
                 yield from self._accounts(settings, {e.cls for e in entries if not reasons[e.name]})
             yield from workers.judge(self._workers, self.core_limits if self._core else self.limits)
-        except Stop as stop:
-            yield stop.finding
+        except BadInput as error:  # the cloud can be asked no more
+            yield Finding.of(error, WARNING if isinstance(error, accounts.Unchecked) else ERROR)
         yield from judge.skips(reasons, self._extensions)
 
     def _accounts(self, settings: Settings | None, classes: set[type]) -> Iterator[Finding]:
@@ -73,12 +74,12 @@ class Survey:
 
     def _require_roles(self, account: accounts.Account, roles: set[str]) -> None:
         if self._dynamic and not roles & {"admin", CONF.identity.admin_role.lower()}:
-            raise Stop(
+            raise BadInput(
                 f"[auth] admin_username: that user lacks the role {CONF.identity.admin_role}",
                 "name an admin, or set test_accounts_file and use_dynamic_credentials = false",
             )
         if roles == {"reader"}:
-            raise Stop(
+            raise BadInput(
                 f"{account.origin} is only a reader, yet Tempest may give it to a test",
                 "give it the role member in Keystone, or remove it",
             )
@@ -118,10 +119,6 @@ class Survey:
                 limits[f"the quota of project {name}"] = room
 
 
-def _is_smoke(entry: catalog.Entry) -> bool:
-    return "smoke" in getattr(entry.method, "__testtools_attrs", ())
-
-
 def _settings() -> Generator[Finding, None, Settings | None]:
     try:
         settings = configured.settings()
@@ -133,7 +130,7 @@ def _settings() -> Generator[Finding, None, Settings | None]:
         try:
             require(settings)
         except ConfigError as error:
-            yield Finding(ERROR, error.problem, error.fix)
+            yield Finding.of(error)
     if settings.jump_host:
         try:
             ssh.check_jump_host(settings.jump_host)
@@ -184,7 +181,7 @@ def _guests(
                 _option("flavor_ref_alt", True), configured.resize_flavor(settings), image
             )
         except ConfigError as error:
-            found = Finding(ERROR, error.problem, error.fix)
+            found = Finding.of(error)
         yield dataclasses.replace(found, level=WARNING) if found.level == ERROR else found
     refs = endpoint.flavor, endpoint.flavor, settings.forwarder.flavor
     return [known[ref] for ref in refs if ref in known]

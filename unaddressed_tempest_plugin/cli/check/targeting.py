@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding, Stop
+from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tempest_plugin.cli.resources import Network
+from unaddressed_tempest_plugin.errors import BadInput
 
 
 def region(option: str, wanted: str | None, offered: Sequence[str]) -> str:
@@ -13,7 +14,7 @@ def region(option: str, wanted: str | None, offered: Sequence[str]) -> str:
     if not wanted and len(offered) <= 1:
         return "".join(offered)
     problem = f"has no region {wanted!r}" if wanted else "has several regions"
-    raise Stop(f"{option}: the catalog {problem}", f"choose one of: {', '.join(offered)}")
+    raise BadInput(f"{option}: the catalog {problem}", f"choose one of: {', '.join(offered)}")
 
 
 def zone(option: str, name: str, zones: Mapping[str, bool]) -> Finding:

@@ -91,7 +91,7 @@ def _prepare(
     if config_file:
         config_file = config_file.absolute()
         chosen, login = plan.from_config_file(config_file, args), None
-        space.use(config_file, chosen.options)
+        space.use(config_file)
     else:
         chosen = plan.from_cloud(args)
         login = chosen.facts
@@ -103,7 +103,7 @@ def _prepare(
         stack.callback(os.environ.pop, handover.VARIABLE)
         space.write(chosen.options)
         conf.load(space.config_file)
-    space.environment[kept.SOURCE] = shlex.join(chosen.source)
+    os.environ[kept.SOURCE] = shlex.join(chosen.source)
     if chosen.image_file and chosen.facts:
         stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
 

@@ -91,9 +91,8 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
         plan.options["unaddressed.forwarder_ssh_user"] = args.ssh_user
     conf.override(plan.options | args.options)
 
-    flavors = {"flavor_ref": args.flavor, "flavor_ref_alt": args.resize_flavor}
     guest, network = args.image or args.image_file, args.external_network or args.ssh_network
-    if guest or network or any(flavors.values()):
+    if guest or network or args.flavor or args.resize_flavor:
         logins = [Facts(credentials.log_in_as(each)) for each in accounts.with_projects()]
         plan.facts = facts = logins[0]
         several = len({each.token.project_id for each in logins}) > 1
@@ -102,18 +101,17 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
                 f"--image-file uploads privately, and {path} runs the tests in several projects. "
                 "Upload a public image, and name it with --image"
             )
-        for flag, (name, wanted) in zip(
-            ("--flavor", "--resize-flavor"), flavors.items(), strict=True
+        for flag, option, wanted in (
+            ("--flavor", "unaddressed.forwarder_flavor_ref", args.flavor),
+            ("--resize-flavor", "unaddressed.forwarder_flavor_ref_alt", args.resize_flavor),
         ):
             if wanted:
-                flavor = choose.named(flag, wanted, facts.flavors())
-                plan.options[f"unaddressed.forwarder_{name}"] = flavor.id
+                plan.options[option] = choose.named(flag, wanted, facts.flavors()).id
         if guest:
             _choose_guest(plan, facts, args)
         if network:
             _choose_networks(plan, facts, args)
-    plan.options |= args.options
-    conf.override(plan.options)
+    conf.override(plan.options | args.options)
     return plan
 
 
@@ -176,10 +174,8 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
 
 
 def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
-    extensions, hosts = (
-        facts.extensions(),
-        args.hosts or (facts.admin_role and facts.hosts(args.zone)),
-    )
+    extensions = facts.extensions()
+    hosts = args.hosts or (facts.admin_role and facts.hosts(args.zone))
     newest = args.options.get("compute.max_microversion") or facts.microversion()
     features = FEATURES | {"resize": bool(args.resize_flavor)} | args.features
     plan.options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}

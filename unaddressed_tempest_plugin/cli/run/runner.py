@@ -34,7 +34,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         process: Any = subprocess.Popen(
             command,
             cwd=workspace.folder,
-            env={**os.environ, **workspace.environment, "PYTHON": sys.executable},
+            env={**os.environ, "PYTHON": sys.executable},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -28,7 +28,6 @@ _LONGEST_PARENT = 70  # bytes. The folder holds a socket, whose path macOS limit
 class Workspace:
     folder: Path
     watch: Callable[[int | None], None] = lambda group: None  # names the tests' process group
-    environment: dict[str, str] = field(default_factory=dict)  # added for `tempest run`
     config_file: Path = field(init=False)
 
     def write(self, options: Options, login: dict[str, str] | None = None) -> None:
@@ -49,13 +48,10 @@ class Workspace:
         for name, text in files.items():
             (etc / name).touch(mode=0o600, exist_ok=False)
             (etc / name).write_text(text)  # in the locale's encoding, as Tempest reads it
-        self.use(etc / "tempest.conf", {})
+        self.use(etc / "tempest.conf")
 
-    def use(self, config_file: Path, options: Options) -> None:
-        """The options override that file, through the environment."""
+    def use(self, config_file: Path) -> None:
         self.config_file = config_file
-        for option, value in options.items():
-            self.environment[f"OS_{option.upper().replace('.', '__')}"] = escape(value)
         # As `tempest init` does, which would also register the folder in the user's home.
         package = Path(tempest.__file__).parent
         (self.folder / ".stestr.conf").write_text(
