@@ -36,6 +36,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             )
             headers = {
                 "Content-Type": "application/json",
+                "X-OpenStack-Request-Id": "req-1",
                 "X-Subject-Token": f"t{len(server.seen)}",
             }
         self.send_response(status)

@@ -143,7 +143,7 @@ def handed(cloud):
     [
         (DYNAMIC, "wrong.pem", "does not verify with wrong.pem"),
         (FROM_FILE, "", "does not verify with this system's CAs"),
-        (FROM_FILE, "gone.pem", "ca_certificates_file is gone.pem: No such file"),
+        (FROM_FILE, "gone.pem", "CA file gone.pem cannot be used: No such file"),
     ],
     ids=["dynamic, another CA", "accounts file, no CA", "missing file"],
 )

@@ -7,12 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-import urllib3
 
 from tests import canned_server
 from tests.test_credentials import no_cloud_of_the_users  # noqa: F401
 from unaddressed_tempest_plugin import causes
-from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli import credentials, retries
 from unaddressed_tempest_plugin.cli.facts import Facts
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cli.run import identity, workspace
@@ -25,7 +24,7 @@ LOGIN, VERSIONS, FLAVORS = "/v3/auth/tokens", "/compute", "/compute/flavors/deta
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    monkeypatch.setattr(urllib3.Retry, "get_backoff_time", lambda self: 0)
+    monkeypatch.setattr(retries, "_PAUSES", [0] * 5)
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     canned_server.certificate(tmp_path, "wrong")
@@ -142,6 +141,14 @@ def test_a_lasting_one_names_the_service(server, mishap):
     server.mishaps["/compute/os-availability-zone"] = [mishap] * 9
     with pytest.raises(BadInput, match=rf"compute service: .*{mishap}"):
         Facts(connect()).zones()
+    assert len(server.mishaps["/compute/os-availability-zone"]) == 5
+
+
+def test_an_upload_that_is_sent_again_is_whole(server):
+    server.answers["/compute/file"], server.mishaps["/compute/file"] = {}, [503]
+    with open("clouds.yaml", "rb") as data:
+        connect().session.post(f"{server.url}/compute/file", data=data)
+    assert server.seen[-2:] == [f"POST /compute/file {Path('clouds.yaml').read_text()}"] * 2
 
 
 def test_a_balancers_404_is_no_deletion_and_the_services_own_is_not_retried(server):

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from unaddressed_tempest_plugin.cli import cleanup, credentials
+from unaddressed_tempest_plugin.cli import credentials
+from unaddressed_tempest_plugin.cli.cleanup import command as cleanup
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cloud import kept, marks
 

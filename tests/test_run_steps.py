@@ -71,7 +71,7 @@ def test_picked_tests_give_their_own_exit_code_whatever_check_says(run):
 def test_progress_says_at_once_why(run, capsys):
     why = {
         "file_name": "traceback",
-        "file_bytes": b"Traceback:\n  File x\n    y\nError: no way\nmore",
+        "file_bytes": b"Traceback (most recent call last):\n  File x\n    y\nError: no way\nmore",
     }
     watcher = progress.Progress()
     watcher.status(test_id=NAT, **why)

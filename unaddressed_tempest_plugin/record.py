@@ -63,9 +63,7 @@ class Check:
     blamed: list[str] = field(default_factory=list)  # the members of chain where it went wrong
     diagnosis: str = ""
     problem: str = ""  # what went wrong, in one line
-    listeners: list[str] = field(
-        default_factory=list
-    )  # guests beside the path that must hear nothing
+    listeners: list[str] = field(default_factory=list)  # guests beside it that must hear nothing
 
     @property
     def ok(self) -> bool:

@@ -1,1 +1,1 @@
-"""The command unaddressed-tempest: `check` before a run, `report` after it."""
+"""The command unaddressed-tempest: `run`, `check`, `report` and `cleanup`."""

@@ -22,6 +22,7 @@ from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import clouds_yaml, retries
 from unaddressed_tempest_plugin.cli.check import accounts, conf, targeting
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.settings import login
 
 CONF = config.CONF
 SERVICES = ("compute", "network", "image")
@@ -32,7 +33,6 @@ _CLOUD_ERRORS = (
     openstack.exceptions.SDKException,
     requests.RequestException,
 )
-_CA_OPTIONS = "--os-cacert, OS_CACERT, cacert in clouds.yaml, or [identity] ca_certificates_file"
 
 
 def connections(
@@ -77,7 +77,7 @@ def log_in(
     if not isinstance(session.auth, BaseIdentityPlugin):
         raise BadInput(f"{who} does not go through Keystone. Use another auth_type")
     if isinstance(session.verify, str):
-        _require_certificates(session.verify)
+        login.require_ca_file(session.verify)
     if proxy is not None:
         session.session.trust_env = False
         session.session.proxies = {"all": proxy} if proxy else {}
@@ -156,21 +156,9 @@ def _failure(what: str, error: Exception) -> BadInput:
     fix = "see that the service runs, and that its URL is right and can be reached from here"
     if "certificate" in str(error):
         what += ", whose certificate is not trusted"
-        fix = f"name the file of the CA that signed it, in {_CA_OPTIONS}"
+        fix = f"name the file of the CA that signed it, in {login.CA_OPTIONS}"
     elif isinstance(error, exceptions.MissingAuthMethods):
         fix = "use auth_type v3multifactor, a token or an application credential"
     elif 400 <= (getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0) < 429:
         fix = ""  # the service has said why
     return BadInput(f"cannot {what}: {words.one_line(str(error)).rstrip('.')}", fix)
-
-
-def _require_certificates(path: str) -> None:
-    try:
-        ssl.create_default_context(cafile=path)
-    except OSError as error:
-        problem = (
-            "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        )
-        raise BadInput(
-            f"the CA file {path} cannot be used: {problem}", f"correct {_CA_OPTIONS}"
-        ) from None

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cli import cleanup, output, report
+from unaddressed_tempest_plugin.cli import output, report
 from unaddressed_tempest_plugin.cli.run import arguments, selection
+from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 
 
@@ -100,10 +102,24 @@ def _add_cleanup(commands: Any) -> None:
         "cleanup",
         help="list and delete what a killed or kept run left",
         description="List what a killed or kept run left in the cloud, and then delete it.",
+        epilog="Exit code: 0 done or only listed, 1 a run or resource remains, 2 no access.",
     )
     _add_credentials(command)
-    cleanup.add_arguments(command)
+    command.add_argument("--yes", action="store_true", help="delete without asking")
+    command.add_argument(
+        "--run",
+        dest="only_run",
+        type=_run_id,
+        metavar="ID",
+        help="only what this run left; the list and a kept failure's message give the id",
+    )
     command.set_defaults(run=_cleanup)
+
+
+def _run_id(text: str) -> str:
+    if not re.fullmatch(marks.RUN, text.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} is no run's id. Without --run, all are listed")
+    return text.strip()
 
 
 def _add_credentials(command: argparse.ArgumentParser) -> None:
@@ -148,8 +164,9 @@ def _outputs(args: argparse.Namespace) -> report.Options:
 
 def _cleanup(args: argparse.Namespace) -> int:
     from unaddressed_tempest_plugin.cli import credentials
+    from unaddressed_tempest_plugin.cli.cleanup import command
 
     connections = credentials.connections(
         args.os_cloud, args.config_file, args.os_region_name, args.os_cacert
     )
-    return cleanup.run(connections, args.yes, args.only_run)
+    return command.run(connections, args.yes, args.only_run)

@@ -1,69 +1,55 @@
 """Sends a request again when the control plane stumbles, and says so."""
 
+import functools
 import sys
-from collections.abc import Mapping
+import time
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
-import urllib3
-from urllib3.exceptions import ConnectTimeoutError, MaxRetryError, ReadTimeoutError
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin.cloud import api, marks
 
 _PASSING = (429, 500, 502, 503, 504)
-_AMBIGUOUS = (403, 404, 408)  # a service means these; a balancer's page with them may pass
-_LONGEST_WAIT = 60  # seconds, whatever Retry-After asks for
+_PAUSES = 0.5, 1, 2, 4, 8  # seconds. A deletion takes them all, to outlast a restart of Neutron
 
 
 def install(session: requests.Session) -> None:
     """Every method is retried: we only read, log in, delete, and make an image of a chosen id."""
-    for adapter in session.adapters.values():
-        assert isinstance(adapter, requests.adapters.HTTPAdapter)
-        adapter.max_retries = _Retry(
-            total=3,
-            backoff_factor=0.5,
-            allowed_methods=None,
-            status_forcelist=_PASSING + _AMBIGUOUS,
-            raise_on_status=False,
-        )
-    session.hooks["response"].extend([_note_the_date, _refuse_page])
+    for adapter in set(session.adapters.values()):  # one may serve both http and https
+        vars(adapter)["send"] = functools.partial(_send, adapter.send)
 
 
-def _note_the_date(response: requests.Response, **_: Any) -> None:
-    marks.set_clock(response.headers.get("Date"))
+def _send(send: Any, request: Any, **options: Any) -> Any:
+    pauses = list(_PAUSES if request.method == "DELETE" else _PAUSES[:3])
+    while True:
+        try:
+            answer = send(request, **options)
+            marks.set_clock(answer.headers.get("Date"))
+            _refuse_false_refusal(answer)
+            if answer.status_code not in _PASSING or not pauses:
+                return answer
+            answer.close()
+            what, asked = f"HTTP {answer.status_code}", api.retry_after(answer.headers)
+        except requests.ConnectionError as error:
+            if isinstance(error, requests.Timeout) or "certificate" in str(error) or not pauses:
+                raise
+            what, asked = "no answer" if error.response is None else str(error), 0
+        url = urlsplit(request.url)
+        where = f"{request.method} {url.path} at {url.netloc.rpartition('@')[2]}"
+        print(words.printable(f"  retrying {where}: {what}"), file=sys.stderr)
+        time.sleep(max(pauses.pop(0), min(asked, api.PATIENCE)))
+        if hasattr(request.body, "seek"):  # an image
+            request.body.seek(0)
 
 
-class _Retry(urllib3.Retry):
-    def increment(self, method: Any = None, url: Any = None, *_: Any, **facts: Any) -> Any:
-        response, error, pool = facts.get("response"), facts.get("error"), facts["_pool"]
-        if response is not None:
-            what = f"HTTP {response.status}"
-            final = response.status not in _PASSING and not _is_page(
-                response.status, response.headers
-            )
-        else:
-            what = "no answer"
-            silent = type(error) in (ConnectTimeoutError, ReadTimeoutError)  # we have waited enough
-            final = silent or "certificate" in str(error)
-        if final:
-            raise MaxRetryError(pool, url, error)
-        retry = super().increment(method, url, **facts)
-        request = f"{method} {url.partition('?')[0]} at {pool.host}:{pool.port}"
-        print(words.printable(f"  retrying {request}, which gave {what}"), file=sys.stderr)
-        return retry
-
-    def parse_retry_after(self, retry_after: str) -> float:
-        return min(super().parse_retry_after(retry_after), _LONGEST_WAIT)
-
-
-def _is_page(status: int, headers: Mapping[str, str]) -> bool:
-    """Whether something in front of the service refused. A service names the request."""
-    is_html = "html" in headers.get("content-type", "")
-    return status in _AMBIGUOUS and is_html and "x-openstack-request-id" not in headers
-
-
-def _refuse_page(response: requests.Response, **_: Any) -> None:
-    """Its 404 must not be taken to mean that a resource is gone."""
-    if _is_page(response.status_code, response.headers):
-        raise requests.ConnectionError(f"a balancer or proxy answers HTTP {response.status_code}")
+def _refuse_false_refusal(answer: Any) -> None:
+    """A 404 is read as "gone", so only a service that is up may give one."""
+    status, request = answer.status_code, answer.request
+    if status in (403, 404, 408) and not api.is_from_service(answer.headers, answer.text):
+        raise requests.ConnectionError(f"a balancer or proxy gave HTTP {status}", response=answer)
+    # Neutron says this just after a restart. To most GETs, it also says it for a missing extension.
+    must_know = request.method != "GET" or "/ports" in request.url
+    if status == 404 and must_know and "HTTPNotFound" in answer.text:
+        raise requests.ConnectionError("Neutron is starting, and answers 404", response=answer)

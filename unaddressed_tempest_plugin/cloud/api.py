@@ -2,8 +2,9 @@
 
 import contextlib
 import logging
+import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -96,7 +97,7 @@ class _Request:
                     renewed = True
                     self._client.auth_provider.clear_auth()
                 elif status == 429:
-                    pause = max(pause, _retry_after(answer))
+                    pause = max(pause, retry_after(answer))
                 elif status == 401 or not (
                     repeatable and (isinstance(error, NoAnswer) or status == 500)
                 ):
@@ -127,17 +128,18 @@ def _naming_no_answer(what: str) -> Iterator[None]:
             raise NoAnswer(f"{what} got an answer that cannot be read") from error
         if answer.status in (408, 429, 502, 503, 504):
             raise NoAnswer(f"{what} gave {answer.status}") from error
-        if not (REQUEST_ID in answer or _is_a_fault(error.resp_body)):
+        if not is_from_service(answer, error.resp_body):
             raise NoAnswer(f"{what} gave {answer.status}, from something in front of it") from error
         raise
 
 
-def _is_a_fault(body: object) -> bool:
-    """Whether it is an OpenStack error, for a proxy may have taken the request's id away."""
-    return isinstance(body, dict) and bool({"code", "type", "NeutronError", "error"} & set(body))
+def is_from_service(headers: Mapping[str, str], body: object) -> bool:
+    """For an error. Its body, parsed or not, counts too: a proxy may drop the request's id."""
+    is_fault = re.match(r"""(?s)\{.*["'](code|type|NeutronError)["']:""", str(body))
+    return REQUEST_ID in headers or bool(is_fault)
 
 
-def _retry_after(answer: dict[str, str]) -> float:
+def retry_after(answer: Mapping[str, str]) -> float:
     """In seconds. The header may also hold a date."""
     try:
         return urllib3.Retry().parse_retry_after(answer.get("retry-after", "0"))

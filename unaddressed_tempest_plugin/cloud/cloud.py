@@ -36,8 +36,8 @@ class Cloud:
         self.control = Control(self.neutron, settings.ranges["net1"])
         self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
         self._admitted: set[netaddr.IPNetwork] = set()
-        self._heartbeat = marks.Heartbeat(self._refresh_mark).__enter__()
-        self._cleanups.add(self._heartbeat.stop)
+        self._stop_heartbeat = marks.start_heartbeat(self._refresh_mark)
+        self._cleanups.add(self._stop_heartbeat)
 
     @property
     def servers(self) -> list[Server]:
@@ -58,7 +58,7 @@ class Cloud:
     def keep(self) -> None:
         """Leave everything for `unaddressed-tempest cleanup`. After this, `close` does nothing."""
         self._cleanups.forget()
-        self._heartbeat.stop()
+        self._stop_heartbeat()
         self.disconnect()
         self.servers.clear()
 

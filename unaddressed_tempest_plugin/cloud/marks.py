@@ -94,28 +94,19 @@ def is_going(marks: Collection[Mark]) -> bool:
     return _start_time(int(pid)) == started
 
 
-class Heartbeat:
-    """While open, calls `write` now and then with a fresh mark, for other machines to see."""
+def start_heartbeat(write: Callable[[str], object]) -> Callable[[], None]:
+    """Calls `write` now and then with a fresh mark, for other machines. Returns how to stop."""
+    stopped = threading.Event()
 
-    def __init__(self, write: Callable[[str], object], interval: float = HEARTBEAT) -> None:
-        self._write, self._interval, self._closed = write, interval, threading.Event()
-
-    def __enter__(self) -> "Heartbeat":
-        threading.Thread(target=self._beat, daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def stop(self) -> None:
-        self._closed.set()
-
-    def _beat(self) -> None:
-        while not self._closed.wait(self._interval):
+    def beat() -> None:
+        while not stopped.wait(HEARTBEAT):
             try:
-                self._write(new())
+                write(new())
             except Exception as error:  # the next beat may get through
                 LOG.warning("Could not mark this run as still going: %s", error)
+
+    threading.Thread(target=beat, daemon=True).start()
+    return stopped.set
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin.errors import BadInput
 
 VARIABLE = "UNADDRESSED_LOGIN_SOCKET"
 _TIMEOUT = 300  # seconds. `run` may have to ask Keystone, and to retry
@@ -23,8 +24,8 @@ Token = tuple[str, dict[str, Any]]  # with what Keystone's v3 answer has under "
 _last = ""  # the token that this process was last given
 
 
-class LoginError(causes.Stopped):
-    """`run` gave no token."""
+class LoginError(BadInput, causes.Stopped):
+    """Keystone, or `run`, gave no token."""
 
     cause = causes.LOGIN
 

@@ -17,7 +17,7 @@ from unaddressed_tempest_plugin.settings.handover import LoginError
 
 CONF = config.CONF
 _PAUSES = 0.5, 1, 2, 4, 8  # seconds between the tries of one login
-_CA_FILE = "[identity] ca_certificates_file"
+CA_OPTIONS = "--os-cacert, OS_CACERT, cacert in clouds.yaml, or [identity] ca_certificates_file"
 
 
 class HandedOver(auth.KeystoneV3Credentials):
@@ -31,7 +31,8 @@ class Manager(clients.Manager):
     """Tempest's own sends the password with no certificate check, and past the proxy."""
 
     def __init__(self, credentials: auth.Credentials) -> None:
-        _require_ca_file()
+        if not CONF.identity.disable_ssl_certificate_validation:
+            require_ca_file(CONF.identity.ca_certificates_file)
         super().__init__(credentials)
         handed = isinstance(credentials, HandedOver)
         self.auth_provider.auth_client = _FromRun() if handed else _FromKeystone(credentials)
@@ -62,11 +63,16 @@ class _FromKeystone:
                 return self._client.get_token(**login)
             except exceptions.Unauthorized:
                 fix = "check its password, project and domain"
-                raise LoginError(f"Keystone refuses {self._what}: {fix}") from None
+                raise LoginError(f"Keystone refuses {self._what}", fix) from None
             except urllib3.exceptions.HTTPError as error:
                 problem = f"got no answer: {getattr(error, 'reason', error)}"
                 if "certificate" in str(error).lower():
-                    raise LoginError(_untrusted(problem)) from None
+                    trusted = CONF.identity.ca_certificates_file or "this system's CAs"
+                    raise LoginError(
+                        f"Keystone's certificate does not verify with {trusted}, so the login "
+                        f"was not sent and {problem}",
+                        f"name the cloud's CA in {CA_OPTIONS}",
+                    ) from None
             except exceptions.IdentityError as error:
                 problem = f"failed: {' '.join(str(error).split())}"
             except (ValueError, LookupError, TypeError):  # such as a balancer's page
@@ -78,22 +84,14 @@ class _FromKeystone:
             time.sleep(pause)
 
 
-def _untrusted(problem: str) -> str:
-    trusted = CONF.identity.ca_certificates_file or "this system's CAs"
-    return (
-        f"Keystone's certificate does not verify with {trusted}, so the login was not sent and "
-        f"{problem}. Set {_CA_FILE} to the certificate of the cloud's CA"
-    )
-
-
-def _require_ca_file() -> None:
-    path = CONF.identity.ca_certificates_file
-    if path and not CONF.identity.disable_ssl_certificate_validation:
-        try:
+def require_ca_file(path: str | None) -> None:
+    try:
+        if path:
             ssl.create_default_context(cafile=path)
-        except OSError as error:
-            fix = "Name a PEM file with the certificate of the cloud's CA"
-            raise LoginError(f"{_CA_FILE} is {path}: {error.strerror}. {fix}") from None
+    except OSError as error:
+        why = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        problem = f"the CA file {path} cannot be used: {why}"
+        raise LoginError(problem, f"correct {CA_OPTIONS}") from None
 
 
 def _noting_the_date(send: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

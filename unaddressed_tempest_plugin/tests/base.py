@@ -16,7 +16,7 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.settings import configured, facts
+from unaddressed_tempest_plugin.settings import configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 
@@ -65,7 +65,7 @@ class Test(AccountsTest):
         try:
             interrupts.allow()
             offered = cls.os_primary.network_extensions_client.list_extensions()["extensions"]
-            cls._facts = facts.gather(cls.os_primary, cls.settings)
+            cls._facts = tested_cloud.describe(cls.os_primary, cls.settings)
         except KeyboardInterrupt:  # Tempest gives the accounts back only after an Exception
             raise InterruptedError("interrupted in the set-up of a test class") from None
         finally:

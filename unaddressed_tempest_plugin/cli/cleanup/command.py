@@ -1,6 +1,5 @@
 """The steps of `cleanup`: find, leave out what is in use, list, ask, delete."""
 
-import re
 import shutil
 import sys
 from collections.abc import Sequence
@@ -18,20 +17,22 @@ from unaddressed_tempest_plugin.cloud import marks
 
 CONF = config.CONF
 _DONE, _SOME_REMAIN = 0, 1
-_RETRIES = 5  # about 15 s in all, for a Neutron that has just restarted
-_MISDIRECTED = 421  # the status that a doubtful 404 is given
 _DAY = 24 * 3600
-_FAULT = re.compile(r'"(NeutronError|itemNotFound)"')  # for a proxy may drop the request's id
 
 
 def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
+    """connections: from cli.credentials. If that loaded a tempest.conf, it counts here too."""
     has_conf = "config_file" in cfg.CONF
     # Given an admin's clouds.yaml, `run` also lets Tempest make projects.
     dynamic = (
         CONF.auth.use_dynamic_credentials if has_conf else credentials.admin_role(connections[0])
     )
+    search = find.Search()
     with credentials.asking("list what is in the cloud"):
-        search = _search(connections, bool(dynamic))
+        for connection in connections:
+            search.own_project(connection)
+            if dynamic:
+                search.other_projects(connection)
     runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
     for each in search.leftovers.values():
         if only_run in (None, each.mark.run):
@@ -80,28 +81,6 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
         return _SOME_REMAIN
     print("All deleted." if outcome == _DONE else "All deleted, but for what is in use.")
     return outcome
-
-
-def _search(connections: Sequence[Any], dynamic: bool) -> find.Search:
-    search = find.Search()
-    for connection in connections:
-        connection.session.session.hooks["response"].append(_doubt_a_404)
-        neutron = connection.network
-        neutron.status_code_retries, neutron.retriable_status_codes = _RETRIES, [_MISDIRECTED]
-        search.own_project(connection)
-        if dynamic:
-            search.other_projects(connection)
-    return search
-
-
-def _doubt_a_404(answer: Any, **_: object) -> None:
-    """A 404 is read as "gone", so only the service itself may give one."""
-    if answer.status_code == 404:
-        from_service = "X-OpenStack-Request-Id" in answer.headers or _FAULT.search(answer.text)
-        # Just after a restart, Neutron answers HTTPNotFound for resources that exist.
-        is_listing = "project_id=" in answer.url  # for which it means a missing extension
-        if not from_service or ("HTTPNotFound" in answer.text and not is_listing):
-            answer.status_code = _MISDIRECTED
 
 
 def _has_ended(run: str, resources: Sequence[Leftover]) -> bool:

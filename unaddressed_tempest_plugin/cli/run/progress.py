@@ -2,13 +2,13 @@
 
 import collections
 import json
-import re
 import time
 from typing import Any
 
 import testtools
 
 from unaddressed_tempest_plugin import record, words
+from unaddressed_tempest_plugin.report.raised import Raised
 
 _ENDINGS = {
     "success": "passed",
@@ -40,14 +40,15 @@ class Progress(testtools.StreamResult):
         elif test_status == "inprogress" and name in self.listed:
             self.started = True
             self._running[name] = time.monotonic()
-            self._print("started", _short(name))
+            self._print("started", words.short(name))
         elif test_status in _ENDINGS:
             self._end(name, _ENDINGS[test_status])
 
     def remind(self) -> None:
         """Shows that a slow test is still going."""
         for name, started in self._running.copy().items():
-            self._print("running", f"{_short(name)} ({time.monotonic() - started:.0f} s so far)")
+            seconds = time.monotonic() - started
+            self._print("running", f"{words.short(name)} ({seconds:.0f} s so far)")
 
     def _end(self, name: str, ending: str) -> None:
         self.failed |= ending == "FAILED"
@@ -55,7 +56,7 @@ class Progress(testtools.StreamResult):
         if step == "setUpClass":
             self.ended |= {each for each in self.listed if each.startswith(f"{owner}.")}
         self.ended |= {name} & self.listed
-        text = f"{owner.rpartition('.')[2]}.{step}" if owner else _short(name)
+        text = f"{owner.rpartition('.')[2]}.{step}" if owner else words.short(name)
         if started := self._running.pop(name, None):
             text += f" ({time.monotonic() - started:.0f} s)"
         self._print(ending, text)
@@ -78,9 +79,5 @@ def _why(files: dict[str, bytes]) -> str:
         problem = json.loads(texts[record.ATTACHMENT])["problem"]
     except (KeyError, ValueError):  # a class's set-up, or a test of another package
         problem = ""
-    raised = re.findall(r"(?m)^  File .*\n(?: .*\n)*(.*)", texts.get("traceback", ""))
-    return texts.get("reason") or problem or "".join(raised[-1:])
-
-
-def _short(name: str) -> str:
-    return ".".join(name.split(".")[-2:])
+    raised = words.first_line(str(Raised(texts["traceback"]))) if "traceback" in texts else ""
+    return texts.get("reason") or problem or raised

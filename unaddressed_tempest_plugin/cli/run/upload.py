@@ -60,8 +60,9 @@ def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]
         "visibility": "private",
         "tags": [marks.new()],
     }
-    with contextlib.ExitStack() as removal, marks.Heartbeat(mark_again):
+    with contextlib.ExitStack() as removal:
         removal.callback(_remove, connection, image.id)
+        removal.callback(marks.start_heartbeat(mark_again))
         print(f"Uploading {file.path} ({image.size / 1e6:.0f} MB) as {body['name']}")
         with (
             credentials.asking(f"upload {file.path} to the image service"),

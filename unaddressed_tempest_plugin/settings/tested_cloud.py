@@ -16,7 +16,7 @@ LOG = log.getLogger(__name__)
 _compute_versions: dict[str, str] = {}  # by Keystone's URL; Nova is asked once in each process
 
 
-def gather(clients: Any, settings: Settings) -> dict[str, str]:
+def describe(clients: Any, settings: Settings) -> dict[str, str]:
     url = urlsplit(CONF.identity.uri_v3 or "")
     cloud = f"{url.netloc.rpartition('@')[2]}{url.path}"  # with no password, if the URL has one
     if cloud not in _compute_versions:
