@@ -145,7 +145,7 @@ CATCHES = {
     "page-404": Catch(PORT, "404, from something in front", shape=PRODUCTION, cause=causes.API),
     "page-408": Catch(ALONE, "gave 408", shape=PRODUCTION, cause=causes.API),
     "wrong-certificate": Catch(PORT, "certificate", shape=PRODUCTION, cause=causes.LOGIN),
-    "policy-403": Catch(PORT, "(?s)disallowed by policy.*failed too", cause=causes.POLICY),
+    "policy-403": Catch(PORT, "disallowed by policy", cause=causes.POLICY),
     "neutron-refuses-port": Catch(PORT, "With unaddressed ones it failed again", "", "N2"),
     "no-host-unaddressed": Catch(NAT, "(?s)No valid host.*addressed ports, worked", "", "N3"),
     "first-fails": Catch(NAT, "server first .* went to ERROR", cause=causes.BUILD),

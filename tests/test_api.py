@@ -64,6 +64,8 @@ def client_of(*answers):
         *map(page, (403, 404, 408, 500, 502, 503, 504)),
         FAULT,
         (404, JSON, b'{"message": "no route"}'),
+        (404, JSON, b'{"code": 404, "message": "Not Found"}'),
+        page(429, **{"Retry-After": "1"}),
     ],
 )
 def test_one_stumble_is_tried_again_and_noted(pauses, method, first):
@@ -92,6 +94,12 @@ def test_what_is_not_sent_again(pauses, method, first, error):
     with client_of(first, OK) as client, pytest.raises(error):
         client.request(method, "/ports")
     assert not pauses
+
+
+def test_a_maintenance_page_is_no_answer(pauses):
+    with client_of(page(200), OK) as client:
+        assert client.request("GET", "/ports")[1] == b"{}"
+    assert len(api.retries) == 1
 
 
 def test_a_429_is_waited_out(pauses):

@@ -1,5 +1,7 @@
 """A claim is disproved only if addressed ports work, and unaddressed ones then fail again."""
 
+import dataclasses
+
 import pytest
 from tempest.lib import exceptions
 
@@ -79,7 +81,21 @@ def test_a_failed_build(stub, cloud, network, fault, failing, cause):
     asked = [call.kwargs["networks"] for call in stub.servers_client.create_server.call_args_list]
     assert asked[:2] == [[{"port": port.id}], [{"port": "port-2"}]]
     assert "port-2" not in cloud.neutron.unaddressed
+    assert all(nic["port"] in cloud.neutron.unaddressed for (nic,) in asked[2:])
     assert len(cloud.servers) <= 1  # so that a control fits in the quota that the test had
+
+
+def test_a_server_that_is_to_be_kept_outlives_its_control(stub, cloud):
+    cloud.nova.settings = dataclasses.replace(SETTINGS, keep_on_failure=True)
+    in_error(stub, RETRIES, 1, 3)
+    server = cloud.server("one", cloud.network("net1").unaddressed_port())
+    assert "N3" in disproved(meaning_of(cloud, lambda: server.wait("ACTIVE")))
+    assert server in cloud.servers
+
+
+def test_a_server_that_is_slow_to_go_disproves_nothing(stub, cloud):
+    server = cloud.server("one", cloud.network("net1").unaddressed_port())
+    assert meaning_of(cloud, lambda: server.await_deletion(0)).cause == causes.BUILD
 
 
 def test_a_server_with_no_unaddressed_port_gets_no_control(stub, cloud):
@@ -109,7 +125,8 @@ def test_the_control_for_an_action_takes_the_same_action(stub, cloud, failing, w
         (exceptions.BadRequest("no"), True, None),
         (exceptions.ServerFault("oops"), False, causes.REQUEST),
         (exceptions.Forbidden("policy"), False, causes.POLICY),
-        (exceptions.Conflict("OverQuota"), False, causes.QUOTA),
+        (exceptions.Forbidden("policy on fixed_ips"), True, causes.POLICY),
+        (exceptions.Conflict("OverQuota"), True, causes.QUOTA),
     ],
 )
 def test_a_refused_port(stub, cloud, error, only_unaddressed, cause):

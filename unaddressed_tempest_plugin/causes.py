@@ -17,6 +17,7 @@ REQUEST = "the cloud failed a request, for a reason other than unaddressed ports
 POLICY = "the cloud's policy forbids a request"
 BUILD = "the cloud failed a server, for a reason other than unaddressed ports"
 BETWEEN_HOSTS = "addressed ports lose traffic between hosts too"
+NO_CONTROL = "traffic is lost between hosts, and addressed ports could not be tried"
 GUEST = "a problem inside a guest"
 MANAGEMENT = "a problem on the management path"
 CLEANUP = "something could not be deleted"

@@ -220,6 +220,6 @@ def test_a_loss_between_hosts_says_so(world, traffic, match, host):
     with pytest.raises(TrafficError) as caught, traffic.listening_for_leaks(nat.line):
         traffic.delivered("NAT", nat.flows[:1], [PING])
     apart, said = host == "other", str(caught.value)
-    assert caught.value.lost_between_hosts == [(nat.line.right, nat.line.third)] * apart
+    assert list(caught.value.lost_between_hosts) == [(nat.line.right, nat.line.third)] * apart
     assert ("Each loss is where traffic changes host" in said) == apart
     assert ("The cause may be" in said) != apart

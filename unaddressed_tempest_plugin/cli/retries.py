@@ -47,7 +47,7 @@ def _send(send: Any, request: Any, **options: Any) -> Any:
 def _refuse_false_refusal(answer: Any) -> None:
     """A 404 is read as "gone", so only a service that is up may give one."""
     status, request = answer.status_code, answer.request
-    if status in (403, 404, 408) and not api.is_from_service(answer.headers, answer.text):
+    if status in (403, 404, 408) and not api.is_from_service(status, answer.headers, answer.text):
         raise requests.ConnectionError(f"a balancer or proxy gave HTTP {status}", response=answer)
     # Neutron says this just after a restart. To most GETs, it also says it for a missing extension.
     must_know = request.method != "GET" or "/ports" in request.url

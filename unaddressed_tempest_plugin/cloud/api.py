@@ -80,16 +80,26 @@ class _Request:
     """
 
     def __init__(self, client: Any) -> None:
-        self._client, self._send = client, client.request
+        self._client, self._send, urlopen = client, client.request, client.http_obj.urlopen
+
+        def only_redirected(*args: Any, retries: Any, **kwargs: Any) -> Any:
+            """Tempest has urllib3 send a request up to ten times, which nothing would record."""
+            never = {"connect": 0, "read": 0, "other": 0, "respect_retry_after_header": False}
+            return urlopen(*args, retries=retries.new(**never), **kwargs)
+
+        client.http_obj.urlopen = only_redirected
 
     def __call__(self, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
         what = f"{method} {urlsplit(url).path} of the {self._client.service} service"
-        repeatable = method != "POST" and not url.endswith("add_router_interface")
+        repeatable = _is_repeatable(method, url, [*args, kwargs])
         deadline, pause, renewed = time.monotonic() + PATIENCE, 0.5, False
         while True:
             try:
                 with _naming_no_answer(what):
-                    return self._send(method, url, *args, **kwargs)
+                    answer, body = self._send(method, url, *args, **kwargs)
+                if body and "html" in answer.get("content-type", "") and REQUEST_ID not in answer:
+                    raise NoAnswer(f"{what} gave a page, from something in front of it")
+                return answer, body
             except (NoAnswer, exceptions.RestClientException) as error:
                 answer = getattr(error.__cause__ or error, "resp", None) or {}
                 status = int(answer.get("status", 0))
@@ -107,6 +117,13 @@ class _Request:
                 note_retry(str(error) if isinstance(error, NoAnswer) else f"{what} gave {status}")
             time.sleep(pause)
             pause = min(2 * pause, 8)
+
+
+def _is_repeatable(method: str, url: str, rest: object) -> bool:
+    """Neutron adds some things with a PUT, and Nova reads a console with a POST."""
+    if method == "POST":
+        return "os-getConsoleOutput" in str(rest)
+    return not url.endswith(("add_router_interface", "_subports"))
 
 
 @contextlib.contextmanager
@@ -128,15 +145,16 @@ def _naming_no_answer(what: str) -> Iterator[None]:
             raise NoAnswer(f"{what} got an answer that cannot be read") from error
         if answer.status in (408, 429, 502, 503, 504):
             raise NoAnswer(f"{what} gave {answer.status}") from error
-        if not is_from_service(answer, error.resp_body):
+        if not is_from_service(answer.status, answer, error.resp_body):
             raise NoAnswer(f"{what} gave {answer.status}, from something in front of it") from error
         raise
 
 
-def is_from_service(headers: Mapping[str, str], body: object) -> bool:
+def is_from_service(status: int, headers: Mapping[str, str], body: object) -> bool:
     """For an error. Its body, parsed or not, counts too: a proxy may drop the request's id."""
     is_fault = re.match(r"""(?s)\{.*["'](code|type|NeutronError)["']:""", str(body))
-    return REQUEST_ID in headers or bool(is_fault)
+    names_it = status != 404 or re.search(r"[0-9a-f]{12}|\wNotFound", str(body))
+    return REQUEST_ID in headers or bool(is_fault and names_it)
 
 
 def retry_after(answer: Mapping[str, str]) -> float:

@@ -48,7 +48,7 @@ class Cleanups:
                 if errors.is_gone(error):
                     return
                 last = error
-            except waiting.Timeout:
+            except errors.ServerError:  # it has waited already
                 self.timeout = 0
                 raise
             except (api.NoAnswer, exceptions.ServerFault, exceptions.Conflict) as error:

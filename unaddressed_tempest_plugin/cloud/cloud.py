@@ -148,9 +148,8 @@ class Cloud:
     def delete(self, *servers: Server) -> None:
         """Delete these now, with their management ports and floating IPs. Other ports stay."""
         self.nova.delete(*servers)
-        for server in servers:
-            if server.address:
-                self.management.release(server.address)
+        if "management" in vars(self):
+            self.management.release([id for each in self.servers for id in each.suspicion().held])
 
     def attach(self, server: Server, port: Port) -> Body:
         """Attach a port, and detach it at cleanup: a member cannot delete a port in use."""

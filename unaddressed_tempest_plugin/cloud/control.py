@@ -39,44 +39,63 @@ class Control:
         self, error: BaseException, suspicion: Suspicion
     ) -> causes.Disproved | causes.Stopped:
         """The ports are the cause if it works with addressed ones, and then again not with them."""
+        own = errors.cause_of(error)
+        if own in (causes.QUOTA, causes.POLICY, causes.LOGIN):
+            return judge(error)
         try:
-            suspicion.repeat(lambda id: self._stand_in(id) if id in suspicion.ids else id)
+            self._repeat(suspicion, addressed=True)
         except Exception as other:
             note = f"The control, with addressed ports, failed too: {other}"
             return causes.Stopped(f"{error}\n{note}", errors.cause_of(other))
         note = "The control, with addressed ports, worked."
         try:
-            suspicion.repeat(unchanged)
+            self._repeat(suspicion, addressed=False)
         except Exception as again:
-            if getattr(again, "suspicion", None):
+            alike = (type(again), errors.cause_of(again)) == (type(error), own)
+            if alike and hasattr(again, "suspicion"):
                 note += " With unaddressed ones it failed again."
                 return causes.Disproved(f"{error}\n{note}", spares=suspicion.spares)
-            note += f" The next try with unaddressed ones was stopped: {again}"
+            note += f" The next try with unaddressed ones failed in another way: {again}"
         else:
             note += " So did the next try with unaddressed ones, so the fault was a passing one."
-        own = errors.cause_of(error)
         return causes.Stopped(f"{error}\n{note}", causes.REQUEST if own == causes.TEST else own)
 
     def open_twin(self, port: Port) -> Port:
         """An addressed port on the same network, with port security off and no subnet's route."""
         off = {"port_security_enabled": False, "security_groups": [], "allowed_address_pairs": []}
-        body = self._twin(port.id, **off)
+        body = self._twin(port.id, True, **off)
         address = str(netaddr.IPNetwork(body["fixed_ips"][0]["ip_address"]))
         return dataclasses.replace(port, id=body["id"], mac=body["mac_address"], address=address)
 
-    def _twin(self, port: str, **fields: object) -> Body:
-        """An addressed port that is otherwise like this one."""
+    def _repeat(self, suspicion: Suspicion, addressed: bool) -> None:
+        ports = {body["id"] for kind, body in self._neutron.made if kind == "port"}
+
+        def swap(id: str) -> str:
+            if id in suspicion.ids and addressed:
+                return self._twin(id)["id"] if id in ports else self._with_a_subnet(id)
+            if id in suspicion.held:
+                return self._twin(id, addressed=id not in suspicion.ids)["id"]
+            return id
+
+        suspicion.repeat(swap if addressed or suspicion.held else unchanged)
+
+    def _twin(self, port: str, addressed: bool = True, **fields: object) -> Body:
+        """A new port like this one, and with a trunk like its own."""
         body = self._neutron.show("port", port)
         like = {name: fields.get(name, body[name]) for name in _COPIED if name in body}
-        network = self._with_a_subnet(body["network_id"])
-        return self._neutron.create("port", "control", network_id=network, **like)
-
-    def _stand_in(self, id: str) -> str:
-        return (
-            str(self._twin(id)["id"])
-            if id in self._neutron.unaddressed
-            else self._with_a_subnet(id)
-        )
+        if addressed:
+            like["network_id"] = self._with_a_subnet(body["network_id"])
+        else:
+            like |= {"network_id": body["network_id"], "fixed_ips": []}
+        twin = self._neutron.create("port", "control", **like)
+        if trunk := body.get("trunk_details"):
+            members = [
+                {name: each[name] for name in ("segmentation_type", "segmentation_id")}
+                | {"port_id": self._twin(each["port_id"], addressed)["id"]}
+                for each in trunk["sub_ports"]
+            ]
+            self._neutron.create("trunk", port_id=twin["id"], sub_ports=members)
+        return twin
 
     def _with_a_subnet(self, network: str) -> str:
         """The network itself, or else a new one like it."""

@@ -1,5 +1,7 @@
 """How the test reaches its guests: a key, and an addressed port for each."""
 
+from collections.abc import Collection
+
 import netaddr
 
 from unaddressed_tempest_plugin.causes import ConfigError
@@ -14,7 +16,7 @@ class Management:
 
     def __init__(self, nova: Nova, neutron: Neutron, settings: Settings) -> None:
         self.neutron, self.settings = neutron, settings
-        self._behind: dict[str, list[tuple[str, Body]]] = {}  # each address's resources
+        self._released: set[str] = set()
         self._unrouted: list[str] = []
         self.network = self._fixed_network() if settings.ssh_network else self._own_network()
 
@@ -43,21 +45,23 @@ class Management:
             if self.settings.external_subnet:
                 source["subnet_id"] = self.settings.external_subnet
             made = self.neutron.create("floatingip", port_id=port["id"], **source)
-            self._behind[made["floating_ip_address"]] = [("floatingip", made), ("port", port)]
             return str(made["floating_ip_address"])
         for fixed in self.neutron.show("port", port["id"])["fixed_ips"]:
             if netaddr.IPAddress(fixed["ip_address"]).version == self.version:
-                self._behind[fixed["ip_address"]] = [("port", port)]
                 return str(fixed["ip_address"])
         raise ConfigError(
             f"[validation] network_for_ssh gave no IPv{self.version} address",
             "check it and ip_version_for_ssh",
         )
 
-    def release(self, address: str) -> None:
-        """Give back the port and any floating IP of a guest that was deleted."""
-        for kind, body in self._behind.pop(address):
-            self.neutron.delete(kind, body)
+    def release(self, held: Collection[str]) -> None:
+        """Give back each port but these, and its floating IP."""
+        ours = [b for k, b in self.neutron.made if k == "port" and b["network_id"] == self.network]
+        free = {port["id"] for port in ours} - {*held} - self._released
+        self._released |= free
+        for kind, body in reversed(self.neutron.made):
+            if body.get("port_id" if kind == "floatingip" else "id") in free:
+                self.neutron.delete(kind, body)
 
     def _ssh_group(self) -> str:
         group = self.neutron.closed_group("ssh")  # so that no rule of a template collides with ours

@@ -7,7 +7,7 @@ from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tempest_plugin.cloud import api, errors, marks
 from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
 from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, swapped, unchanged
 
@@ -151,16 +151,23 @@ class Neutron:
         return Suspicion(named, lambda swap: self._post(kind, label, swapped(fields, swap), bulk))
 
     def delete(self, kind: str, *resources: Body) -> None:
+        """One that is gone already is fine: a request that got no answer may have deleted it."""
         for resource in resources:
-            uri = f"{_uri(kind)}/{resource['id']}"
             try:
-                self.client.delete_resource(uri)
-            except exceptions.Forbidden:
-                if kind != "port":
+                self._delete(kind, f"{_uri(kind)}/{resource['id']}")
+            except exceptions.NotFound as error:
+                if not errors.is_gone(error):
                     raise
-                # Nova failed to release the port, and a member cannot delete a server's port.
-                self.client.update_resource(uri, {kind: {"device_owner": ""}})
-                self.client.delete_resource(uri)
+
+    def _delete(self, kind: str, uri: str) -> None:
+        try:
+            self.client.delete_resource(uri)
+        except exceptions.Forbidden:
+            if kind != "port":
+                raise
+            # Nova failed to release the port, and a member cannot delete a server's port.
+            self.client.update_resource(uri, {kind: {"device_owner": ""}})
+            self.client.delete_resource(uri)
 
 
 def _matches_everything(rule: Body) -> bool:

@@ -24,19 +24,21 @@ class Nova:
     ) -> Server:
         """Ask for a server, and do not wait for it."""
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
+        ports = {nic["port"] for nic in networks if "port" in nic}
         made: list[Server] = []
 
         def suspicion(steps: Sequence[Step]) -> Suspicion:
             def repeat(swap: Swap) -> None:
-                self.delete(*(each for each in made if each in self.servers))  # it has the ports
+                if not self.settings.keep_on_failure:  # it makes room in the quota
+                    self.delete(*(each for each in made if each in self.servers))
                 again = self.create(name, swapped(networks, swap), image, **fields)
                 again.wait("ACTIVE")
                 for step in steps:
                     again.perform(step)
                 self.delete(again)
 
-            ids = self._neutron.unaddressed & {nic.get("port") for nic in networks}
-            return Suspicion(ids, repeat, None if steps else claims.ABOUT_BOOTING)
+            about = None if steps else claims.ABOUT_BOOTING
+            return Suspicion(self._neutron.unaddressed & ports, repeat, about, held=ports)
 
         with suspicion(()).on_failure():
             body = self._post(name, networks, image, fields)

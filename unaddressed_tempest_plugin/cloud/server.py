@@ -9,6 +9,7 @@ from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
 from unaddressed_tempest_plugin import interrupts, waiting
+from unaddressed_tempest_plugin.cloud import api
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.settings import Image
@@ -96,10 +97,7 @@ class Server:
 
         what = f"{self} to be {' or '.join(statuses)}"
         with self.suspicion().on_failure():
-            try:
-                waiting.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
-            except waiting.Timeout as error:
-                raise ServerError(str(error)) from None
+            _until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
         if hasattr(self, "guest"):
             self.guest.host = body["hostId"]
         return body
@@ -128,20 +126,30 @@ class Server:
         return {each["port_id"]: each for each in attached}
 
     def attach(self, port: Port) -> Body:
-        @interrupts.held()
-        def plug(swap: Swap) -> Body:
-            with Suspicion([] if port.address else [port.id], plug).on_failure():
-                answer = self.interfaces.create_interface(self.id, port_id=swap(port.id))
-            return dict(answer["interfaceAttachment"])
+        def repeat(swap: Swap) -> Body:
+            with _suspicion(port, repeat).on_failure():
+                return self._attach(swap(port.id))
 
-        return plug(unchanged)
+        return repeat(unchanged)
 
     def detach(self, port: Port) -> None:
-        self.interfaces.delete_interface(self.id, port.id)
-        what = f"port {port.id} to leave {self.name}'s os-interface"
-        waiting.until(
-            what, lambda: list(self.ports()), self.timeout, lambda ids: port.id not in ids
-        )
+        def repeat(swap: Swap) -> None:
+            if (id := swap(port.id)) != port.id:
+                self._attach(id)
+            with _suspicion(port, repeat).on_failure():
+                with contextlib.suppress(exceptions.NotFound):
+                    self.interfaces.delete_interface(self.id, id)
+                what = f"port {id} to leave {self.name}'s os-interface"
+                _until(what, lambda: list(self.ports()), self.timeout, lambda ids: id not in ids)
+
+        repeat(unchanged)
+
+    @interrupts.held()
+    def _attach(self, port: str) -> Body:
+        def send() -> Body:
+            return self.interfaces.create_interface(self.id, port_id=port)["interfaceAttachment"]
+
+        return dict(api.create_once("the interface", send, lambda: self.ports().get(port, {})))
 
     def console(self) -> str:
         return str(self.servers.get_console_output(self.id)["output"])
@@ -152,12 +160,25 @@ class Server:
             self.guest.shell.close()
 
     def start_deleting(self) -> None:
-        self.servers.delete_server(self.id)
+        with contextlib.suppress(exceptions.NotFound):
+            self.servers.delete_server(self.id)
 
     def await_deletion(self, timeout: float | None = None) -> None:
         """Wait until Nova answers 404. If the server could be restored, force its deletion."""
         what, timeout = f"{self} to go", self.timeout if timeout is None else timeout
         with contextlib.suppress(exceptions.NotFound):
-            waiting.until(what, lambda: self.show()["status"], timeout, "SOFT_DELETED".__eq__)
+            _until(what, lambda: self.show()["status"], timeout, "SOFT_DELETED".__eq__)
             self.servers.force_delete_server(self.id)
-            waiting.until(what, lambda: self.show()["status"], timeout, "DELETED".__eq__)
+            _until(what, lambda: self.show()["status"], timeout, "DELETED".__eq__)
+
+
+def _suspicion(port: Port, repeat: Callable[[Swap], object]) -> Suspicion:
+    return Suspicion([] if port.address else [port.id], repeat)
+
+
+def _until(what: str, look: Callable[[], Any], *how: Any) -> None:
+    """As waiting.until, for what is Nova's to do. Its time-out disproves nothing by itself."""
+    try:
+        waiting.until(what, look, *how)
+    except waiting.Timeout as error:
+        raise ServerError(str(error)) from None

@@ -36,6 +36,7 @@ class Suspicion:
     ids: Collection[str]
     repeat: Callable[[Swap], object]
     about: Collection[str] | None = None  # the only claims that it could disprove
+    held: Collection[str] = ()  # a failed server's ports, for which each try needs new ones
 
     @property
     def spares(self) -> Collection[str]:

@@ -158,7 +158,12 @@ class Test(AccountsTest):
             return {name: body[name] for name in wanted}
 
         what = f"port {port.id} to show {wanted}"
-        waiting.until(what, look, self.settings.build_timeout, lambda seen: seen == wanted)
+        try:
+            waiting.until(what, look, self.settings.build_timeout, lambda seen: seen == wanted)
+        except waiting.Timeout as error:
+            if port.address:
+                raise causes.Stopped(str(error), causes.REQUEST) from None
+            raise
 
     def assertReleased(self, port: Port) -> None:
         """The port is still there, unaddressed and free for another server."""
@@ -189,7 +194,7 @@ class Test(AccountsTest):
         if type(error) is AssertionError and isinstance(
             error.__context__, exceptions.RestClientException
         ):
-            error = error.__context__  # a test expected a refusal, and got another one
+            return control.judge(error.__context__)  # it wanted a refusal in other words
         if suspicion := getattr(error, "suspicion", None):
             return self.owner_of(*suspicion.ids).control.judge(error, suspicion)
         return control.judge(error)
@@ -216,6 +221,7 @@ class Test(AccountsTest):
             for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
                 self.addDetailUniqueName(name, content.text_content(text))
             self._record_failure(exc_info[1])
+            self._resources = list(dict.fromkeys([*self._resources, *evidence.resources(clouds)]))
         self._resources += evidence.failed_requests(exc_info[1])
         self.addDetail("resources", content.text_content("\n".join(self._resources)))
         if interrupts.requested():  # so that no cleanup waits for a command that was cut short

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,13 +38,13 @@ NO_LEAK = "leaks between net1 and net2"
 
 
 class TrafficError(causes.Disproved):
-    """lost_between_hosts: the hops that lost traffic, and whose two guests are on two hosts."""
+    """lost_between_hosts: each hop and the probe that it lost, if nothing else went wrong."""
 
     spares = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
 
-    def __init__(self, message: str, lost_between_hosts: Sequence[Hop] = ()) -> None:
+    def __init__(self, message: str, lost_between_hosts: Mapping[Hop, Probe] | None = None) -> None:
         super().__init__(message)
-        self.lost_between_hosts = list(lost_between_hosts)
+        self.lost_between_hosts = lost_between_hosts or {}
 
 
 @dataclass
@@ -241,13 +241,14 @@ class Checker:
         if not check.ok:
             row = next(row for row in check.rows if not row.ok)
             check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
-            apart = [hop for hop in diagnosis.losses if hop.changes_host]
-            if apart and apart == diagnosis.losses:
-                check.problem += " Each loss is where traffic changes host."
+            apart = {hop: probe or CONTROL for hop, probe in diagnosis.losses.items()}
+            if not all(hop.changes_host for hop in apart):
+                apart = {}
+            check.problem += " Each loss is where traffic changes host." if apart else ""
             summary = check.summary(time.monotonic() - began)
             if check.blamed and set(check.blamed) <= check.hosts.keys():  # guests, and no network
                 raise GuestError(check.blamed[0], summary)
-            raise TrafficError(summary, apart)
+            raise TrafficError(summary, None if diagnosis.other_faults else apart)
 
     def _save_captures(self, diagnosis: Diagnosis) -> None:
         check, captures = diagnosis.check, diagnosis.repeated or diagnosis.captures

@@ -6,7 +6,7 @@ from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
 from unaddressed_tempest_plugin.traffic.capture import capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
 from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
-from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome
+from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe
 from unaddressed_tempest_plugin.traffic.trace import Trace
 
 UNKNOWN = Blame([], "The place is not known: no network or guest was seen to lose or alter it.")
@@ -20,9 +20,10 @@ class Diagnosis:
         self.check, self.describe, self.patience = check, describe, patience
         self.captures: Captures = {}
         self.repeated: Captures = {}  # of an attempt that was made again, to find the place
-        self.losses: list[Hop] = []
+        self.losses: dict[Hop, Probe | None] = {}  # with the first probe that each lost
+        self.other_faults = False
 
-    def blame(self, *findings: Blame) -> None:
+    def blame(self, *findings: Blame, probe: Probe | None = None) -> None:
         """Add findings to the check. The first that has a place becomes its first line."""
         check = self.check
         for found in findings:
@@ -31,8 +32,10 @@ class Diagnosis:
                 check.diagnosis += f"\n{found.text}"
             if found.places:
                 check.problem = check.problem or headline
-            if found.lost_on and found.lost_on not in self.losses:
-                self.losses.append(found.lost_on)
+            if not found.lost_on:
+                self.other_faults |= bool(found.places)
+            elif Hop(*found.lost_on[::-1]) not in self.losses:
+                self.losses.setdefault(found.lost_on, probe)
 
     def show_counters(self, result: Result) -> None:
         self.check.diagnosis += f"\n  {result.probe.name + ':':5} {result.there}"
@@ -42,7 +45,7 @@ class Diagnosis:
     def explain(self, row: Row, result: Result) -> None:
         """The captures must have been read since the attempt ended."""
         self.show_counters(result)
-        self.blame(*(self._find(row, result) or [UNKNOWN]))
+        self.blame(*(self._find(row, result) or [UNKNOWN]), probe=result.probe)
 
     def listener(self, flow: Flow, probe: str, nic: Nic, heard: int) -> None:
         """Add the row of a NIC that must hear nothing."""

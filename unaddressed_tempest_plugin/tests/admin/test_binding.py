@@ -5,6 +5,7 @@ from typing import Any
 from tempest import config
 from tempest.lib import decorators
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -62,6 +63,10 @@ class BindingTest(base.ServerTest):
     @decorators.idempotent_id("de2d3c3b-89b6-4ee6-b841-4fe31596bf79")
     def test_hidden_from_a_member(self) -> None:
         for view in self.views(self.os_primary, self.shared(bound_port)):
+            if DETAILS in view:
+                control = self.views(self.os_primary, self.cloud.network("net1").port())[0]
+                if DETAILS in control:
+                    raise causes.Stopped(f"a member sees any port's {DETAILS}", causes.REQUEST)
             self.assertNotIn(DETAILS, view)
 
     @checks(touches=["B1", "B2"])

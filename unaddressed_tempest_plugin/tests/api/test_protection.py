@@ -2,6 +2,7 @@
 
 from tempest.lib import decorators, exceptions
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.tests import base, needs
@@ -18,8 +19,11 @@ class ProtectionTest(base.Test):
     @decorators.idempotent_id("66d839bf-4e09-4206-b108-a1ac5e8579e4")
     def test_protected_by_default(self) -> None:
         """The spec had Neutron remove the protection by itself. Neutron reverted that."""
-        port = self.cloud.own_network("net1").plain_port(fixed_ips=[])
-        self.assertEqual((True, ["default"]), self.protection(port))
+        net, wanted = self.cloud.own_network("net1"), (True, ["default"])
+        seen = self.protection(net.plain_port(fixed_ips=[]))
+        if seen != wanted and seen == self.protection(net.plain_port()):
+            raise causes.Stopped(f"no new port is protected: each has {seen}", causes.REQUEST)
+        self.assertEqual(wanted, seen)
 
     @checks(touches=["P5", "P6"])
     @decorators.idempotent_id("fe8b0d50-5f5e-47bc-a58d-398f09b7d3c6")

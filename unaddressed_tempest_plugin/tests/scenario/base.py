@@ -29,6 +29,7 @@ from unaddressed_tempest_plugin.traffic.checker import (
     TrafficError,
 )
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
+from unaddressed_tempest_plugin.traffic.pairs import Pairs
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
 from unaddressed_tempest_plugin.traffic.stream import Stalled, Stream, streaming
@@ -86,21 +87,21 @@ class ScenarioTest(base.ServerTest):
         meaning, notes = super().explain(error), [str(error)]
         if not (isinstance(meaning, TrafficError) and meaning.lost_between_hosts):
             return meaning
-        for hop in meaning.lost_between_hosts:
-            where = f"on {hop.name}, between the same two hosts"
+        cause = causes.BETWEEN_HOSTS
+        for hop, probe in meaning.lost_between_hosts.items():
+            control = f"The control: on {hop.name} between the same two hosts, addressed ports"
             try:
-                self._try_with_addresses(hop)
+                self._try_with_addresses(hop, probe)
             except TrafficError:
-                notes.append(f"The control: addressed ports {where}, lose it too.")
-                continue
+                notes.append(f"{control} lose it too.")
             except Exception as other:
-                notes.append(f"The control, with addressed ports {where}, was not made: {other}")
+                notes.append(f"{control} could not be tried: {other}")
+                cause = causes.NO_CONTROL
             else:
-                notes.append(f"The control: addressed ports {where}, do not lose it.")
-            return TrafficError("\n".join(notes))
-        return causes.Stopped("\n".join(notes), causes.BETWEEN_HOSTS)
+                return TrafficError("\n".join([*notes, f"{control} do not lose it."]))
+        return causes.Stopped("\n".join(notes), cause)
 
-    def _try_with_addresses(self, hop: Hop) -> None:
+    def _try_with_addresses(self, hop: Hop, probe: Probe) -> None:
         if reason := needs.feature("interface_attach")():
             raise self.skipException(reason)
         if hop.routed:
@@ -112,8 +113,8 @@ class ScenarioTest(base.ServerTest):
             nics.append(Nic(nic.guest, twin, ipv6=":" in str(twin.address)))
         for nic, other in nics, nics[::-1]:
             nic.route(other.ip)
-            nic.pin(other.ip, other.mac)
-        self.traffic.delivered(f"control, addressed on {hop.name}", Flow.between(*nics), [CONTROL])
+        own = [] if probe is CONTROL or isinstance(probe, Pairs) else [probe]
+        self.traffic.delivered(f"control on {hop.name}", Flow.between(*nics), [CONTROL, *own])
 
     def _server_of(self, guest: Guest) -> Server:
         servers = (s for cloud in (self._shared_cloud, *self._clouds) for s in cloud.servers)

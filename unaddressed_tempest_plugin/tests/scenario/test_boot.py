@@ -1,6 +1,7 @@
 """What Nova does with unaddressed ports. Nothing here logs in to a guest."""
 
 import contextlib
+import re
 
 from tempest.common import compute
 from tempest.lib import decorators, exceptions
@@ -8,6 +9,7 @@ from tempest.lib import decorators, exceptions
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.network import Network
 from unaddressed_tempest_plugin.cloud.server import Server, microversion
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -23,6 +25,15 @@ def only_unaddressed(cloud: Cloud) -> tuple[Server, Port]:
 
 def await_console_output(server: Server) -> None:
     waiting.until("any console output", lambda: server.console().strip(), server.timeout)
+
+
+def open_remote_console(server: Server) -> None:
+    with microversion("2.6"):
+        console = server.servers.get_remote_console(server.id, "novnc", protocol="vnc")
+    with contextlib.closing(compute.create_websocket(console["remote_console"]["url"])) as link:
+        greeting = bytes(link.receive_frame() or b"")
+    if not re.match(rb"RFB \d+\.\d+", greeting):
+        raise ServerError(f"the console of {server} did not greet as VNC does: {greeting!r}")
 
 
 @needs.needs(needs.l2)
@@ -59,10 +70,7 @@ class BootTest(base.ServerTest):
     @decorators.idempotent_id("da806564-0827-4439-9595-e4b0f1286beb")
     def test_remote_console(self) -> None:
         server, _ = self.shared(only_unaddressed)
-        with microversion("2.6"):
-            console = server.servers.get_remote_console(server.id, "novnc", protocol="vnc")
-        with contextlib.closing(compute.create_websocket(console["remote_console"]["url"])) as link:
-            self.assertRegex(bytes(link.receive_frame() or b""), rb"^RFB \d+\.\d+")
+        server.perform(open_remote_console)
 
     @checks(touches=["P4"])
     @needs.needs(needs.feature("interface_attach"))

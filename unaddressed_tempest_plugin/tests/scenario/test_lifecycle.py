@@ -95,7 +95,8 @@ class LifecycleTest(ScenarioTest):
         flavor = configured.resize_flavor(self.settings)
         self.middle.do(self.nova.resize_server, "VERIFY_RESIZE", flavor_ref=flavor)
         resized = self.middle.do(self.nova.confirm_resize_server, "ACTIVE")
-        self.assertEqual(flavor, resized["flavor"]["id"])
+        if resized["flavor"]["id"] != flavor:
+            raise ServerError(f"{self.middle} was resized, and does not have the flavor {flavor}")
         self.assertForwardsAfterBoot(self.trio)
 
     @checks("N1", "N3")

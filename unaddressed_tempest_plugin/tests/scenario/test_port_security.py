@@ -35,8 +35,7 @@ class PortSecurityTest(ScenarioTest):
 
         @contextlib.contextmanager
         def closed() -> Iterator[None]:
-            for rule in rules:
-                self.os_primary.security_group_rules_client.delete_security_group_rule(rule)
+            self.neutron.delete("security_group_rule", *({"id": rule} for rule in rules))
             yield
             for net in net1, net2:
                 self.cloud.allow(group, net.cidr)

@@ -10,6 +10,7 @@ from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
+from unaddressed_tempest_plugin.guest.shell import ManagementError
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, QUICK_PROBES, TrafficError
@@ -82,7 +83,8 @@ class WireTest(ScenarioTest):
         self.assertNoAddress(Nic(server.guest, port))
         (management,) = addresses.values()
         held = re.findall(r"inet6? ([^/ ]+)", server.guest.run("ip address show"))
-        self.assertTrue(set(held) & set(management), f"the guest has {held}, not {management}")
+        if not set(held) & set(management):
+            raise ManagementError(server.name, f"it has the addresses {held}, not {management}")
 
     @checks("P4")
     @needs.needs(needs.feature("interface_attach"))
