@@ -90,7 +90,7 @@ class _Request:
         client.http_obj.urlopen = only_redirected
 
     def __call__(self, method: str, url: str, *args: Any, **kwargs: Any) -> Any:
-        what = f"{method} {urlsplit(url).path} of the {self._client.service} service"
+        what = f"{method} /{urlsplit(url).path.lstrip('/')} of the {self._client.service} service"
         repeatable = _is_repeatable(method, url, [*args, kwargs])
         deadline, pause, renewed = time.monotonic() + PATIENCE, 0.5, False
         while True:
