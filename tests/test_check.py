@@ -315,3 +315,9 @@ VLAN = replace(NETWORK, project_id="theirs", is_port_security_enabled=True)
 )
 def test_existing_network(matches, project, member, level):
     assert targeting.existing_network("option", "vlan", matches, project, member).level == level
+
+
+def test_a_required_claim_needs_one_test_that_can_run():
+    assert judge.required("N7", ["one host", None], None).level == "ok"
+    refused = judge.required("N7", ["one host", "no trunk"], None)
+    assert (refused.level, refused.text[-10:]) == ("ERROR", ": one host")

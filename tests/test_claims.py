@@ -64,6 +64,7 @@ def test_the_option_table_is_fresh():
 def test_each_defect_has_a_reproduction():
     headings = re.findall(r"^(.+)\n-+$", (DOCS / "defects.rst").read_text(), re.M)
     assert set(claims.DEFECTS) <= set(headings)
+    assert set(claims.DEFECTS) == set(claims.WAYS_ROUND)
 
 
 def test_each_fault_has_a_test_meant_to_catch_it():

@@ -93,6 +93,13 @@ def test_a_refused_key_points_to_the_image(guest):
         connect(timeout=1.5, key=JUMP_KEY)
 
 
+def test_a_steady_refusal_does_not_wait_for_the_timeout(guest, monkeypatch):
+    guest()
+    monkeypatch.setattr(ssh, "REFUSAL_TIMEOUT", 1)
+    with pytest.raises(ManagementError, match="for 1 s, the SSH server refused the key"):
+        connect(timeout=3600, key=JUMP_KEY)
+
+
 def test_no_sudo_is_the_images_problem(guest):
     guest(shell="read line; echo sudo: a password is required")
     with pytest.raises(GuestError, match=r"in the guest first.*a password is required"):

@@ -103,7 +103,10 @@ def test_known_defect_shows_beside_a_pass(capsys):
     assert states["N2"] == ("passed", ["bulk-create-loses-none"])
     assert states["P5"] == ("known defect", ["bulk-create-loses-none"])
     assert states["B1"] == ("not run", [])
-    assert "except for known defect bulk-create-loses-none" in capsys.readouterr().out
+    assert (
+        "except for known defect bulk-create-loses-none: Create unaddressed"
+        in capsys.readouterr().out
+    )
 
 
 def test_skipped_class_stands_for_its_tests(capsys):

@@ -29,7 +29,7 @@ def network(id, **fields):
 
 def typed(flags):
     parsed = parser().parse_args(["run", *flags.split()])
-    return arguments.read(parsed, selection.read([]), report.Options())
+    return arguments.read(parsed, selection.read([]), report.Options(require=parsed.require))
 
 
 def chosen(flags, role="member"):
@@ -181,3 +181,15 @@ def test_flags_become_options():
 def test_flags_that_conflict(flags, config_file, said):
     with pytest.raises(BadInput, match=said):
         arguments.refuse_conflicts(typed(flags), config_file)
+
+
+def test_a_required_n7_assumes_two_hosts_only_where_none_are_counted():
+    assert chosen("--image small --require appliance")["compute.min_compute_nodes"] == 2
+    assert chosen("--image small --require A1")["compute.min_compute_nodes"] == 1
+    assert chosen("--image small --require N7 --hosts 1")["compute.min_compute_nodes"] == 1
+
+
+def test_what_is_required_beyond_the_core():
+    assert typed("--require n1,a2 --require A2").required == ["A2"]
+    assert typed("--maintenance-command true").required == ["A7"]
+    assert typed("--require Appliance").required == ["A1", "A2", "A3", "A4", "A5", "A6", "N7"]

@@ -1,6 +1,7 @@
 """The steps of `run`, with a short script in the place of `tempest run`."""
 
 import json
+import re
 import signal
 import sys
 from pathlib import Path
@@ -29,6 +30,7 @@ def run(monkeypatch):
         waiting = list(scripts)
 
         def run_tests(space, flags, stream):
+            start.last_flags = flags
             return runner.follow([sys.executable, "-c", waiting.pop(0)], space, stream)
 
         monkeypatch.setattr(runner, "run_tests", run_tests)
@@ -58,6 +60,15 @@ def test_all_goes_on_only_after_the_core_passed(run):
     assert (
         run(writing(event(NAT, "exists") + GOOD), writing(ran(NAT, "fail")), flags=["--all"]) == 1
     )
+
+
+def test_a_required_claim_adds_its_tests_and_no_others(run):
+    core = writing(event(NAT, "exists") + GOOD)
+    assert run(core, core, flags=["--require", "A1"]) == 2  # as these prove no A1
+    pattern = run.last_flags[run.last_flags.index("--regex") + 1]
+    assert re.search(pattern, f"{NAT}[claim-N7,claim-A1,id-1]")
+    assert not re.search(pattern, f"{NAT}[claim-A10,id-1]")
+    assert run(core, flags=["--require", "N1"]) == 0
 
 
 def test_picked_tests_give_their_own_exit_code_whatever_check_says(run):

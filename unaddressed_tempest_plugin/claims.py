@@ -44,6 +44,9 @@ CLAIMS = {
 # A run that leaves one of these out proves too little. They need no admin and no optional feature.
 CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
 
+# What --require takes for several claims. An appliance's are those that need no command, and N7.
+GROUPS: dict[str, tuple[str, ...]] = {"appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "N7")}
+
 # Claims that something is refused.
 REFUSALS = ("P6", "B3")
 
@@ -73,6 +76,18 @@ DEFECTS = {
     "moved-port-gets-no-floods": "With l2pop, a migrated port stays DOWN and gets no floods",
 }
 
+# What a user of a cloud with that defect must do.
+_ONE_BY_ONE = "Create unaddressed ports one by one"
+WAYS_ROUND = {
+    "bulk-create-loses-none": _ONE_BY_ONE,
+    "bulk-create-on-routed-network": _ONE_BY_ONE,
+    "add-security-group-half-applies": "Set security groups on the ports, not on the server",
+    "down-port-hears-other-hosts": "To cut a VM off, detach its port",
+    "shared-mac-stays-on-one-port": "Failover works only with port security off",
+    "moved-subport-misses-old-host": "Do not live-migrate a trunk's server before OVN 25.03.1",
+    "moved-port-gets-no-floods": "Do not live-migrate an appliance",
+}
+
 # A known defect's skip reason is this, then the defect's name, then a space and more words.
 DEFECT_SKIP = "known defect "
 
@@ -95,14 +110,20 @@ def text(claim: str) -> str:
 
 def named(typed: Sequence[str], known: Collection[str]) -> list[str]:
     """The claims that --require names. It takes `n7`, `claim-N7` and `N7,P4` too."""
-    spellings = {(prefix + c).lower(): c for prefix in (ATTRIBUTE, "") for c in known}
+    spellings = GROUPS | {(prefix + c).lower(): (c,) for prefix in (ATTRIBUTE, "") for c in known}
     found = []
     for value in typed:
         for word in [value] if value in known else value.replace(",", " ").split() or [value]:
             if word.lower() not in spellings:
-                raise BadInput(f"--require {word!r}: no such claim. Choose from {', '.join(known)}")
-            found.append(word if word in known else spellings[word.lower()])
+                choices = ", ".join([*known, *GROUPS])
+                raise BadInput(f"--require {word!r}: no such claim. Choose from {choices}")
+            found += [word] if word in known else spellings[word.lower()]
     return list(dict.fromkeys(found))
+
+
+def tests_of(wanted: Collection[str]) -> str:
+    """A pattern for the tests that prove or touch any of these claims."""
+    return ALL_TESTS + rf".*\[.*\b{ATTRIBUTE}({'|'.join(wanted)})\b"
 
 
 def checks(*claims: str, touches: Sequence[str] = ()) -> Callable[[F], F]:

@@ -154,6 +154,12 @@ OPTIONS = [
         "$ as $$. If unset, that test skips.",
     ),
     cfg.FloatOpt(
+        "max_maintenance_gap",
+        min=0,
+        help="The longest silence, in seconds, allowed while that command runs. If unset, the "
+        "silence is only reported.",
+    ),
+    cfg.FloatOpt(
         "maintenance_timeout",
         default=3600.0,
         min=1,

@@ -39,6 +39,7 @@ class Connection:
         self._step = "no attempt was made"  # what it means if the current step fails
         self._transport: paramiko.Transport
         self.closed = False
+        self.refused = False  # whether the last attempt reached an SSH server that refused the key
         self._parts: list[_Closable] = []
         self._jump_transport: paramiko.Transport | None = None
         self._timeout = 60.0
@@ -78,6 +79,7 @@ class Connection:
 
     def open(self, address: str, user: str, key: paramiko.PKey) -> None:
         """Log in to the guest and start the shell. After a failure it may be called again."""
+        self.refused = False
         link = self._reach(address)
         self._transport = self._own(paramiko.Transport(link))
         try:
@@ -172,6 +174,7 @@ class Connection:
             self._transport.auth_publickey(user, key)
         except paramiko.AuthenticationException as error:
             if self._transport.is_active() and "timeout" not in str(error):
+                self.refused = True
                 self._step = (
                     f"the SSH server refused the key. Check that {user} is the image's user, and "
                     "that the image can get its key from the config drive or the metadata service"

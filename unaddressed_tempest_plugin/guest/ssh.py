@@ -15,6 +15,7 @@ from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError, 
 
 LOG = logging.getLogger(__name__)
 ATTEMPT_TIMEOUT = 60.0  # after this long, a new connection has a better chance than a stalled one
+REFUSAL_TIMEOUT = 55.0  # a guest whose SSH server starts before its key is in place needs some time
 
 
 class Key:
@@ -64,6 +65,7 @@ def connect(
     deadline = began + timeout
     target = f"{user} at {address}" + (f" through {jump}" if jump else "")
     connection, seen, blamed = Connection(jump), "", GuestError
+    not_refused = began
     try:
         while not cancel.is_set():
             if connection.closed:
@@ -86,6 +88,10 @@ def connect(
             else:
                 LOG.info("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
                 return Shell(name, connection, answers=connection.answers)
+            if not connection.refused:
+                not_refused = time.monotonic()
+            elif time.monotonic() - not_refused >= REFUSAL_TIMEOUT:
+                raise blamed(name, f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}")
             if time.monotonic() >= deadline:
                 raise blamed(name, f"no SSH as {target} within {timeout:g} s: {seen}")
             cancel.wait(0.3)

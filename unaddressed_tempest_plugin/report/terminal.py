@@ -50,8 +50,7 @@ def _claims(report: Report) -> Iterator[str]:
             label = claim.id + "*" * claim.core
             yield f"  {label:{width}} {status:12} {claim.text}" + (seen and f" [{seen}]")
             if claim.defects:
-                but = "except for " if claim.status == PASSED else ""
-                yield f"{margin}{but}known defect {', '.join(claim.defects)}"
+                yield from (margin + note for note in claim.defect_notes)
             elif claim.status == NOT_RUN and claim.having(PASSED) + claim.having(FAILED):
                 yield f"{margin}not proved: {claim.why_unproved}"
 

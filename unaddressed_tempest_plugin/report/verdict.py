@@ -92,6 +92,15 @@ class Claim(Evidence):
         return DEFECT if self.having(DEFECT) else NOT_RUN
 
     @property
+    def defect_notes(self) -> Iterator[str]:
+        """Each known defect that its tests met, with what a user of this cloud must do."""
+        but = "except for " if self.status == PASSED else ""
+        for name in self.defects:
+            yield ": ".join(
+                filter(None, [f"{but}known defect {name}", claims.WAYS_ROUND.get(name)])
+            )
+
+    @property
     def why_unproved(self) -> str:
         """For a claim that neither passed nor failed."""
         if self.defects:

@@ -51,6 +51,15 @@ def skips(
         yield Finding(OK, f"tempest.conf lets {running} of {len(reasons)} tests run")
 
 
+def required(claim: str, reasons: Sequence[str | None], present: Collection[str] | None) -> Finding:
+    """reasons: why each test that would prove it must skip, if it must."""
+    if not all(reasons):
+        return Finding(OK, f"the required claim {claim} has a test that can run")
+    reason = str(reasons[0])
+    problem = f"the required claim {claim} cannot be proved here: {reason}"
+    return Finding(ERROR, problem, f"{_skip_fix(reason, present)}; or do not require it")
+
+
 def _skip_fix(reason: str, present: Collection[str] | None) -> str:
     if not reason.startswith(needs.UNDECLARED):
         return "change that option, if the cloud can do this"

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 
 from tempest import config
 
@@ -25,14 +25,21 @@ CONF = config.CONF
 class Survey:
     """workers: how many test classes will run at once.
 
-    core: whether only the core tests will run.
+    core: whether only the core tests will run, and those of the required claims.
     timeout: seconds for each answer.
     login: the one that `run` hands to the tests, in place of tempest.conf's accounts.
+    required: claims that the run must be able to prove.
     """
 
     def __init__(
-        self, workers: int, core: bool, timeout: float, login: Facts | None = None
+        self,
+        workers: int,
+        core: bool,
+        timeout: float,
+        login: Facts | None = None,
+        required: Sequence[str] = (),
     ) -> None:
+        self._required = required
         self._workers, self._core, self._timeout, self._login = workers, core, timeout, login
         self._dynamic = CONF.auth.use_dynamic_credentials
         self._extensions: set[str] | None = None
@@ -42,7 +49,11 @@ class Survey:
 
     def findings(self) -> Iterator[Finding]:
         settings = yield from _settings()
-        entries = [entry for entry in catalog.entries() if entry.is_smoke or not self._core]
+        entries = [
+            entry
+            for entry in catalog.entries()
+            if entry.is_smoke or not self._core or set(entry.claims) & set(self._required)
+        ]
         reasons = {entry.name: entry.skip_reason() for entry in entries}
         try:
             if self._login:
@@ -53,6 +64,9 @@ class Survey:
         except BadInput as error:  # the cloud can be asked no more
             yield Finding.of(error, WARNING if isinstance(error, accounts.Unchecked) else ERROR)
         yield from judge.skips(reasons, self._extensions)
+        for claim in self._required:
+            proofs = [reasons[entry.name] for entry in entries if claim in entry.proves]
+            yield judge.required(claim, proofs, self._extensions)
 
     def _accounts(self, settings: Settings | None, classes: set[type]) -> Iterator[Finding]:
         members = accounts.configured()

@@ -3,10 +3,11 @@
 import argparse
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.cli import report
 from unaddressed_tempest_plugin.cli.run import selection
 from unaddressed_tempest_plugin.errors import BadInput
@@ -40,6 +41,8 @@ _DIRECT = {
     "failing_builds": "unaddressed.failing_builds",
     "description": "unaddressed.cloud_description",
     "max_hosts": "unaddressed.max_hosts",
+    "maintenance_command": "unaddressed.maintenance_command",
+    "max_maintenance_gap": "unaddressed.max_maintenance_gap",
     "hosts": "compute.min_compute_nodes",
     "max_microversion": "compute.max_microversion",
     "ssh_timeout": "validation.ssh_timeout",
@@ -89,6 +92,12 @@ class Arguments:
     log_dir: Path | None
     set: Sequence[tuple[str, str]]
 
+    @property
+    def required(self) -> list[str]:
+        """The claims to prove beyond the core ones."""
+        named = claims.named(self.outputs.require, claims.CLAIMS)
+        return [claim for claim in named if claim not in claims.CORE]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tests").add_argument
@@ -99,6 +108,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="include the tests that fail a build on purpose, after which Nova avoids some hosts",
     )
+    add("--maintenance-command", type=text, metavar="CMD", help="run this under traffic, for A7")
+    add("--max-maintenance-gap", type=float, metavar="SECONDS", help="the longest silence allowed")
     add("--write-config", type=path, metavar="DIR", help="only write and check a workspace")
 
     group = parser.add_argument_group("guest image")
@@ -170,6 +181,8 @@ def read(
     options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
     flags = {each.name: getattr(parsed, each.name) for each in fields(Arguments)[4:]}
     flags["workers"] = tests.workers or parsed.workers
+    if parsed.maintenance_command:
+        outputs = replace(outputs, require=[*outputs.require, "A7"])
     return Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
 
 

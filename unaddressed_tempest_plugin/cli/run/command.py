@@ -108,7 +108,8 @@ def _prepare(
         stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
 
     picked = args.tests.picks_tests
-    survey = Survey(1, not (args.all or picked), _PATIENCE, login)  # we take no more than fit
+    core = not (args.all or picked)
+    survey = Survey(1, core, _PATIENCE, login, args.required)  # we take no more workers than fit
     if picked and config.CONF.auth.use_dynamic_credentials:
         return survey  # no error would stop these tests, and nothing limits their workers
     print()
@@ -125,15 +126,24 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
     if tests.picks_tests:  # the user knows best how large these are
         count = args.workers or workers.choose(None, survey.limits)
         return part("selected", count, tests.flags(count))
-    later = workers.choose(args.workers, survey.limits) if args.all else 0  # it may refuse
+    more = _beyond_the_core(args)
+    later = workers.choose(args.workers, survey.limits) if more else 0  # it may refuse
     count = workers.choose(args.workers, survey.core_limits)
     progress = part("core", count, tests.flags(count, claims.SMOKE_TESTS))
-    if args.all and progress.failed:
+    if more and progress.failed:
         print("The other tests are left out, because the core tests did not pass.")
-    elif args.all:
-        rest = tests.flags(later, claims.ALL_TESTS, without=claims.SMOKE_TESTS)
-        progress = part("other", later, balance.worker_file(space.folder, later) + rest)
+    elif more:
+        shares = balance.worker_file(space.folder, later) if args.all else []
+        rest = tests.flags(later, more, without=claims.SMOKE_TESTS)
+        progress = part("other" if args.all else "required", later, shares + rest)
     return progress
+
+
+def _beyond_the_core(args: Arguments) -> str:
+    """A pattern for the tests that follow the core ones, if any do."""
+    if args.all:
+        return claims.ALL_TESTS
+    return claims.tests_of(args.required) if args.required else ""
 
 
 def _write_config(args: Arguments, folder: Path) -> int:

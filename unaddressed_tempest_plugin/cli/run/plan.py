@@ -176,12 +176,13 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
 def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
     extensions = facts.extensions()
     hosts = args.hosts or (facts.admin_role and facts.hosts(args.zone))
+    assumed = 2 if "N7" in args.required else 1  # if it has only one, the run will say so
     newest = args.options.get("compute.max_microversion") or facts.microversion()
     features = FEATURES | {"resize": bool(args.resize_flavor)} | args.features
     plan.options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
     plan.options |= {
         "compute.max_microversion": newest,
-        "compute.min_compute_nodes": hosts or 1,
+        "compute.min_compute_nodes": hosts or assumed,
         # With ip_allocation always declared, a cloud that lacks it is an error and not a skip.
         "network-feature-enabled.api_extensions": ",".join(sorted({*extensions, "ip_allocation"})),
         "network-feature-enabled.port_security": "port-security" in extensions,
@@ -189,7 +190,7 @@ def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
     }
     _say("Nova", f"microversions up to {newest}", "--max-microversion")
     _say("Neutron", words.count(len(extensions), "extension"))
-    _say("hosts", str(hosts or "1 assumed, as this login counts none"), "--hosts")
+    _say("hosts", str(hosts or f"{assumed} assumed, as this login counts none"), "--hosts")
     lacking = ", ".join(name for name, on in features.items() if not on)
     _say("features", f"all but {lacking}" if lacking else "all", "--with, --without")
 

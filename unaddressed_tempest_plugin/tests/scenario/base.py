@@ -155,7 +155,8 @@ class ScenarioTest(base.ServerTest):
         self.record.figures[f"longest gap, {title}"] = f"{gap:.2f} s"
         if own := stream.own_pause:
             self.record.figures[f"the test's own commands, {title}"] = f"{own:.2f} s"
-        if limit and gap - own > (allowed := getattr(CONF.unaddressed, limit)):
+        allowed = getattr(CONF.unaddressed, limit) if limit else None
+        if allowed is not None and gap - own > allowed:
             beyond = " longer than the test's own commands took" if own else ""
             raise TrafficError(
                 f"The stream stopped for {gap - own:.2f} s{beyond} ({title}), "

@@ -32,7 +32,9 @@ class MaintenanceTest(ScenarioTest):
         bridge.start()
         self.traffic.delivered("before", bridge.flows, [PING, frames.TO_ALL])
 
-        with self.under_a_stream("maintenance", bridge.flows[0], after=bridge.flows):
+        with self.under_a_stream(
+            "maintenance", bridge.flows[0], bridge.flows, "max_maintenance_gap"
+        ):
             ours = CONF.unaddressed
             maintenance.run(ours.maintenance_command, ours.maintenance_timeout)
             for guest in self.cloud.guests:
