@@ -1,5 +1,6 @@
 """What `run` chooses from plain facts, and what its flags mean."""
 
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -193,3 +194,11 @@ def test_what_is_required_beyond_the_core():
     assert typed("--require n1,a2 --require A2").required == ["A2"]
     assert typed("--maintenance-command true").required == ["A7"]
     assert typed("--require Appliance").required == ["A1", "A2", "A3", "A4", "A5", "A6", "N7"]
+
+
+def test_a_maintenance_command_runs_where_it_was_typed(tmp_path, monkeypatch):
+    (tmp_path / "it's here").mkdir()
+    monkeypatch.chdir(tmp_path / "it's here")
+    command = typed("--maintenance-command >done").options["unaddressed.maintenance_command"]
+    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
+    assert Path("done").exists()

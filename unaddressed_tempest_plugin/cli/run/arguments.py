@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -108,7 +109,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=None,
         help="include the tests that fail a build on purpose, after which Nova avoids some hosts",
     )
-    add("--maintenance-command", type=text, metavar="CMD", help="run this under traffic, for A7")
+    add(
+        "--maintenance-command", type=_command, metavar="CMD", help="run this under traffic, for A7"
+    )
     add("--max-maintenance-gap", type=float, metavar="SECONDS", help="the longest silence allowed")
     add("--write-config", type=path, metavar="DIR", help="only write and check a workspace")
 
@@ -220,6 +223,11 @@ def count(typed: str) -> int:
     if not typed.strip().isdecimal() or int(typed) < 1:
         raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number from 1 up")
     return int(typed)
+
+
+def _command(typed: str) -> str:
+    """For this folder, because Tempest runs in another."""
+    return f"cd {shlex.quote(str(Path.cwd()))} || exit; {text(typed)}"
 
 
 def _microversion(typed: str) -> str:
