@@ -111,7 +111,7 @@ def text(claim: str) -> str:
 def named(typed: Sequence[str], known: Collection[str]) -> list[str]:
     """The claims that --require names. It takes `n7`, `claim-N7` and `N7,P4` too."""
     spellings = GROUPS | {(prefix + c).lower(): (c,) for prefix in (ATTRIBUTE, "") for c in known}
-    found = []
+    found: list[str] = []
     for value in typed:
         for word in [value] if value in known else value.replace(",", " ").split() or [value]:
             if word.lower() not in spellings:

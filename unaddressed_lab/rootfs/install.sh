@@ -14,5 +14,9 @@ mv novnc/usr/share/novnc /usr/share/
 # Debian 12's libvirtd will not start without this user, though qemu.conf names root.
 getent passwd libvirt-qemu || useradd --system --user-group libvirt-qemu
 
+# The kernel may have no NFS. Cinder's share is a folder, and mounting it is a bind mount.
+printf '%s\n' '#!/bin/sh' '[ $# = 0 ] || exec mount --bind "${1#*:}" "$2"' >/usr/sbin/mount.nfs
+chmod 755 /usr/sbin/mount.nfs
+
 mkdir /lab
 rm -rf /tmp/*
