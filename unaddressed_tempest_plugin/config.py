@@ -165,6 +165,58 @@ OPTIONS = [
         min=1,
         help="Seconds after which the test stops waiting for that command. It is never killed.",
     ),
+    cfg.StrOpt(
+        "appliance_image_ref",
+        help="Id of the image of your own appliance, which a test boots on two unaddressed ports "
+        "and never logs in to. If unset, that test skips.",
+    ),
+    cfg.StrOpt(
+        "appliance_flavor_ref", help="Id of the flavor for that image. Defaults to the forwarder's."
+    ),
+    cfg.StrOpt(
+        "appliance_mode",
+        choices=["bridge", "router"],
+        help="Whether the appliance is a bridge or a router. Required with its image.",
+    ),
+    cfg.StrOpt(
+        "appliance_user_data",
+        help="A file with the appliance's user data, of up to 49,149 bytes. Text loses its BOM, "
+        "and CRLF becomes LF. The contents are never shown.",
+    ),
+    cfg.ListOpt(
+        "appliance_passes",
+        default=[],
+        help="What the appliance must pass, from icmp, tcp/PORT and udp/PORT. Defaults to icmp "
+        "and tcp/443, less what it must block.",
+    ),
+    cfg.ListOpt(
+        "appliance_blocks", default=[], help="What the appliance must block, such as tcp/23."
+    ),
+    cfg.FloatOpt(
+        "min_throughput",
+        min=0,
+        help="The least TCP throughput through the forwarder, in Mbit/s. If unset, the figure is "
+        "only reported.",
+    ),
+    cfg.FloatOpt(
+        "min_packet_rate",
+        min=0,
+        help="The fewest small packets a second through the forwarder. If unset, the figure is "
+        "only reported.",
+    ),
+    cfg.FloatOpt(
+        "max_round_trip",
+        min=0,
+        help="The longest round-trip time through the forwarder, in ms. If unset, the figure is "
+        "only reported.",
+    ),
+    cfg.IntOpt(
+        "source_macs",
+        default=0,
+        min=0,
+        help="A test sends from so many source MACs, which the physical switches of VLAN networks "
+        "learn too. Try 3000 on a test cloud. With 0, that test skips.",
+    ),
 ]
 
 
@@ -210,7 +262,7 @@ class _Tolerant(types.ConfigType):
             return "true or false"
         if isinstance(self.plain, types.Number):
             top = "up" if self.plain.max is None else f"to {self.plain.max}"
-            return f"only a number, from {self.plain.min} {top}, like {self.default}"
+            return f"only a number, from {self.plain.min} {top}, like {self.default or 10}"
         return f"one of {', '.join(self.plain.choices)}"
 
     def _formatter(self, value: Any) -> str:

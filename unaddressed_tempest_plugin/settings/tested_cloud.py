@@ -1,5 +1,6 @@
 """Which cloud was tested, for the report. It holds no secret, and gathering it never raises."""
 
+import functools
 from importlib import metadata
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,13 +8,16 @@ from urllib.parse import urlsplit
 from oslo_log import log
 from tempest import config
 
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+from unaddressed_tempest_plugin.settings import accounts
 
 CONF = config.CONF
 LOG = log.getLogger(__name__)
 
 _compute_versions: dict[str, str] = {}  # by Keystone's URL; Nova is asked once in each process
+_flavors: dict[str, str] = {}  # by id
 
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
@@ -23,6 +27,7 @@ def describe(clients: Any, settings: Settings) -> dict[str, str]:
         _compute_versions[cloud] = _compute_version(clients)
     versions = _compute_versions[cloud], "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
     dynamic = CONF.auth.use_dynamic_credentials
+    endpoint = images.for_endpoints(clients, settings)
     facts = {
         "description": CONF.unaddressed.cloud_description,
         "cloud": cloud,
@@ -31,11 +36,26 @@ def describe(clients: Any, settings: Settings) -> dict[str, str]:
         "availability zone": settings.availability_zone,
         "API versions": ", ".join(filter(None, versions)),
         "forwarder image": _image(clients, settings.forwarder),
-        "endpoint image": _image(clients, images.for_endpoints(clients, settings)),
+        "forwarder flavor": _flavor(clients, settings.forwarder.flavor),
+        "endpoint image": _image(clients, endpoint),
+        "endpoint flavor": _flavor(clients, endpoint.flavor),
         "plugin version": _version("unaddressed-tempest-plugin"),
         "Tempest version": _version("tempest"),
     }
     return {name: str(value) for name, value in facts.items() if value}
+
+
+@functools.cache
+def has_one_host() -> bool:
+    """Whether an admin sees exactly one compute host that works. False if nobody can tell."""
+    try:
+        admin = accounts.admin()
+        found = admin.services_client.list_services(binary="nova-compute") if admin else {}
+        states = [(each["state"], each["status"]) for each in found.get("services", ())]
+    except Exception as error:
+        LOG.warning("Could not count the compute hosts: %s", error)
+        return False
+    return states.count(("up", "enabled")) == 1
 
 
 def _compute_version(clients: Any) -> str:
@@ -53,6 +73,20 @@ def _compute_version(clients: Any) -> str:
 def _image(clients: Any, image: Image) -> str:
     name = image.id and images.show(clients, image.id).get("name")
     return f"{name} ({image.id})" if name else image.id
+
+
+def _flavor(clients: Any, id: str) -> str:
+    if not (id and CONF.service_available.nova):
+        return ""
+    if id not in _flavors:
+        try:
+            found = clients.flavors_client.show_flavor(id)["flavor"]
+            vcpus = words.count(found["vcpus"], "vCPU")
+            _flavors[id] = f"{found['name']} ({vcpus}, {found['ram']} MB)"
+        except Exception as error:
+            LOG.warning("Could not read flavor %s: %s", id, error)
+            _flavors[id] = id
+    return _flavors[id]
 
 
 def _version(distribution: str) -> str:
