@@ -4,7 +4,7 @@ import base64
 import functools
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any
 
@@ -23,23 +23,22 @@ LOG = logging.getLogger(__name__)
 
 
 class Boot:
-    def __init__(self, nova: Nova, management: Management, vms: Sequence[Vm]) -> None:
-        self._nova, self._management, self._settings, self._vms = (
-            nova,
-            management,
-            nova.settings,
-            vms,
-        )
+    def __init__(self, nova: Nova, management: Callable[[], Management], vms: Sequence[Vm]) -> None:
+        self._nova, self._settings, self._vms = nova, nova.settings, vms
+        self._managed = [vm for vm in vms if not vm.private]
+        if self._managed:
+            self._management = management()
         self._ports: dict[str, Body] = {}  # each Vm's management port
         self._addresses: dict[str, str] = {}
         self._cancel = threading.Event()
 
     def run(self) -> list[Server]:
-        if not self._settings.config_drive:  # the guests fetch their key through the router
+        if self._managed and not self._settings.config_drive:  # keys come through the router
             self._management.add_router()
         forwarder = self._settings.forwarder
         servers = self._boot_all(images.for_endpoints(self._nova.clients, self._settings))
-        if any(s.image.id != forwarder.id and not images.has_tools(s.guest) for s in servers):
+        ours = [server for vm, server in zip(self._vms, servers, strict=True) if not vm.image]
+        if any(s.image.id != forwarder.id and not images.has_tools(s.guest) for s in ours):
             LOG.warning("[compute] image_ref lacks tools: booting from the forwarder's image")
             self._nova.delete(*servers)
             servers = self._boot_all(forwarder)
@@ -48,18 +47,20 @@ class Boot:
     def _boot_all(self, endpoint: Image) -> list[Server]:
         placement = Placement(self._nova, self._vms)
         for vm in sorted(self._vms, key=lambda vm: bool(vm.apart_from)):  # those have to wait
-            image = self._settings.forwarder if vm.capable else endpoint
+            image = vm.image or (self._settings.forwarder if vm.capable else endpoint)
             placement.create(vm, functools.partial(self._create, vm, image))
         servers = [placement.servers[vm.name] for vm in self._vms]
         self._nova.servers.sort(key=lambda each: servers.index(each) if each in servers else -1)
-        hosts = {each: each.settle("ACTIVE")["hostId"] for each in as_built(*servers)}
+        for server in as_built(*servers):
+            server.settle("ACTIVE")
         # The router and floating IPs are made only now, while the guests start. Made earlier, they
         # would keep Neutron busy while the builds wait for it.
         with futures.ThreadPoolExecutor() as pool:
             try:
                 logins = [
-                    pool.submit(self._log_in, server, self._give_address(server), hosts[server])
+                    pool.submit(self._log_in, server, self._give_address(server))
                     for server in servers
+                    if not server.private
                 ]
                 futures.wait(logins)
             except BaseException:  # Ctrl-C too: leaving the pool waits for every login
@@ -70,14 +71,20 @@ class Boot:
         return servers
 
     def _create(self, vm: Vm, image: Image, **fields: Any) -> Server:
-        if vm.name not in self._ports:
-            self._ports[vm.name] = self._management.port()
-        port, nics = self._ports[vm.name], list(vm.ports)
-        nics.insert(0 if vm.management_first else len(nics), {"port": port["id"]})
-        is_cirros = images.is_cirros(images.show(self._nova.clients, image.id))
-        script = user_data.for_image(is_cirros, port["mac_address"])
-        fields["user_data"] = base64.b64encode(script.encode()).decode()
-        return self._nova.create(vm.name, nics, image, key_name=self._management.key_name, **fields)
+        nics, data = list(vm.ports), vm.user_data
+        if not vm.private:
+            if vm.name not in self._ports:
+                self._ports[vm.name] = self._management.port()
+            port, fields["key_name"] = self._ports[vm.name], self._management.key_name
+            nics.insert(0 if vm.management_first else len(nics), {"port": port["id"]})
+            if data is None:
+                is_cirros = images.is_cirros(images.show(self._nova.clients, image.id))
+                data = user_data.for_image(is_cirros, port["mac_address"]).encode()
+        if data:
+            fields["user_data"] = base64.b64encode(data).decode()
+        server = self._nova.create(vm.name, nics, image, **fields)
+        server.private = vm.private
+        return server
 
     def _give_address(self, server: Server) -> str:
         if server.name not in self._addresses:
@@ -85,7 +92,7 @@ class Boot:
         server.address = self._addresses[server.name]
         return server.address
 
-    def _log_in(self, server: Server, address: str, host: str) -> None:
+    def _log_in(self, server: Server, address: str) -> None:
         settings, image = self._settings, server.image
         connect = functools.partial(
             ssh.connect,
@@ -101,4 +108,4 @@ class Boot:
         server.guest = Guest(
             server.name, lambda: user_data.lock_passwords(connect()), image.named, fix
         )
-        server.guest.host = host
+        server.guest.host = server.host

@@ -21,6 +21,8 @@ from unaddressed_tempest_plugin.cloud.vm import Vm
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 
+__all__ = ["Cloud", "Image", "Vm"]
+
 
 class Cloud:
     """Makes networks, ports and servers for one account, and deletes them all at `close`.
@@ -157,8 +159,11 @@ class Cloud:
         return server.attach(port)
 
     def boot(self, *vms: Vm) -> list[Server]:
-        """Boot these together, each with a management port too, and log in to each."""
-        return Boot(self.nova, self.management, vms).run()
+        """Boot these together, each with a management port too, and log in to each.
+
+        A private Vm gets neither: it is only waited for, until it is ACTIVE.
+        """
+        return Boot(self.nova, lambda: self.management, vms).run()
 
     @functools.cached_property
     def management(self) -> Management:

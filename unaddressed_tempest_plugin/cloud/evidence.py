@@ -15,7 +15,8 @@ def gather(servers: Iterable[Server]) -> Iterator[tuple[str, str]]:
     for server in servers:
         if interrupts.requested():
             return
-        yield f"{server.name}-console", _or_why_not(server.console)
+        if not server.private:  # the user's own image may print secrets there
+            yield f"{server.name}-console", _or_why_not(server.console)
         if hasattr(server, "guest"):
             yield f"{server.name}-state", _or_why_not(server.guest.state)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tempest_plugin.cloud import api, marks, redaction
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.server import Server, Step, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
@@ -17,6 +17,7 @@ class Nova:
         self.clients, self.settings = clients, settings
         self._neutron, self._cleanups = neutron, neutron.cleanups
         self.servers: list[Server] = []
+        redaction.install()
 
     @interrupts.held()
     def create(
@@ -72,14 +73,13 @@ class Nova:
         return name
 
     @interrupts.held()
-    def new_group(self) -> str:
-        """The id of a group whose servers all get different hosts."""
-        client, name = self.clients.server_groups_client, self._neutron.marked_name("apart")
+    def new_group(self, policy: str = "anti-affinity") -> str:
+        """The id of a group whose servers all get different hosts, or with "affinity" the same."""
+        label = "together" if policy == "affinity" else "apart"
+        client, name = self.clients.server_groups_client, self._neutron.marked_name(label)
         made = self._create_named(
             "the server group",
-            lambda: client.create_server_group(name=name, policies=["anti-affinity"])[
-                "server_group"
-            ],
+            lambda: client.create_server_group(name=name, policies=[policy])["server_group"],
             lambda: client.list_server_groups()["server_groups"],
             lambda each: client.delete_server_group(each["id"]),
             name,

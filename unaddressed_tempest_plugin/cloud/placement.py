@@ -35,6 +35,9 @@ class Placement:
     def create(self, vm: Vm, make: Callable[..., Server]) -> None:
         """make: asks Nova for the server, with the fields that it is given."""
         fields: Body = {"host": vm.host} if vm.host else {}
+        if vm.group:  # a server can join only one
+            self.servers[vm.name] = make(**fields, scheduler_hints={"group": vm.group})
+            return None
         # Only once the other is built does the scheduler know where it is.
         avoid = self.servers[vm.apart_from].wait("ACTIVE") if vm.apart_from else None
         if self._possible and (avoid or (vm.name in self._avoided and not self._by_filter)):
@@ -63,6 +66,8 @@ class Placement:
         return {"group": self._groups[vm.name]}
 
     def _group_that_avoids(self, other: str, host: str) -> str:
+        if other not in self._groups:
+            raise ValueError(f"the Vm {other} has a group, so no Vm can be apart_from it")
         others_group = self._groups[other]
         members = list(self._groups.values()).count(others_group)
         if members == 1:

@@ -51,6 +51,9 @@ class Server:
 
     guest: Guest
     address: str | None = None
+    private = False  # it runs the user's own image, which we never look into
+    host = ""  # Nova's hostId, as of the last wait
+    zone = ""  # its availability zone, likewise
 
     def __init__(
         self,
@@ -98,8 +101,9 @@ class Server:
         what = f"{self} to be {' or '.join(statuses)}"
         with self.suspicion().on_failure():
             _until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+        self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         if hasattr(self, "guest"):
-            self.guest.host = body["hostId"]
+            self.guest.host = self.host
         return body
 
     def perform(self, step: Step) -> Any:

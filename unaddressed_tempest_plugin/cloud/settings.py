@@ -13,8 +13,8 @@ from unaddressed_tempest_plugin.guest.jump import JumpHost
 class Image:
     id: str
     flavor: str
-    user: str
-    named: bool  # chosen for the forwarder, rather than Tempest's default
+    user: str = ""  # with none, nobody logs in to a Vm that is given this image
+    named: bool = True  # chosen for these tests, rather than Tempest's default
 
 
 @dataclass(frozen=True)
