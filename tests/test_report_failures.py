@@ -112,7 +112,6 @@ def test_the_header_says_what_failed_and_not_what_that_left_out(capsys):
     document = report(ran(f"{ADMIN}.test_nat", "fail", lost) + ran(HIDDEN, "fail", stopped))
     assert document["reasons"] == [
         f"N1 does not hold: {claims.CLAIMS['N1']}",
-        "1 failure, against N1",
         "BindingTest.test_nat: Lost on net2",
         f"{causes.QUOTA}: no room",
     ]

@@ -52,7 +52,7 @@ def verdict():
 
 def test_progress_and_a_pass(run, capsys):
     assert run(writing(event(NAT, "exists") + GOOD)) == 0
-    assert "1/1  passed  NatTest.test_ipv4" in capsys.readouterr().out
+    assert "1/1  passed      NatTest.test_ipv4" in capsys.readouterr().out
 
 
 def test_all_goes_on_only_after_the_core_passed(run):

@@ -3,12 +3,17 @@
 import contextlib
 import dataclasses
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args, get_origin
 
 ATTACHMENT = "unaddressed-record"
 MAX_JSON_MIB, MAX_JSON_DEPTH = 32, 20
+# The sentence that places a loss, or another fault, between two ports.
+_PLACED = re.compile(
+    r"\b(\w+ on .{1,200}?), between (\S+ port .{1,300}?) and (\S+ port .+?)\.(?= |$)"
+)
 
 
 class Listed(NamedTuple):
@@ -82,7 +87,36 @@ class Check:
             lines.append(f"  {line.rstrip()}")
         if self.omitted:
             lines.append(f"  not run, for lack of a tool: {', '.join(self.omitted)}")
-        return "\n".join([*lines, self.diagnosis])
+        found = [line for line in self.diagnosis.split("\n") if not self._is_problem(line)]
+        return said_once("\n".join([*lines, *found]))
+
+    def _is_problem(self, line: str) -> bool:
+        return bool(line) and f"{self.problem} ".startswith(f"{line} ")
+
+
+def said_once(message: str) -> str:
+    """Without the lines that place a fault where an earlier line has placed it."""
+    lines, seen = [], set()
+    for line in message.split("\n"):
+        if found := _PLACED.search(line[:1000]):
+            what, sender, receiver = found.groups()
+            if found[0] == line and (what, sender, receiver) in seen:
+                continue
+            if found[0] == line and (what, receiver, sender) in seen:
+                line = f"{what} in the other direction too."
+            seen.add((what, sender, receiver))
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def without_ports(line: str) -> str:
+    """As "Lost on net1, between first and middle.", for where the full sentence is close by."""
+
+    def short(found: re.Match[str]) -> str:
+        sender, receiver = (end.partition("'s port ")[0] for end in found.groups()[1:])
+        return f"{found[1]}, between {sender} and {receiver}."
+
+    return _PLACED.sub(short, line)
 
 
 @dataclass

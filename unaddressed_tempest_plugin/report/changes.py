@@ -1,4 +1,4 @@
-"""`--against`: the claims and tests whose state differs from an earlier run's."""
+"""`--against`: the claims and tests whose state differs from an earlier run's, and figures."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.report import document, stream
+from unaddressed_tempest_plugin.report import document, figures, stream
 from unaddressed_tempest_plugin.report.results import FAILED, PASSED, STOPPED
 from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Report, judge
 
@@ -22,6 +22,7 @@ class States:
     verdict: str
     claims: dict[str, str]
     tests: dict[str, str]
+    figures: dict[tuple[str, str], str]  # the measured ones, by test and name
 
 
 def read_earlier(path: Path, catalog: record.Catalog) -> States:
@@ -50,11 +51,22 @@ def compare(earlier: States, report: Report) -> Changes:
         "verdict": earlier.verdict,
         "claims": _differences(earlier.claims, now.claims, NOT_RUN),
         "tests": _differences(earlier.tests, now.tests, ABSENT),
+        "figures": [
+            {
+                "test": test,
+                "name": name,
+                "before": before,
+                "after": after,
+                "percent": figures.percent(before, after),
+            }
+            for (test, name), after in now.figures.items()
+            if (before := earlier.figures.get((test, name)))
+        ],
     }
 
 
 def _states(source: str, run: Any) -> States:
-    states = States(source, str(run["verdict"]), {}, {})
+    states = States(source, str(run["verdict"]), {}, {}, {})
     for claim in run["claims"]:
         status, defects = str(claim["status"]), ", ".join(claim["known_defects"])
         but = f" except for {defects}" if status == PASSED and defects else ""
@@ -64,6 +76,8 @@ def _states(source: str, run: Any) -> States:
         # Where a stream holds a test twice, a failure outweighs its other results.
         if state == FAILED or states.tests.get(name) not in (FAILED, STOPPED):
             states.tests[name] = state
+            for figure, value in figures.measured(test.get("figures", {})).items():
+                states.figures[name, figure] = value
     return states
 
 

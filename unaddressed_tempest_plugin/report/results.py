@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from unaddressed_tempest_plugin import causes, claims, words
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import ATTACHMENT, Catalog, Check, Listed, Record
-from unaddressed_tempest_plugin.report import migration
+from unaddressed_tempest_plugin.report import figures, migration
 from unaddressed_tempest_plugin.report.raised import Raised
 from unaddressed_tempest_plugin.report.stream import Outcome, Run
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by the environment"  # a failure that says nothing about unaddressed ports
+OWN_APPLIANCE = "U1"  # the claim
 PACKAGE = "unaddressed_tempest_plugin."
 CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
 
@@ -48,6 +49,22 @@ class Result:
     @property
     def short_name(self) -> str:
         return words.short(self.name)
+
+    @property
+    def measured(self) -> dict[str, list[tuple[str, str]]]:
+        return figures.by_subject(self.record.figures)
+
+    @property
+    def main_claim(self) -> str:
+        """Where its figures show, whether it passed or not."""
+        return next(iter([*self.record.proves, *self.record.claims]), "")
+
+    @property
+    def whose_fault(self) -> str:
+        """What the test of the user's own appliance found, if it failed and can tell."""
+        line = self.reason.partition("\n")[0]
+        told = self.status == FAILED and line.startswith("The fault is ")
+        return line if told and OWN_APPLIANCE in self.record.proves else ""
 
     @property
     def main_check(self) -> Check | None:

@@ -3,8 +3,10 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby
 
-from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin import record, words
+from unaddressed_tempest_plugin.report import figures
 from unaddressed_tempest_plugin.report.changes import ABSENT, Changes
 from unaddressed_tempest_plugin.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
 from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Report
@@ -53,6 +55,15 @@ def _claims(report: Report) -> Iterator[str]:
                 yield from (margin + note for note in claim.defect_notes)
             elif claim.status == NOT_RUN and claim.having(PASSED) + claim.having(FAILED):
                 yield f"{margin}not proved: {claim.why_unproved}"
+            for result in claim.measuring:
+                yield from _figures(result, margin)
+
+
+def _figures(result: Result, margin: str) -> Iterator[str]:
+    yield f"{margin}{result.short_name} measured"
+    for subject, values in result.measured.items():
+        text = ", ".join(f"{detail} {value}".strip() for detail, value in values)
+        yield f"{margin}  {subject}: {text}"
 
 
 def _skips(report: Report) -> Iterator[str]:
@@ -68,6 +79,8 @@ def _notes(report: Report) -> Iterator[str]:
         fix = "remove it from [unaddressed] known_defects"
         yield f"  The known defect {name} no longer shows: {fix}"
     for result in report.results:
+        if result.measured and not result.main_claim:
+            yield from _figures(result, "  ")
         flaws = [
             f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
             for check in result.record.checks
@@ -86,7 +99,7 @@ def _notes(report: Report) -> Iterator[str]:
 def _failures(title: str, failed: list[Result]) -> Iterator[str]:
     groups: dict[str, list[Result]] = {}
     for result in failed:
-        paragraphs = _shortened(result.reason), *result.left.values()
+        paragraphs = _shortened(record.said_once(result.reason)), *result.left.values()
         groups.setdefault("\n\n".join(filter(None, paragraphs)), []).append(result)
     if groups:
         yield title
@@ -116,6 +129,13 @@ def _changes(changes: Changes) -> Iterator[str]:
             yield textwrap.fill(text, 100, subsequent_indent="      ", break_long_words=False)
     if not changes["claims"] + changes["tests"]:
         yield "  No claim or test changed"
+    for test, group in groupby(changes["figures"], lambda change: change["test"]):
+        yield f"  {words.short(test)}"
+        rows = [(c["name"], c["before"], c["after"], figures.change(c["percent"])) for c in group]
+        left, olds, news, percents = (max(map(len, each)) for each in zip(*rows, strict=True))
+        for name, old, new, percent in rows:
+            line = f"{name:{left}}  {old:>{olds}} -> {new:>{news}}  {percent:>{percents}}"
+            yield f"      {line}".rstrip()
 
 
 def _names(group: list[Result], indent: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.record import Catalog, Check
+from unaddressed_tempest_plugin.record import Catalog, Check, without_ports
 from unaddressed_tempest_plugin.report import results
 from unaddressed_tempest_plugin.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
 from unaddressed_tempest_plugin.report.stream import DAMAGED, Run
@@ -14,6 +14,7 @@ from unaddressed_tempest_plugin.words import count, duration, first_line, one_li
 
 NOT_RUN = "not run"
 FAILED_ELSEWHERE = "failed at another step"
+NAMED_FAILURES = 3  # under the verdict
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 2}
 
 
@@ -92,6 +93,11 @@ class Claim(Evidence):
         return DEFECT if self.having(DEFECT) else NOT_RUN
 
     @property
+    def measuring(self) -> list[Result]:
+        """The tests whose figures show beside this claim."""
+        return [each for each in self.results if each.main_claim == self.id and each.measured]
+
+    @property
     def defect_notes(self) -> Iterator[str]:
         """Each known defect that its tests met, with what a user of this cloud must do."""
         but = "except for " if self.status == PASSED else ""
@@ -146,17 +152,12 @@ class Report(Evidence):
 
     @property
     def reasons(self) -> list[str]:
-        if failed := self.failures:
-            broken = [claim for claim in self.claims if claim.status == FAILED]
-            against = ", ".join(claim.id for claim in broken) or "no claim"
-            return [
-                *(f"{claim.id} does not hold: {claim.text}" for claim in broken),
-                f"{count(len(failed), 'failure')}, against {against}",
-                *(f"{r.short_name}: {first_line(r.reason)}" for r in failed[:3]),
-                *self.gaps,
-            ]
+        faults = dict.fromkeys(result.whose_fault for result in self.results if result.whose_fault)
+        if self.failures or self.gaps:
+            broken = [f"{c.id} does not hold: {c.text}" for c in self.claims if c.status == FAILED]
+            return [*faults, *broken, *_what_failed(self.failures), *self.gaps]
         also = f"; so did the required {', '.join(self.required)}" if self.required else ""
-        return self.gaps or [f"the NAT test and every core claim passed{also}, and nothing failed"]
+        return [f"the NAT test and every core claim passed{also}, and nothing failed"]
 
     @property
     def scope(self) -> str:
@@ -211,6 +212,19 @@ def judge(run: Run, catalog: Catalog, require: Sequence[str] = ()) -> Report:
     return report
 
 
+def _what_failed(failures: list[Result]) -> Iterator[str]:
+    """A line for each way in which tests failed, however many of them met it."""
+    groups: dict[str, list[Result]] = {}
+    for result in failures:
+        if not result.whose_fault:
+            groups.setdefault(without_ports(first_line(result.reason)), []).append(result)
+    for line, (first, *others) in list(groups.items())[:NAMED_FAILURES]:
+        more = f" and {count(len(others), 'other test')}" if others else ""
+        yield f"{first.short_name}{more}: {line}"
+    if rest := sum(map(len, list(groups.values())[NAMED_FAILURES:])):
+        yield f"{count(rest, 'more test')} failed"
+
+
 def _gaps(run: Run, report: Report) -> Iterator[str]:
     if not run.ids and set(run.damage) <= {DAMAGED}:
         yield f"{run.source} holds no test result: give an uncompressed `stestr last --subunit`"
@@ -218,8 +232,9 @@ def _gaps(run: Run, report: Report) -> Iterator[str]:
     yield from dict.fromkeys(run.damage)
     if names := run.unfinished():
         yield f"the run is cut off: {count(len(names), 'test')} never finished ({names[0]})"
-    for cause, first in {result.trouble: result for result in reversed(report.stopped)}.items():
-        yield f"{cause}: {one_line(first.reason)}"
+    for cause in dict.fromkeys(result.trouble for result in reversed(report.stopped)):
+        untold = [r.reason for r in report.stopped if r.trouble == cause and not r.whose_fault]
+        yield f"{cause}: {one_line(untold[0])}" if untold else cause
     unproved = [claim for claim in report.claims if claim.status in (NOT_RUN, DEFECT)]
     for claim in unproved:
         if claim.id in report.required:

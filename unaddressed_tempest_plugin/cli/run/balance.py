@@ -1,6 +1,8 @@
 """Shares the test classes evenly among workers. Without an earlier run, stestr deals at random."""
 
 import json
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 # Roughly what each long class takes on the lab, in seconds. Only the proportions matter.
@@ -26,6 +28,14 @@ _ON_TWO_HOSTS = {
     "TrunkMigrationTest": 120,
 }
 _ALL_THE_OTHERS = 110
+_ANY_OTHER_TEST = 3
+
+
+def seconds(tests: Collection[str]) -> dict[str, float]:
+    """What each of these tests takes on the lab: its share of its class."""
+    classes = {name: name.rpartition(".")[0].rpartition(".")[2] for name in tests}
+    sizes, known = Counter(classes.values()), _ON_ONE_HOST | _ON_TWO_HOSTS
+    return {n: known[c] / sizes[c] if c in known else _ANY_OTHER_TEST for n, c in classes.items()}
 
 
 def worker_file(folder: Path, workers: int) -> list[str]:

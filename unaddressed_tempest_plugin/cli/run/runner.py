@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from concurrent import futures
 from pathlib import Path
@@ -13,11 +14,12 @@ from typing import IO, Any
 import subunit
 import testtools
 
-from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin import phases, words
+from unaddressed_tempest_plugin.cli.run import display
 from unaddressed_tempest_plugin.cli.run.progress import Progress
 from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 
-_REMINDER = 60  # seconds between the lines that say a test is still going
+_TICK = 0.5  # seconds between looks at what the workers are doing
 
 
 def run_tests(workspace: Workspace, flags: Sequence[str], stream: Path) -> Progress:
@@ -28,13 +30,18 @@ def run_tests(workspace: Workspace, flags: Sequence[str], stream: Path) -> Progr
 
 def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progress:
     """A command that ends early counts as failed."""
-    progress = Progress()
-    with stream.open("ab") as file, futures.ThreadPoolExecutor(2) as pool:
+    with (
+        stream.open("ab") as file,
+        tempfile.NamedTemporaryFile(prefix="phases-", dir=workspace.folder) as told,
+        contextlib.closing(display.for_stdout()) as shown,
+        futures.ThreadPoolExecutor(2) as pool,
+    ):
+        progress = Progress(shown)
         saved = subunit.StreamResultToBytes(file)
         process: Any = subprocess.Popen(
             command,
             cwd=workspace.folder,
-            env={**os.environ, "PYTHON": sys.executable},
+            env={**os.environ, "PYTHON": sys.executable, phases.VARIABLE: told.name},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -45,7 +52,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         errors = pool.submit(process.stderr.read)
         events = pool.submit(_read_events, process.stdout, [saved, progress])
         try:
-            _wait([errors, events], progress, process.pid)
+            _wait([errors, events], progress, told, process.pid)
         except BaseException:
             _signal(process.pid, signal.SIGKILL)
             raise
@@ -63,20 +70,25 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
     return progress
 
 
-def _wait(readers: Sequence[futures.Future[Any]], progress: Progress, group: int) -> None:
+def _wait(
+    readers: Sequence[futures.Future[Any]], progress: Progress, told: IO[bytes], group: int
+) -> None:
     try:
-        while futures.wait(readers, _REMINDER, futures.FIRST_EXCEPTION).not_done:
+        while futures.wait(readers, _TICK, futures.FIRST_EXCEPTION).not_done:
             _raise_errors(readers)
-            progress.remind()
+            progress.tick(phases.read(told))
         _raise_errors(readers)
     except KeyboardInterrupt:
         # SIGINT even for a SIGTERM, which would end stestr at once and break its workers' pipes.
         _signal(group, signal.SIGINT)
-        print("\nStopping. The tests are deleting what they made; Ctrl-C again ends that too.")
         try:
-            futures.wait(readers)
+            progress.stopping(
+                "\nStopping. The tests are deleting what they made; Ctrl-C again ends that too."
+            )
+            while futures.wait(readers, _TICK).not_done:
+                progress.tick(phases.read(told))
         except KeyboardInterrupt:
-            print("\nRemove what is left with `unaddressed-tempest cleanup`.")
+            progress.stopping("\nRemove what is left with `unaddressed-tempest cleanup`.")
             raise
         raise
 
