@@ -23,7 +23,9 @@ FIXED = replace(FLOATING, ssh_network="shared")
 
 
 def needed(flavors, floating=True, template=(), own=True):
-    return quotas.needed(flavors, template, floating=floating, own_networks=own, ssh_group=own)
+    return quotas.needed(
+        [*map(quotas.Server, flavors)], template, floating=floating, own_networks=own, ssh_group=own
+    )
 
 
 def levels(findings):
@@ -84,7 +86,10 @@ def test_cirros_cannot_forward():
     ],
 )
 def test_flavor(found, image, level):
-    assert judge.flavor("option", "f", found, image, dynamic=True, member=True).level == level
+    assert (
+        judge.flavor("option", "f", found, image, dynamic=True, member=True, volumes=False).level
+        == level
+    )
 
 
 @pytest.mark.parametrize(
@@ -127,8 +132,8 @@ def test_overlaps(settings, cidr, wanted):
         ({"ram": Quota(895, 0)}, True, None, ERROR, "--ram 896 --default"),
         ({"floatingip": Quota(4, 2)}, True, "p", ERROR, "--floating-ips 5 p"),
         ({"router": Quota(0, 0)}, True, None, ERROR, "quota_router = 1"),
-        ({"router": Quota(0, 1), "network": Quota(2, 0)}, False, "p", OK, ""),
-        ({"port": None}, True, "p", WARNING, "port 11"),
+        ({"router": Quota(0, 1), "network": Quota(3, 0)}, False, "p", OK, ""),
+        ({"port": None}, True, "p", WARNING, "port 14"),
     ],
 )
 def test_quotas(changed, floating, project, level, fix):
@@ -189,7 +194,10 @@ def test_floating_ips_need_the_router_extension(declared):
 
 def test_an_admin_may_boot_a_flavor_with_no_disk():
     flavor, image = replace(FLAVOR, disk=0), replace(IMAGE, min_disk=2)
-    assert judge.flavor("option", "f", flavor, image, dynamic=False, member=False).level == OK
+    assert (
+        judge.flavor("option", "f", flavor, image, dynamic=False, member=False, volumes=False).level
+        == OK
+    )
 
 
 @pytest.mark.parametrize(
@@ -221,14 +229,14 @@ def test_what_is_not_made_takes_no_quota():
 
 
 @pytest.mark.parametrize(
-    ("servers", "hosts", "core", "everything"),
-    [(3, 1, 1, 1), (10, 1, 3, 2), (10, 2, 3, 1), (14, 2, 3, 2), (-1, 2, 3, 3), (None, 1, 1, 1)],
+    ("servers", "core", "everything"),
+    [(3, 1, 1), (10, 3, 2), (12, 3, 3), (-1, 3, 3), (None, 1, 1)],
 )
-def test_a_members_workers_stay_within_the_quota(servers, hosts, core, everything):
+def test_a_members_workers_stay_within_the_quota(servers, core, everything):
     nat = needed([FLAVOR] * 3)
     found = {name: Quota(-1, 9) for name in nat if name != "instances"}
     found |= {"instances": Quota(servers, 0)} if servers else {}
-    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat, hosts))]
+    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat))]
     assert [workers.choose(None, {"the quota": room}) for room in rooms] == [core, everything]
 
 
@@ -321,3 +329,25 @@ def test_a_required_claim_needs_one_test_that_can_run():
     assert judge.required("N7", ["one host", None], None).level == "ok"
     refused = judge.required("N7", ["one host", "no trunk"], None)
     assert (refused.level, refused.text[-10:]) == ("ERROR", ": one host")
+
+
+@pytest.mark.parametrize(
+    ("free_ips", "has_router", "wanted"), [(1, True, [OK]), (0, True, [ERROR]), (1, False, [ERROR])]
+)
+def test_one_floating_ip_and_the_projects_router_are_enough(free_ips, has_router, wanted):
+    taken = needed([FLAVOR] * 3)
+    found = dict.fromkeys(taken, Quota(-1, 0))
+    found |= {"floatingip": Quota(1 + free_ips, 1), "router": Quota(1, 1)}
+    assert levels(quotas.judge(quotas.at_least(taken, has_router), found, "p", False)) == wanted
+    assert workers.choose(None, {"the quota": quotas.room(taken, found)}) == 1
+
+
+def test_a_flavor_with_no_disk_boots_from_a_volume_that_takes_quota():
+    flavor = replace(FLAVOR, disk=0)
+    said = judge.flavor("option", "f", flavor, IMAGE, dynamic=False, member=True, volumes=True)
+    assert (said.level, said.text[-19:]) == (OK, "boots from a volume")
+    servers = [quotas.Server(FLAVOR), quotas.Server(flavor, 3), quotas.Server(flavor, 3)]
+    taken = quotas.needed(servers, (), floating=True, own_networks=True, ssh_group=True)
+    found = dict.fromkeys(taken, Quota(-1, 0)) | {"volumes": Quota(2, 0), "gigabytes": Quota(9, 4)}
+    (short,) = quotas.judge(taken, found, "p", admin=True)
+    assert "--gigabytes 10 p" in short.fix

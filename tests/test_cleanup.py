@@ -13,6 +13,7 @@ from unittest import mock
 import pytest
 from keystoneauth1 import noauth, session
 from openstack import connection, exceptions
+from openstack.compute.v2.server import Server
 
 from unaddressed_tempest_plugin.cli import credentials, retries
 from unaddressed_tempest_plugin.cli.cleanup import command, locks
@@ -192,6 +193,54 @@ def test_what_the_user_has_put_to_use_stays_with_all_that_it_needs(cloud, kept, 
     assert cloud.network.remove_interface_from_router.called == ("router" not in stay)
 
 
+@pytest.mark.parametrize("text", [mark(), ""], ids=["our port", "their port"])
+def test_only_our_own_port_is_taken_off_their_router(cloud, text):
+    port = thing(
+        "port", text, device_owner="network:router_interface", device_id="theirs", network_id="net"
+    )
+    cloud.network.routers.return_value = [thing("theirs")]
+    cloud.network.networks.return_value = [thing("net", mark())]
+    cloud.network.ports.return_value = [port]
+    cloud.network.get_port.return_value = port
+    assert clean(cloud) == ((0, ["port", "net"]) if text else (1, []))
+    removals = cloud.network.remove_interface_from_router.call_args_list
+    assert removals == ([mock.call("theirs", None, "port")] if text else [])
+
+
+def test_a_qos_policy_goes_after_its_network_unless_a_port_of_theirs_has_it(cloud):
+    cloud.network.qos_policies.return_value = [thing("free", mark()), thing("used", mark())]
+    cloud.network.networks.return_value = [thing("net", mark(), qos_policy_id="free")]
+    cloud.network.ports.return_value = [thing("theirs", qos_policy_id="used")]
+    assert clean(cloud) == (1, ["net", "free"])
+
+
+def test_neutron_need_not_have_qos(cloud):
+    cloud.network.qos_policies.side_effect = exceptions.NotFoundException
+    assert clean(cloud) == (0, [])
+
+
+def from_a_volume(**fields):
+    attached = [{"id": "root", "delete_on_termination": True}]
+    listed = Server.existing(**{"os-extended-volumes:volumes_attached": attached})
+    return thing("server", mark(), attached_volumes=listed.attached_volumes, **fields)
+
+
+@pytest.mark.parametrize(
+    ("state", "code", "deleted"),
+    [("deleting", 0, []), ("available", 0, ["root"]), ("error_deleting", 1, [])],
+)
+def test_a_root_volume_goes_with_its_server(cloud, state, code, deleted):
+    cloud.compute.servers.return_value = [from_a_volume()]
+    cloud.block_storage.get_volume.side_effect = [Thing(status=state), exceptions.NotFoundException]
+    assert clean(cloud) == (code, ["server", *deleted])
+
+
+def test_a_root_volume_stays_with_its_server(cloud):
+    cloud.compute.servers.return_value = [from_a_volume(is_locked=True)]
+    assert clean(cloud) == (1, [])
+    assert not cloud.block_storage.get_volume.called
+
+
 @pytest.fixture
 def admin(cloud, monkeypatch):
     """An admin's view of one project, whose user has a role in it."""
@@ -216,6 +265,13 @@ def in_the_project(*things):
 def test_a_killed_class_loses_its_account_even_an_empty_one(admin):
     admin.network.security_groups.side_effect = in_the_project(thing("default"))
     assert clean(admin) == (0, ["user", "default", "tempest-NatTest-1"])
+
+
+def test_a_root_volume_does_not_keep_its_account(admin):
+    admin.compute.servers.return_value = [from_a_volume(project_id="tempest-NatTest-1")]
+    admin.block_storage.volumes.return_value = [thing("root", project_id="tempest-NatTest-1")]
+    admin.block_storage.get_volume.side_effect = exceptions.NotFoundException
+    assert clean(admin) == (0, ["server", "user", "tempest-NatTest-1"])
 
 
 def test_an_account_with_no_mark_stays_and_is_emptied(admin, capsys):

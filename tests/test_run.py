@@ -3,10 +3,13 @@
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
+from keystoneauth1 import access, fixture
 
 from unaddressed_tempest_plugin.cli import report
+from unaddressed_tempest_plugin.cli.facts import Facts
 from unaddressed_tempest_plugin.cli.main import parser
 from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
 from unaddressed_tempest_plugin.cli.run import arguments, choose, plan, selection, upload
@@ -33,7 +36,7 @@ def typed(flags):
     return arguments.read(parsed, selection.read([]), report.Options(require=parsed.require))
 
 
-def chosen(flags, role="member"):
+def chosen(flags, role="member", storage=None):
     facts = SimpleNamespace(
         token=SimpleNamespace(project_domain_name="Ours"),
         admin_role=None if role == "member" else role,
@@ -43,6 +46,7 @@ def chosen(flags, role="member"):
         extensions=lambda: {"port-security"},
         microversion=lambda: "2.96",
         hosts=lambda zone: 5,
+        block_storage=lambda: storage,
     )
     result = plan.Plan()
     plan.choose_all(result, facts, typed(flags))
@@ -124,6 +128,9 @@ def test_an_image_file_is_known_by_its_content(tmp_path):
         ("--image small", "Admin", True, 5, "debian"),
         ("--image small --no-new-projects", "admin", False, 5, "debian"),
         ("--image small --flavor private", "admin", False, 5, "debian"),
+        ("--image small --appliance-image stock", "admin", False, 5, "debian"),
+        ("--image small --forwarder-image stock", "admin", False, 5, "debian"),
+        ("--forwarder-image small --ssh-user me", "admin", True, 5, "me"),
         ("--image stock", "admin", False, 5, "cloud"),
     ],
 )
@@ -173,6 +180,10 @@ def test_flags_become_options():
     ("flags", "config_file", "said"),
     [
         ("--net1 a", None, "--net1 and --net2 together"),
+        ("--appliance-image a", None, "needs --appliance-mode"),
+        ("--appliance-block icmp", None, "--appliance-block needs --appliance-image"),
+        ("--appliance-flavor f", None, "--appliance-flavor needs --appliance-image"),
+        ("--forwarder-ssh-user me", None, "needs --forwarder-image"),
         ("--jump-key k", None, "needs --jump-host"),
         ("--with pause --without pause", None, "Give it once"),
         ("--ssh-network a --external-network b", None, "not both"),
@@ -193,6 +204,8 @@ def test_a_required_n7_assumes_two_hosts_only_where_none_are_counted():
 def test_what_is_required_beyond_the_core():
     assert typed("--require n1,a2 --require A2").required == ["A2"]
     assert typed("--maintenance-command true").required == ["A7"]
+    assert typed("--min-throughput 0 --max-round-trip 2.5").required == ["A11"]
+    assert typed("--appliance-image a").required == ["U1"]
     assert typed("--require Appliance").required == ["A1", "A2", "A3", "A4", "A5", "A6", "N7"]
 
 
@@ -202,3 +215,47 @@ def test_a_maintenance_command_runs_where_it_was_typed(tmp_path, monkeypatch):
     command = typed("--maintenance-command >done").options["unaddressed.maintenance_command"]
     subprocess.run(command, shell=True, cwd=tmp_path, check=True)
     assert Path("done").exists()
+
+
+def test_each_image_gets_its_own_flavor():
+    options = chosen("--image small --forwarder-image stock --appliance-image stock")
+    assert [*map(options.get, plan.ENDPOINT)] == ["i", "debian", "tiny"]
+    assert [*map(options.get, plan.FORWARDER)] == ["j", "cloud", "small"]
+    assert [options[f"unaddressed.appliance_{n}_ref"] for n in ("image", "flavor")] == [
+        "j",
+        "small",
+    ]
+
+
+def test_services_are_repeated_or_listed():
+    options = typed("--appliance-pass icmp,tcp/80 --appliance-pass udp/53").options
+    assert options == {"unaddressed.appliance_passes": "icmp,tcp/80,udp/53"}
+
+
+@pytest.mark.parametrize("limit", ["nan", "-1", "100M", "1,000"])
+def test_a_limit_is_a_plain_number(limit):
+    with pytest.raises(SystemExit):
+        typed(f"--min-throughput={limit}")
+
+
+def test_a_flavor_with_no_disk_needs_block_storage(capsys):
+    names = "compute.flavor_ref", "service_available.cinder", "volume.catalog_type", "volume.region"
+    assert [*map(chosen("--image small").get, names)] == ["tiny", False, None, None]
+    options = chosen("--image small", storage=("volumev3", "public", "east"))
+    assert [*map(options.get, names)] == ["diskless", True, "volumev3", "east"]
+    assert "diskless: 256 MB, boots from a volume" in capsys.readouterr().out
+    assert choose.flavor([flavor("a", 512, 0), flavor("b", 512, 9)], SMALL, volumes=True).id == "b"
+
+
+@pytest.mark.parametrize("kind", ["volumev3", "block-storage"])
+@pytest.mark.parametrize(("region", "found"), [("east", True), (None, True), ("west", False)])
+def test_block_storage_counts_only_beside_nova(kind, region, found):
+    token = fixture.V3Token()
+    token.set_project_scope()
+    for service in "compute", kind:
+        token.add_service(service).add_endpoint("public", "http://localhost/", region="east")
+    connection = mock.Mock()
+    connection.session.auth.get_access.return_value = access.create(body=token)
+    connection.config.get_interface.return_value = None
+    connection.config.get_region_name.return_value = region
+    assert Facts(connection).block_storage() == ((kind, "public", "east") if found else None)

@@ -148,3 +148,15 @@ def test_a_later_sigterm_does_not_cut_the_cleanup_short():
             signal.raise_signal(signal.SIGTERM)
         signal.raise_signal(signal.SIGTERM)
     assert signal.getsignal(signal.SIGTERM) == before
+
+
+@pytest.mark.parametrize("flag", ["--appliance-image=a", "--set=unaddressed.appliance_image_ref=a"])
+def test_the_appliances_test_runs_with_the_core_tests(run, monkeypatch, flag):
+    monkeypatch.setattr(command.appliance, "configured", lambda: None)
+    flags = [flag, "--appliance-mode", "bridge"]
+    assert run(writing(event(NAT, "exists") + GOOD), flags=flags) == 2  # as these prove no U1
+    pattern = run.last_flags[run.last_flags.index("--regex") + 1]
+    picked = [
+        bool(re.search(pattern, f"{NAT}[{tag}]")) for tag in ("smoke", "claim-U1", "claim-A1")
+    ]
+    assert picked == [True, True, False]

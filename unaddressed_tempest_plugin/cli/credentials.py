@@ -122,6 +122,10 @@ def log_in_as(account: accounts.Account, timeout: float = _API_TIMEOUT) -> Conne
         cloud.config[f"{service}_service_type"] = options.catalog_type
         cloud.config[f"{service}_interface"] = interface
         cloud.config[f"{service}_region_name"] = targeting.region(option, wanted, offered)
+    interface = CONF.volume.endpoint_type.removesuffix("URL")
+    several = len(regions(connection, "block-storage", interface)) > 1
+    cloud.config["block_storage_interface"] = interface
+    cloud.config["block_storage_region_name"] = conf.region("volume")[1] if several else None
     return connection
 
 

@@ -86,6 +86,33 @@ class Facts:
             name: Quota(q["limit"], q.get("in_use", q.get("used"))) for name, q in found.items()
         }
 
+    def volume_quotas(self, defaults: bool) -> dict[str, Quota]:
+        which = "/defaults" if defaults else "?usage=true"
+        answer = self._get("block_storage", f"/os-quota-sets/{self.token.project_id}{which}")
+        found = answer.get("quota_set", {})
+        return {
+            name: Quota(q, 0) if defaults else Quota(q["limit"], q["in_use"])
+            for name in ("volumes", "gigabytes")
+            if (q := found.get(name)) is not None
+        }
+
+    def block_storage(self) -> tuple[str, str, str] | None:
+        """Its type in the catalog, its interface and its region, if it is beside Nova."""
+        cloud = self.connection.config
+        wanted = cloud.get_interface("block-storage") or "public"
+        for each in [wanted] if isinstance(wanted, str) else wanted:
+            interface = each.removesuffix("URL")
+            region = cloud.get_region_name("block-storage") or cloud.get_region_name("compute")
+            regions = (
+                [region] if region else credentials.regions(self.connection, "compute", interface)
+            )
+            for kind in "block-storage", "volumev3":
+                listed = self.token.service_catalog.get_endpoints_data(kind, interface)
+                for endpoint in listed.get(kind, ()):
+                    if (endpoint.region_name or "") in regions:
+                        return kind, interface, endpoint.region_name or ""
+        return None
+
     def _list(self, service: str, name: str, kind: type[T], filters: Mapping[str, Any]) -> list[T]:
         def read(api: Any) -> list[T]:
             return [_plain(kind, each.to_dict().get) for each in getattr(api, name)(**filters)]

@@ -25,7 +25,7 @@ class Image:
 
     @property
     def disk(self) -> int:
-        """The GB that it needs. Never 0: Nova refuses a flavor with no disk to a member."""
+        """The GB that it needs, of a flavor's disk or as a volume. Never 0."""
         return max(1, self.min_disk, -(-(self.virtual_size or self.size) // 2**30))
 
 
@@ -40,9 +40,10 @@ class Flavor:
     is_disabled: bool = False
     extra_specs: Collection[str] = ()
 
-    def holds(self, image: Image, admin: bool = False) -> bool:
-        """For an admin, a disk of 0 takes the image's size."""
-        return self.ram >= image.min_ram and (self.disk >= image.disk or (admin and not self.disk))
+    def holds(self, image: Image, diskless: bool = False) -> bool:
+        """diskless: whether a disk of 0 will do, as it does with a volume or for an admin."""
+        has_room = self.disk >= image.disk or (diskless and not self.disk)
+        return self.ram >= image.min_ram and has_room
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def is_ready(path: Path, survey: Survey, flags: Mapping[str, str] | None = None)
     for finding in itertools.chain(slips.findings(path), survey.findings()):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
-            print(_render(_with_flag(finding, flags) if flags and finding.level != OK else finding))
+            print(_render(with_flag(finding, flags) if flags and finding.level != OK else finding))
     if errors := sum(finding.level == ERROR for finding in seen):
         print(f"Not ready: {words.count(errors, 'error')}.")
         return False
@@ -38,7 +38,7 @@ def is_ready(path: Path, survey: Survey, flags: Mapping[str, str] | None = None)
     return True
 
 
-def _with_flag(finding: Finding, flags: Mapping[str, str]) -> Finding:
+def with_flag(finding: Finding, flags: Mapping[str, str]) -> Finding:
     if not (named := re.search(r"\[([\w-]+)\] (?!has )(\w+)", f"{finding.text} {finding.fix}")):
         return finding
     option = ".".join(named.groups())

@@ -141,9 +141,16 @@ def old_cirros(found: Image) -> Finding:
 
 
 def flavor(
-    option: str, ref: str, found: Flavor | None, image: Image | None, *, dynamic: bool, member: bool
+    option: str,
+    ref: str,
+    found: Flavor | None,
+    image: Image | None,
+    *,
+    dynamic: bool,
+    member: bool,
+    volumes: bool,
 ) -> Finding:
-    """member: whether the tests' account lacks the admin role."""
+    """member: whether the tests' account lacks the admin role. volumes: whether there is Cinder."""
     if not found:
         return Finding(
             ERROR,
@@ -155,19 +162,21 @@ def flavor(
         return Finding(
             ERROR, f"{name} is private, so the tests' new projects lack it", "choose a public one"
         )
-    if member and not found.disk:
+    if member and not (found.disk or volumes):
         return Finding(
             ERROR,
             f"{name} has no disk, and Nova's default policy lets only an admin boot an image on it",
-            "choose one with a root disk: the tests do not boot from volumes",
+            "choose one with a root disk; or, to boot from volumes where the cloud has them, set "
+            "[service_available] cinder = true",
         )
-    if image and not found.holds(image, admin=not member):
+    if image and not found.holds(image, diskless=volumes or not member):
         return Finding(
             ERROR,
             f"{name} is too small for image {image.name}",
             f"choose one with at least {image.min_ram} MB of memory and {image.disk} GB of disk",
         )
-    return Finding(OK, f"{name} has {found.ram} MB")
+    note = ", and boots from a volume" if volumes and not found.disk else ""
+    return Finding(OK, f"{name} has {found.ram} MB{note}")
 
 
 def network(settings: Settings, matches: Sequence[Network], dynamic: bool) -> Finding:

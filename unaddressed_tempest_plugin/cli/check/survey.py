@@ -1,9 +1,8 @@
 """Goes through the loaded tempest.conf and the cloud's facts, and hands each to its judge."""
 
 import collections
-import dataclasses
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 
 from tempest import config
 
@@ -11,13 +10,12 @@ from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cli import catalog, credentials
 from unaddressed_tempest_plugin.cli.check import accounts, conf, judge, quotas, targeting, workers
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, WARNING, Finding
+from unaddressed_tempest_plugin.cli.check.guests import Guests
 from unaddressed_tempest_plugin.cli.facts import Facts
-from unaddressed_tempest_plugin.cli.resources import Flavor, Image
-from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.guest import jump, ssh
-from unaddressed_tempest_plugin.settings import configured
+from unaddressed_tempest_plugin.settings import appliance, configured
 
 CONF = config.CONF
 
@@ -43,12 +41,17 @@ class Survey:
         self._workers, self._core, self._timeout, self._login = workers, core, timeout, login
         self._dynamic = CONF.auth.use_dynamic_credentials
         self._extensions: set[str] | None = None
+        self._appliance: appliance.Appliance | None = None
         # On the workers, for the core tests and for all. Known once the findings are read.
         self.core_limits: dict[str, float] = {}
         self.limits: dict[str, float] = {}
 
     def findings(self) -> Iterator[Finding]:
         settings = yield from _settings()
+        try:
+            self._appliance = appliance.configured() if settings else None
+        except ConfigError as error:
+            yield Finding.of(error)
         entries = [
             entry
             for entry in catalog.entries()
@@ -110,25 +113,43 @@ class Survey:
         # With dynamic credentials the tests do not run as this admin, but as new users.
         roles = CONF.auth.tempest_roles if self._dynamic else facts.token.role_names
         member = "admin" not in map(str.lower, roles or ())
-        flavors = yield from _guests(facts, settings, member)
+        guests = Guests(facts, member)
+        yield from guests.findings(settings, self._appliance)
         yield from _network(facts, settings)
         yield from _targets(facts, settings, member)
+        yield from self._quotas(facts, settings, guests.servers, member, users)
 
+    def _quotas(
+        self,
+        facts: Facts,
+        settings: Settings,
+        servers: Mapping[str, Sequence[quotas.Server]],
+        member: bool,
+        users: float,
+    ) -> Iterator[Finding]:
+        """servers: those of each test that must fit."""
         template, name = facts.rule_template(), facts.token.project_name
-        needs = quotas.needed(
-            flavors,
-            template,
-            floating=floating,
-            own_networks=not settings.existing_networks,
-            ssh_group=settings.ssh_security_group,
-        )
+        floating = settings.ssh_network is None
         found = quotas.with_default_group(facts.quotas(defaults=self._dynamic), template)
-        is_admin = self._dynamic or not member
-        yield from quotas.judge(needs, found, None if self._dynamic else name, is_admin)
-        for limits, taken in (
-            (self.core_limits, needs),
-            (self.limits, quotas.of_largest_class(needs, CONF.compute.min_compute_nodes)),
-        ):
+        if any(each.volume for listed in servers.values() for each in listed):
+            found |= facts.volume_quotas(defaults=self._dynamic)
+        has_router = not self._dynamic and settings.external_network in facts.gateways()
+        project, is_admin = None if self._dynamic else name, self._dynamic or not member
+        most: dict[str, int] = {}
+        for test, listed in servers.items():
+            needs = quotas.needed(
+                listed,
+                template,
+                floating=floating,
+                own_networks=not settings.existing_networks,
+                ssh_group=settings.ssh_security_group,
+            )
+            # After the first test, only what the next needs more of.
+            least = quotas.at_least(needs, has_router)
+            if more := {key: n for key, n in least.items() if needs[key] > most.get(key, 0)}:
+                yield from quotas.judge(more, found, project, is_admin, test)
+            most = {key: max(n, most.get(key, 0)) for key, n in needs.items()}
+        for limits, taken in (self.core_limits, most), (self.limits, quotas.of_largest_class(most)):
             if not self._dynamic and (room := quotas.room(taken, found)) < users and users > 1:
                 limits[f"the quota of project {name}"] = room
 
@@ -162,50 +183,6 @@ def _regions(facts: Facts) -> Iterator[Finding]:
         if used and wanted not in (used, "", "RegionOne"):  # Tempest's default
             problem = f"{option}: the catalog has no region {wanted!r}"
             yield Finding(WARNING, problem, f"write {used}, which Tempest will take")
-
-
-def _guests(
-    facts: Facts, settings: Settings, member: bool
-) -> Generator[Finding, None, list[Flavor]]:
-    """Returns the flavors of the NAT test's servers."""
-    dynamic, known = CONF.auth.use_dynamic_credentials, {each.id: each for each in facts.flavors()}
-
-    def flavor(option: str, ref: str, image: Image | None) -> Finding:
-        return judge.flavor(option, ref, known.get(ref), image, dynamic=dynamic, member=member)
-
-    endpoint = settings.endpoint
-    for guest, middle in (settings.endpoint, False), (settings.forwarder, True):
-        image = None
-        if not CONF.service_available.glance:
-            yield Finding(
-                WARNING, "images are not checked", "set [service_available] glance = true"
-            )
-        elif guest.id:
-            image = facts.image(guest.id)
-            yield judge.image(_option("image_ref", middle), guest.id, image, dynamic)
-        if image and middle:
-            yield from judge.forwarder(_option("image_ref", middle), image, guest.named)
-        elif image and guest.id != settings.forwarder.id and images.is_old_cirros(vars(image)):
-            yield judge.old_cirros(image)
-            endpoint = settings.forwarder
-        yield flavor(_option("flavor_ref", middle), guest.flavor, image)
-    if CONF.compute_feature_enabled.resize:
-        try:
-            found = flavor(
-                _option("flavor_ref_alt", True), configured.resize_flavor(settings), image
-            )
-        except ConfigError as error:
-            found = Finding.of(error)
-        yield dataclasses.replace(found, level=WARNING) if found.level == ERROR else found
-    refs = endpoint.flavor, endpoint.flavor, settings.forwarder.flavor
-    return [known[ref] for ref in refs if ref in known]
-
-
-def _option(name: str, middle: bool) -> str:
-    """The option that a guest's value came from."""
-    if middle and getattr(CONF.unaddressed, f"forwarder_{name}"):
-        return f"[unaddressed] forwarder_{name}"
-    return f"[compute] {name}"
 
 
 def _network(facts: Facts, settings: Settings) -> Iterator[Finding]:

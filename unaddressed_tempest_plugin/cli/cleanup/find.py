@@ -7,12 +7,13 @@ from typing import Any
 
 from openstack import exceptions
 
-from unaddressed_tempest_plugin.cli.cleanup.uses import Uses
+from unaddressed_tempest_plugin.cli.cleanup.uses import Uses, own_volumes
 from unaddressed_tempest_plugin.cloud import marks
 
 SERVER, KEY_PAIR, SERVER_GROUP, IMAGE = "server", "key pair", "server group", "image"
 TRUNK, FLOATING_IP, ROUTER, PORT = "trunk", "floating IP", "router", "port"
 NETWORK, SECURITY_GROUP, USER, PROJECT = "network", "security group", "user", "project"
+VOLUME, QOS_POLICY = "volume", "QoS policy"
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,14 @@ class Search:
     def _resources(self, connection: Any, project: str, users: list[Any]) -> None:
         """users: whose key pairs to look at. None is the connection's own user."""
         for kind, each, texts in _listed(connection, project):
-            self.uses.note(kind, each, project)
-            for mark in filter(None, map(marks.read, texts)):
+            mark = max(filter(None, map(marks.read, texts)), key=lambda m: m.time, default=None)
+            self.uses.note(kind, each, project, mark.run if mark else None)
+            if mark:
                 self._add(Leftover(kind, each.id, each.name, mark, connection, project))
+                for volume in own_volumes(each) if kind == SERVER else ():
+                    self._add(
+                        Leftover(VOLUME, volume, f"of {each.name}", mark, connection, project)
+                    )
         for user in users:
             for key in connection.compute.keypairs(**({"user_id": user} if user else {})):
                 self.uses.add(key.name, user)
@@ -122,12 +128,16 @@ def _listed(connection: Any, project: str) -> Iterator[tuple[str, Any, list[str]
         (PORT, neutron.ports),
         (NETWORK, neutron.networks),
         (SECURITY_GROUP, neutron.security_groups),
+        (QOS_POLICY, neutron.qos_policies),
     ):
         try:
             for each in listing(project_id=project):
                 yield kind, each, [each.description]
+        except exceptions.ForbiddenException:
+            if kind != QOS_POLICY:  # who may not list them has made none
+                raise
         except exceptions.NotFoundException:
-            if kind not in (TRUNK, FLOATING_IP, ROUTER):  # Neutron need not have these
+            if kind not in (TRUNK, FLOATING_IP, ROUTER, QOS_POLICY):  # Neutron need not have these
                 raise
     for image in connection.image.images(owner=project):
         yield IMAGE, image, image.tags or []

@@ -14,9 +14,9 @@ from unaddressed_tempest_plugin.errors import BadInput
 
 _PATIENCE = 180  # seconds for a server to go, or for a resource to stop being in use
 _ORDER = (
-    *(find.SERVER, find.KEY_PAIR, find.SERVER_GROUP, find.IMAGE),
+    *(find.SERVER, find.VOLUME, find.KEY_PAIR, find.SERVER_GROUP, find.IMAGE),
     *(find.TRUNK, find.FLOATING_IP, find.ROUTER, find.PORT, find.NETWORK, find.SECURITY_GROUP),
-    *(find.USER, find.PROJECT),
+    *(find.QOS_POLICY, find.USER, find.PROJECT),
 )
 
 
@@ -53,6 +53,8 @@ def all_of(leftovers: Sequence[Leftover]) -> list[str]:
     for each in sorted(leftovers, key=turn):
         if each.kind in (find.USER, find.PROJECT) and each.project in unfinished:
             problems.append(f"{each.kind} {each.name} stays until its resources are deleted")
+        elif each.kind == find.VOLUME:
+            attempt(_await_volume, each)
         elif each.kind != find.SERVER:
             attempt(_delete_when_free, each, 0 if problems else _PATIENCE)
     return problems
@@ -72,6 +74,24 @@ def _await_deletion(server: Leftover) -> None:
     waiting.until("it to go", status, _PATIENCE, "SOFT_DELETED".__eq__)
     nova.delete_server(server.id, force=True)
     waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__)
+
+
+def _await_volume(volume: Leftover) -> None:
+    """Until Cinder answers 404. Nova leaves one behind if Cinder stumbles, or the build failed."""
+    cinder, state = volume.connection.block_storage, ""
+    for _ in waiting.ticks(_PATIENCE, 1):
+        state = cinder.get_volume(volume.id).status
+        if state == "error_deleting":
+            break
+        if state in ("available", "error"):
+            try:
+                cinder.delete_volume(volume.id)
+            except exceptions.BadRequestException as error:  # as when Nova has just asked too
+                state = f"{state} ({error.details})"
+    raise _InUse(
+        f"it is still {state}. With its server gone, `cleanup` will not find it again: "
+        f"run `openstack volume delete {volume.id}`"
+    )
 
 
 def _delete_when_free(leftover: Leftover, timeout: float) -> None:
@@ -104,6 +124,8 @@ def _delete(leftover: Leftover) -> None:
             connection.network.delete_network(id)
         case find.SECURITY_GROUP:
             connection.network.delete_security_group(id)
+        case find.QOS_POLICY:
+            connection.network.delete_qos_policy(id)
         case find.USER:
             connection.identity.delete_user(id)
         case find.PROJECT:
@@ -122,6 +144,9 @@ def _delete_router(neutron: Any, id: str) -> None:
 
 def _delete_port(connection: Any, id: str) -> None:
     port = connection.network.get_port(id)
+    if "interface" in (port.device_owner or "") and port.device_id:  # of a borrowed router
+        with contextlib.suppress(exceptions.NotFoundException):
+            connection.network.remove_interface_from_router(port.device_id, None, id)
     if (port.device_owner or "").startswith("compute:") and port.device_id:
         with contextlib.suppress(exceptions.NotFoundException):
             server = connection.compute.get_server(port.device_id)

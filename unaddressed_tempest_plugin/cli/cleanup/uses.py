@@ -5,25 +5,39 @@ from collections.abc import Collection
 from typing import Any
 
 
+def own_volumes(server: Any) -> list[str]:
+    """Those that Nova deletes with the server. They can carry no mark of their own."""
+    attached = server.attached_volumes or ()
+    return [each["id"] for each in attached if each["id"] and each.get("delete_on_termination")]
+
+
 class Uses:
     def __init__(self) -> None:
         self._used: dict[str, set[str]] = defaultdict(set)  # by the id of what uses them
         self._servers: set[str] = set()
+        self._runs: dict[str, str | None] = {}  # whose mark each resource has
 
     def add(self, user: str | None, *used: str | None) -> None:
         if user:
             self._used[user].update(filter(None, used))
 
-    def note(self, kind: str, resource: Any, project: str) -> None:
-        """resource: as the SDK lists it. A project's servers must come before its ports."""
+    def note(self, kind: str, resource: Any, project: str, run: str | None) -> None:
+        """resource: as the SDK lists it. A project's servers and routers must precede its ports.
+
+        run: the one whose mark it has, if any.
+        """
         id = resource.id
+        self._runs[id] = run
+        self.add(id, getattr(resource, "qos_policy_id", None))
         match kind:
             case "server":
                 self._servers.add(id)
                 self.add(id, resource.key_name, getattr(resource.image, "id", None))
                 self.add("a lock" if resource.is_locked else None, id)
                 for volume in resource.attached_volumes or ():
-                    self.add(volume["id"], id)
+                    self.add(id, volume["id"])
+                    if volume["id"] not in own_volumes(resource):
+                        self.add(volume["id"], id)
             case "server group":
                 for server in resource.member_ids or ():
                     self.add(server, id)
@@ -55,7 +69,10 @@ class Uses:
     def _note_port(self, port: Any, project: str) -> None:
         id, device, owner = port.id, port.device_id, port.device_owner or ""
         if owner.startswith("network:"):  # of Neutron's own, only a router's interface counts
-            if "interface" in owner:
+            if "interface" in owner and self._runs[id] not in (None, self._runs.get(device)):
+                self._join(id, port.network_id)  # a run's port on a router that it borrowed
+                self.add(id, device)
+            elif "interface" in owner:
                 self._join(device, port.network_id)
                 self.add(device, id)
             return

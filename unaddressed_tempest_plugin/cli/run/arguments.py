@@ -44,17 +44,33 @@ _DIRECT = {
     "max_hosts": "unaddressed.max_hosts",
     "maintenance_command": "unaddressed.maintenance_command",
     "max_maintenance_gap": "unaddressed.max_maintenance_gap",
+    "appliance_mode": "unaddressed.appliance_mode",
+    "appliance_user_data": "unaddressed.appliance_user_data",
+    "appliance_pass": "unaddressed.appliance_passes",
+    "appliance_block": "unaddressed.appliance_blocks",
+    "min_throughput": "unaddressed.min_throughput",
+    "min_packet_rate": "unaddressed.min_packet_rate",
+    "max_round_trip": "unaddressed.max_round_trip",
     "hosts": "compute.min_compute_nodes",
     "max_microversion": "compute.max_microversion",
     "ssh_timeout": "validation.ssh_timeout",
     "log_dir": "DEFAULT.log_dir",
     "os_cacert": "identity.ca_certificates_file",
 }
+# The claim that each of these flags requires.
+_REQUIRES = {
+    "maintenance_command": "A7",
+    **dict.fromkeys(["min_throughput", "min_packet_rate", "max_round_trip"], "A11"),
+    "appliance_image": "U1",
+}
 # The flag for each option that has one.
 FLAGS = {
     **{option: f"--{name.replace('_', '-')}" for name, option in _DIRECT.items()},
     **{f"compute-feature-enabled.{name}": f"--with {name}" for name in FEATURES},
-    **dict.fromkeys(["compute.image_ref", "unaddressed.forwarder_image_ref"], "--image"),
+    "compute.image_ref": "--image",
+    "unaddressed.forwarder_image_ref": "--image or --forwarder-image",
+    "unaddressed.appliance_image_ref": "--appliance-image",
+    "unaddressed.appliance_flavor_ref": "--appliance-flavor",
     **dict.fromkeys(["compute.flavor_ref", "unaddressed.forwarder_flavor_ref"], "--flavor"),
     "unaddressed.forwarder_flavor_ref_alt": "--resize-flavor",
     "network.public_network_id": "--external-network",
@@ -80,6 +96,10 @@ class Arguments:
     image: str | None
     image_file: Path | None
     ssh_user: str | None
+    forwarder_image: str | None
+    forwarder_ssh_user: str | None
+    appliance_image: str | None
+    appliance_flavor: str | None
     flavor: str | None
     resize_flavor: str | None
     external_network: str | None
@@ -99,6 +119,16 @@ class Arguments:
         named = claims.named(self.outputs.require, claims.CLAIMS)
         return [claim for claim in named if claim not in claims.CORE]
 
+    def requiring(self, *more: str) -> "Arguments":
+        return replace(self, outputs=replace(self.outputs, require=[*self.outputs.require, *more]))
+
+
+class _Joined(argparse.Action):
+    """Makes one list, with commas, of a flag that is repeated."""
+
+    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
+        setattr(parsed, self.dest, ",".join(filter(None, (getattr(parsed, self.dest), value))))
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tests").add_argument
@@ -112,7 +142,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--maintenance-command", type=_command, metavar="CMD", help="run this under traffic, for A7"
     )
-    add("--max-maintenance-gap", type=float, metavar="SECONDS", help="the longest silence allowed")
+    add(
+        "--max-maintenance-gap", type=_amount, metavar="SECONDS", help="the longest silence allowed"
+    )
     add("--write-config", type=path, metavar="DIR", help="only write and check a workspace")
 
     group = parser.add_argument_group("guest image")
@@ -121,6 +153,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--image-file", type=path, metavar="F", help="upload this privately, and remove it after")
     add = group.add_argument
     add("--ssh-user", type=text, metavar="USER", help="the image's user, with passwordless sudo")
+    add("--forwarder-image", type=text, metavar="NAME", help="another image for the middle VM")
+    add("--forwarder-ssh-user", type=text, metavar="USER", help="that image's user")
+
+    add = parser.add_argument_group("your appliance", "An image requires claim U1.").add_argument
+    add("--appliance-image", type=text, metavar="NAME", help="boot this in the middle; no login")
+    add("--appliance-mode", type=str.lower, choices=["bridge", "router"], help="how it forwards")
+    add("--appliance-flavor", type=text, metavar="NAME", help="default: the smallest that suits")
+    add("--appliance-user-data", type=path, metavar="F", help="its configuration")
+    services: dict[str, Any] = {"action": _Joined, "type": text, "metavar": "LIST"}
+    add("--appliance-pass", help="icmp, tcp/PORT or udp/PORT; default: icmp,tcp/443", **services)
+    add("--appliance-block", help="what it must block, such as tcp/23", **services)
+
+    add = parser.add_argument_group("speed", "Each of these requires claim A11.").add_argument
+    add("--min-throughput", type=_amount, metavar="MBIT/S", help="of TCP through the forwarder")
+    add("--min-packet-rate", type=_amount, metavar="N", help="small packets a second")
+    add("--max-round-trip", type=_amount, metavar="MS", help="the longest round-trip time")
 
     add = parser.add_argument_group("in place of what is chosen for you").add_argument
     add("--flavor", type=text, metavar="NAME", help="default: the smallest that suits the image")
@@ -184,9 +232,10 @@ def read(
     options |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
     flags = {each.name: getattr(parsed, each.name) for each in fields(Arguments)[4:]}
     flags["workers"] = tests.workers or parsed.workers
-    if parsed.maintenance_command:
-        outputs = replace(outputs, require=[*outputs.require, "A7"])
-    return Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
+    args = Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
+    return args.requiring(
+        *(c for flag, c in _REQUIRES.items() if getattr(parsed, flag) is not None)
+    )
 
 
 def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
@@ -195,6 +244,9 @@ def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
             raise BadInput("give --net1 and --net2 together")
         if _DIRECT["jump_key"] in args.options and _DIRECT["jump_host"] not in args.options:
             raise BadInput("--jump-key needs --jump-host")
+        if args.forwarder_ssh_user and not args.forwarder_image:
+            raise BadInput("--forwarder-ssh-user needs --forwarder-image. Or give --ssh-user")
+        _refuse_half_an_appliance(args)
         return
     for flag, given in {
         "--write-config": args.write_config,
@@ -205,6 +257,16 @@ def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
     }.items():
         if given:
             raise BadInput(f"{flag} is for a clouds.yaml. With {config_file}, edit that file")
+
+
+def _refuse_half_an_appliance(args: Arguments) -> None:
+    has_image = args.appliance_image or "unaddressed.appliance_image_ref" in args.options
+    given = [FLAGS[each] for each in args.options if FLAGS.get(each, "").startswith("--appliance")]
+    given += ["--appliance-flavor"] if args.appliance_flavor else []
+    if given and not has_image:
+        raise BadInput(f"{given[0]} needs --appliance-image")
+    if has_image and "--appliance-mode" not in given:
+        raise BadInput("--appliance-image needs --appliance-mode bridge, or router")
 
 
 def text(typed: str) -> str:
@@ -223,6 +285,12 @@ def count(typed: str) -> int:
     if not typed.strip().isdecimal() or int(typed) < 1:
         raise argparse.ArgumentTypeError(f"{typed!r} is not a whole number from 1 up")
     return int(typed)
+
+
+def _amount(typed: str) -> float:
+    if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][0-9]{1,2})?", typed.strip()):
+        raise argparse.ArgumentTypeError(f"{typed!r} is not a number from 0 up, with no unit")
+    return float(typed)
 
 
 def _command(typed: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
 from unaddressed_tempest_plugin.errors import BadInput
 
@@ -46,28 +47,35 @@ def image(found: Sequence[Image]) -> Image:
     return active[0]
 
 
-def ssh_user(image: Image) -> str:
+def ssh_user(image: Image, flag: str = "--ssh-user") -> str:
     if user := image.os_admin_user or _USERS.get(image.os_distro.lower()):
         return user
-    raise BadInput(f"image {image.name} does not say who can log in. Name the user with --ssh-user")
+    raise BadInput(f"image {image.name} does not say who can log in. Name the user with {flag}")
 
 
-def flavor(found: Sequence[Flavor], image: Image) -> Flavor:
-    """The smallest with memory to spare; or else the one with the most memory."""
-    fitting = _fitting(found, image)
+def flavor(
+    found: Sequence[Flavor], image: Image, volumes: bool = False, flag: str = "--flavor"
+) -> Flavor:
+    """The smallest with memory to spare; or else the one with the most memory.
+
+    volumes: whether one with no disk can boot from a volume.
+    """
+    fitting = _fitting(found, image, volumes)
     if not fitting:
         raise BadInput(
-            f"no flavor has the {image.disk} GB of disk and {image.min_ram} MB of memory that the "
-            "image needs. Use a smaller image, or name a flavor with --flavor"
+            f"no flavor has the {image.disk} GB of disk and {image.min_ram} MB of memory that "
+            f"image {image.name} needs. Use a smaller image, or name a flavor with {flag}"
         )
     # Few images declare min_ram, and a distribution stalls in the smallest flavors.
     roomy = [each for each in fitting if each.ram >= (256 if image.size <= _SMALL_IMAGE else 1024)]
     return roomy[0] if roomy else max(fitting, key=lambda each: each.ram)
 
 
-def larger_flavor(found: Sequence[Flavor], image: Image, first: Flavor) -> Flavor | None:
+def larger_flavor(
+    found: Sequence[Flavor], image: Image, first: Flavor, volumes: bool = False
+) -> Flavor | None:
     """One that a server of the first flavor can be resized to."""
-    for each in _fitting(found, image):
+    for each in _fitting(found, image, volumes):
         gains = each.ram - first.ram, each.disk - first.disk, each.vcpus - first.vcpus
         if any(gains) and min(gains) >= 0:
             return each
@@ -95,15 +103,22 @@ def external_network(found: Sequence[Network], in_use: Collection[str]) -> Netwo
     )
 
 
-def _fitting(found: Sequence[Flavor], image: Image) -> list[Flavor]:
+def say(subject: str, choice: str, flags: str = "") -> None:
+    print(words.printable(f"  {subject:10}{choice}{f'  [{flags}]' if flags else ''}"))
+
+
+def _fitting(found: Sequence[Flavor], image: Image, volumes: bool) -> list[Flavor]:
     """Smallest first. Private flavors, and those for scarce hardware, only if no other fits."""
-    fitting = [each for each in found if each.holds(image) and not each.is_disabled]
+    fitting = [each for each in found if each.holds(image, volumes) and not each.is_disabled]
     ordinary = [
         each
         for each in fitting
         if each.is_public and not any(key.startswith(_SCARCE) for key in each.extra_specs)
     ]
-    return sorted(ordinary or fitting, key=lambda each: (each.ram, each.vcpus, each.disk, each.id))
+    return sorted(
+        ordinary or fitting,
+        key=lambda each: (each.ram, not each.disk, each.vcpus, each.disk, each.id),
+    )
 
 
 def _offer(found: Sequence[T]) -> str:

@@ -12,9 +12,11 @@ from pathlib import Path
 from tempest import config
 
 from unaddressed_tempest_plugin import claims, words
+from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cli import credentials, report
 from unaddressed_tempest_plugin.cli.check import command as check
 from unaddressed_tempest_plugin.cli.check import conf, workers
+from unaddressed_tempest_plugin.cli.check.finding import Finding
 from unaddressed_tempest_plugin.cli.check.survey import Survey
 from unaddressed_tempest_plugin.cli.run import (
     arguments,
@@ -31,10 +33,11 @@ from unaddressed_tempest_plugin.cli.run.progress import Progress
 from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import handover
+from unaddressed_tempest_plugin.settings import appliance, handover
 
 _INCOMPLETE = 2
 _SECRET = re.compile(r"OS_([A-Z]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
+_APPLIANCE = "U1"  # the claim about the user's appliance
 _PATIENCE = 60  # seconds for each answer while checking
 
 
@@ -50,6 +53,8 @@ def run(args: Arguments) -> int:
             stream = _new_stream(args, space)
             try:
                 _withdraw_earlier_verdict(args.outputs, stream)
+                if _names_an_appliance(args, config_file):
+                    args = args.requiring(_APPLIANCE)
                 with contextlib.ExitStack() as stack:
                     survey = _prepare(args, config_file, space, stack)
                     progress = survey and _test(args, survey, space, stream)
@@ -63,6 +68,13 @@ def run(args: Arguments) -> int:
                 report.run(stream, args.outputs, interrupted=True)
                 raise
     return int(progress.failed or not progress.started) if args.tests.picks_tests else code
+
+
+def _names_an_appliance(args: Arguments, config_file: Path | None) -> bool:
+    """With --set, or in the user's tempest.conf."""
+    values = conf.parse(config_file) if config_file and config_file.is_file() else {}
+    in_file = values.get(("unaddressed", "appliance_image_ref"), [""])[-1]
+    return args.options.get("unaddressed.appliance_image_ref", in_file) not in ("", "<None>")
 
 
 def _new_stream(args: Arguments, space: Workspace) -> Path:
@@ -104,6 +116,8 @@ def _prepare(
         space.write(chosen.options)
         conf.load(space.config_file)
     os.environ[kept.SOURCE] = shlex.join(chosen.source)
+    if _APPLIANCE in args.required:
+        _refuse_a_bad_appliance()
     if chosen.image_file and chosen.facts:
         stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
 
@@ -115,6 +129,15 @@ def _prepare(
     print()
     ready = check.is_ready(space.config_file, survey, None if config_file else arguments.FLAGS)
     return survey if ready or picked else None
+
+
+def _refuse_a_bad_appliance() -> None:
+    """Before any upload, and also for picked tests, which `check` does not stop."""
+    try:
+        appliance.configured()
+    except ConfigError as error:
+        finding = check.with_flag(Finding.of(error), arguments.FLAGS)
+        raise BadInput(finding.text, finding.fix) from None
 
 
 def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
@@ -129,21 +152,30 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
     more = _beyond_the_core(args)
     later = workers.choose(args.workers, survey.limits) if more else 0  # it may refuse
     count = workers.choose(args.workers, survey.core_limits)
-    progress = part("core", count, tests.flags(count, claims.SMOKE_TESTS))
+    name, first = _first_part(args)
+    progress = part(name, count, tests.flags(count, first))
     if more and progress.failed:
-        print("The other tests are left out, because the core tests did not pass.")
+        print(f"The other tests are left out, because the {name} tests did not pass.")
     elif more:
         shares = balance.worker_file(space.folder, later) if args.all else []
-        rest = tests.flags(later, more, without=claims.SMOKE_TESTS)
+        rest = tests.flags(later, more, without=first)
         progress = part("other" if args.all else "required", later, shares + rest)
     return progress
+
+
+def _first_part(args: Arguments) -> tuple[str, str]:
+    """Its name and pattern. The appliance's test tells whose fault it is, so it always runs."""
+    if _APPLIANCE not in args.required:
+        return "core", claims.SMOKE_TESTS
+    return "core and appliance", f"{claims.SMOKE_TESTS}|{claims.tests_of([_APPLIANCE])}"
 
 
 def _beyond_the_core(args: Arguments) -> str:
     """A pattern for the tests that follow the core ones, if any do."""
     if args.all:
         return claims.ALL_TESTS
-    return claims.tests_of(args.required) if args.required else ""
+    others = [claim for claim in args.required if claim != _APPLIANCE]
+    return claims.tests_of(others) if others else ""
 
 
 def _write_config(args: Arguments, folder: Path) -> int:
@@ -168,7 +200,7 @@ def _write_config(args: Arguments, folder: Path) -> int:
     _, count = workers.tightest(
         survey.limits if args.all else survey.core_limits, args.workers or workers.DEFAULT
     )
-    tests = shlex.quote(claims.ALL_TESTS if args.all else claims.SMOKE_TESTS)
+    tests = shlex.quote(claims.ALL_TESTS if args.all else _first_part(args)[1])
     print(
         f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
         f"  cd {shlex.quote(str(folder))}\n"

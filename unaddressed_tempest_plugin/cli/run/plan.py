@@ -10,9 +10,10 @@ from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import clouds_yaml, credentials
 from unaddressed_tempest_plugin.cli.check import accounts, conf
 from unaddressed_tempest_plugin.cli.facts import Facts
-from unaddressed_tempest_plugin.cli.resources import Image
 from unaddressed_tempest_plugin.cli.run import choose, identity, upload
 from unaddressed_tempest_plugin.cli.run.arguments import FEATURES, Arguments, Options
+from unaddressed_tempest_plugin.cli.run.choose import say
+from unaddressed_tempest_plugin.cli.run.guests import ENDPOINT, FORWARDER, Guests
 from unaddressed_tempest_plugin.errors import BadInput
 
 _SSH_TIMEOUT = 600  # seconds. An emulated stock guest can take all of Tempest's default 300
@@ -23,6 +24,7 @@ _PATHS = (
     "auth.test_accounts_file",
     "identity.ca_certificates_file",
     "oslo_concurrency.lock_path",
+    "unaddressed.appliance_user_data",
     "unaddressed.artifacts_dir",
     "unaddressed.ssh_jump_key_file",
 )
@@ -48,8 +50,8 @@ def from_cloud(args: Arguments) -> Plan:
     connection = credentials.log_in(cloud, proxy=args.options.get("service-clients.proxy_url"))
     plan.facts = facts = Facts(connection)
     plan.options = identity.endpoints(connection)
-    _say("cloud", f"{plan.options['identity.uri_v3']}, {plan.options['compute.region']}")
-    _say("login", f"{facts.token.username}, in project {facts.token.project_name}")
+    say("cloud", f"{plan.options['identity.uri_v3']}, {plan.options['compute.region']}")
+    say("login", f"{facts.token.username}, in project {facts.token.project_name}")
     if cloud.name != "envvars":
         plan.options["unaddressed.cloud_description"] = cloud.name
         plan.source += ["--os-cloud", cloud.name]
@@ -62,10 +64,15 @@ def from_cloud(args: Arguments) -> Plan:
 
 
 def choose_all(plan: Plan, facts: Facts, args: Arguments) -> None:
-    _choose_guest(plan, facts, args)
-    for name in "image_ref", "flavor_ref":  # the endpoints are like the forwarder
-        plan.options[f"compute.{name}"] = plan.options[f"unaddressed.forwarder_{name}"]
-    plan.options["validation.image_ssh_user"] = plan.options["unaddressed.forwarder_ssh_user"]
+    storage = facts.block_storage()
+    plan.options["service_available.cinder"] = bool(storage)
+    if storage:
+        names = "volume.catalog_type", "volume.endpoint_type", "volume.region"
+        plan.options |= dict(zip(names, storage, strict=True))
+    declared = args.options.get("service_available.cinder", bool(storage))
+    _choose_guests(plan, facts, args, conf.escape(declared).lower() == "true", ours=True)
+    for own, forwarders in zip(ENDPOINT, FORWARDER, strict=True):
+        plan.options.setdefault(own, plan.options[forwarders])
     _choose_networks(plan, facts, args)
     _find_features(plan, facts, args)
     _choose_projects(plan, facts, args)
@@ -87,12 +94,16 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
             plan.options[option] = Path(value).expanduser().absolute()
     if args.log_dir:
         plan.options["DEFAULT.log_file"] = "tempest.log"
-    if args.ssh_user:
-        plan.options["unaddressed.forwarder_ssh_user"] = args.ssh_user
+    if user := args.forwarder_ssh_user or args.ssh_user:
+        plan.options["unaddressed.forwarder_ssh_user"] = user
+    if args.forwarder_ssh_user and args.ssh_user:
+        plan.options["validation.image_ssh_user"] = args.ssh_user
     conf.override(plan.options | args.options)
 
-    guest, network = args.image or args.image_file, args.external_network or args.ssh_network
-    if guest or network or args.flavor or args.resize_flavor:
+    guest = bool(args.image or args.image_file or args.forwarder_image)
+    network = args.external_network or args.ssh_network
+    flavor = args.flavor or args.resize_flavor or args.appliance_flavor
+    if guest or network or flavor or args.appliance_image:
         logins = [Facts(credentials.log_in_as(each)) for each in accounts.with_projects()]
         plan.facts = facts = logins[0]
         several = len({each.token.project_id for each in logins}) > 1
@@ -107,48 +118,21 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
         ):
             if wanted:
                 plan.options[option] = choose.named(flag, wanted, facts.flavors()).id
-        if guest:
-            _choose_guest(plan, facts, args)
+        _choose_guests(plan, facts, args, config.CONF.service_available.cinder, ours=guest)
         if network:
             _choose_networks(plan, facts, args)
     conf.override(plan.options | args.options)
     return plan
 
 
-def _choose_guest(plan: Plan, facts: Facts, args: Arguments) -> None:
-    image = plan.image_file.image if plan.image_file else _image(facts, args.image)
-    user = args.ssh_user or choose.ssh_user(image)
-    _say("image", f"{image.name}, with user {user}", "--image, --ssh-user")
-    if args.flavor:
-        flavor = choose.named("--flavor", args.flavor, facts.flavors())
-    else:
-        flavor = choose.flavor(facts.flavors(), image)
-    _say("flavor", f"{flavor.name}: {flavor.ram} MB, {flavor.disk} GB of disk", "--flavor")
-    plan.private += [] if image.is_public else [f"image {image.name}"]
-    plan.private += [] if flavor.is_public else [f"flavor {flavor.name}"]
-    plan.options |= {
-        "unaddressed.forwarder_image_ref": image.id,
-        "unaddressed.forwarder_ssh_user": user,
-        "unaddressed.forwarder_flavor_ref": flavor.id,
-    }
-    larger = choose.larger_flavor(facts.flavors(), image, flavor)
-    if args.resize_flavor:
-        larger = choose.named("--resize-flavor", args.resize_flavor, facts.flavors())
-    if larger:
-        plan.options["unaddressed.forwarder_flavor_ref_alt"] = larger.id
-        if args.resize_flavor or args.features.get("resize"):
-            _say("resize to", larger.name, "--resize-flavor")
-    elif args.features.get("resize"):
-        raise BadInput("--with resize: there is no larger flavor. Name one with --resize-flavor")
-
-
-def _image(facts: Facts, wanted: str | None) -> Image:
-    images = facts.images()
-    if not wanted:
-        return choose.image(images)
-    if not any(wanted in (each.id, each.name) for each in images):
-        images = images + facts.images(visibility="community")  # not in the first list
-    return choose.named("--image", wanted, images)
+def _choose_guests(plan: Plan, facts: Facts, args: Arguments, volumes: bool, ours: bool) -> None:
+    """ours: whether to choose the forwarder too, and not only the user's appliance."""
+    guests = Guests(facts, args, volumes)
+    if ours:
+        guests.choose_ours(plan.image_file.image if plan.image_file else None)
+    guests.choose_appliance()
+    plan.options |= guests.options
+    plan.private += guests.private
 
 
 def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
@@ -159,7 +143,7 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
     if args.ssh_network:
         name = choose.named("--ssh-network", args.ssh_network, facts.networks()).name
         plan.options |= {"validation.connect_method": "fixed", "validation.network_for_ssh": name}
-        _say("network", f"SSH to a fixed IP on {name}", "--ssh-network")
+        say("network", f"SSH to a fixed IP on {name}", "--ssh-network")
         return
     external = facts.networks(is_router_external=True)
     if args.external_network:
@@ -170,7 +154,7 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
         "validation.connect_method": "floating",
         "network.public_network_id": network.id,
     }
-    _say("network", f"floating IPs from {network.name}", "--external-network, --ssh-network")
+    say("network", f"floating IPs from {network.name}", "--external-network, --ssh-network")
 
 
 def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
@@ -188,11 +172,11 @@ def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
         "network-feature-enabled.port_security": "port-security" in extensions,
         "network-feature-enabled.ipv6_subnet_attributes": True,
     }
-    _say("Nova", f"microversions up to {newest}", "--max-microversion")
-    _say("Neutron", words.count(len(extensions), "extension"))
-    _say("hosts", str(hosts or f"{assumed} assumed, as this login counts none"), "--hosts")
+    say("Nova", f"microversions up to {newest}", "--max-microversion")
+    say("Neutron", words.count(len(extensions), "extension"))
+    say("hosts", str(hosts or f"{assumed} assumed, as this login counts none"), "--hosts")
     lacking = ", ".join(name for name, on in features.items() if not on)
-    _say("features", f"all but {lacking}" if lacking else "all", "--with, --without")
+    say("features", f"all but {lacking}" if lacking else "all", "--with, --without")
 
 
 def _choose_projects(plan: Plan, facts: Facts, args: Arguments) -> None:
@@ -206,11 +190,7 @@ def _choose_projects(plan: Plan, facts: Facts, args: Arguments) -> None:
         plan.options["identity.admin_role"] = facts.admin_role
         for name in "admin_domain_name", "admin_project_domain_name":
             plan.options[f"auth.{name}"] = facts.token.project_domain_name
-        _say("projects", "a new one for each test class", "--no-new-projects")
+        say("projects", "a new one for each test class", "--no-new-projects")
     elif facts.admin_role:
         why = f", because {plan.private[0]} is private" if plan.private else ""
-        _say("projects", f"only your own{why}. The tests that need an admin will skip")
-
-
-def _say(subject: str, choice: str, flags: str = "") -> None:
-    print(words.printable(f"  {subject:10}{choice}{f'  [{flags}]' if flags else ''}"))
+        say("projects", f"only your own{why}. The tests that need an admin will skip")

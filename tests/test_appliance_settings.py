@@ -1,0 +1,114 @@
+"""The user's appliance, from its options to what `check` says of it."""
+
+import gzip
+from types import SimpleNamespace
+
+import pytest
+
+from tests.test_configured import python  # noqa: F401
+from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.config import OPTIONS
+from unaddressed_tempest_plugin.settings import appliance
+
+
+@pytest.fixture
+def configured(monkeypatch):
+    def read(**options):
+        given = {"appliance_image_ref": "i", "appliance_mode": "Bridge"} | options
+        ours = SimpleNamespace(**{o.dest: o.type(given.get(o.dest, o.default)) for o in OPTIONS})
+        compute = SimpleNamespace(flavor_ref="usual")
+        monkeypatch.setattr(appliance, "CONF", SimpleNamespace(unaddressed=ours, compute=compute))
+        monkeypatch.setattr(appliance, "bad_values", lambda: iter(()))
+        return appliance.configured()
+
+    return read
+
+
+def test_defaults(configured):
+    assert configured(appliance_image_ref="", appliance_mode="") is None
+    found = configured(appliance_blocks="TCP/443, udp/53 udp/53")
+    assert (found.flavor, found.mode, found.user_data) == ("usual", "bridge", None)
+    assert [*map(str, found.passes + found.blocks)] == ["icmp", "tcp/443", "udp/53"]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"appliance_image_ref": ""}, "appliance_image_ref is not"),
+        ({"appliance_mode": ""}, "bridge or router"),
+        ({"net1_network": "vlan"}, "existing network"),
+        ({"appliance_passes": "tcp/65536"}, "from 1 to 65535"),
+        ({"appliance_blocks": "icmp/8"}, "appliance_blocks has 'icmp/8'"),
+        ({"appliance_passes": "tcp/23", "appliance_blocks": "tcp/023"}, "not both"),
+        ({"appliance_blocks": "icmp,tcp/443"}, "something that it must pass"),
+        ({"appliance_user_data": "password: s3cret"}, "cannot be read"),
+    ],
+)
+def test_bad_input(configured, options, said):
+    with pytest.raises(ConfigError, match=said) as raised:
+        configured(**options)
+    assert "s3cret" not in str(raised.value)
+
+
+CLEAN, PACKED = "#!/bin/sh\ns3cret\n", gzip.compress(b"\r\n", 0, mtime=0)
+WINDOWS = CLEAN.replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize(
+    ("saved", "sent"),
+    [
+        (WINDOWS.encode("utf-8-sig"), CLEAN.encode()),
+        (WINDOWS.encode("utf-16"), CLEAN.encode()),
+        (PACKED, PACKED),
+        (b"x" * 49149, b"x" * 49149),
+        (b"x" * 49150, None),
+        (b"", None),
+    ],
+    ids=["BOM", "UTF-16", "gzip", "largest", "too large", "empty"],
+)
+def test_user_data(configured, tmp_path, saved, sent):
+    (path := tmp_path / "data").write_bytes(saved)
+    if sent:
+        found = configured(appliance_user_data=str(path))
+        assert found.user_data == sent
+        assert "s3cret" not in repr(found)
+    else:
+        with pytest.raises(ConfigError, match="appliance_user_data is"):
+            configured(appliance_user_data=str(path))
+
+
+def test_check_judges_its_image_flavor_and_volume(python):  # noqa: F811
+    conf = """
+[auth]
+use_dynamic_credentials = false
+[service_available]
+neutron = true
+cinder = true
+[compute]
+image_ref = i
+flavor_ref = small
+[network]
+public_network_id = n
+[unaddressed]
+appliance_image_ref = wall
+appliance_flavor_ref = diskless
+appliance_mode = router
+"""
+    program = """
+from unittest import mock
+from unaddressed_tempest_plugin.cli.check.survey import Survey
+from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Quota
+facts = mock.MagicMock()
+facts.token.project_name = "p"
+facts.image = lambda id: Image(id, id, min_disk=8 if id == "wall" else 1)
+facts.flavors = lambda: [Flavor("small", "small", 256, 1), Flavor("diskless", "diskless", 256, 0)]
+facts.gateways = lambda: ["n"]
+facts.quotas = lambda defaults: {"router": Quota(1, 1), "floatingip": Quota(1, 0)}
+facts.volume_quotas = lambda defaults: {"volumes": Quota(1, 0), "gigabytes": Quota(7, 0)}
+for each in Survey(1, True, 1, facts).findings(): print(each.level, each.text)
+"""
+    done = python(conf, program)
+    assert "appliance_image_ref: image wall is active" in done.stdout, done.stderr
+    assert "flavor diskless has 256 MB, and boots from a volume" in done.stdout
+    (short,) = [line for line in done.stdout.splitlines() if "is too small" in line]
+    assert short.endswith("7, with 0 in use, and the appliance's test needs 8")
