@@ -58,6 +58,7 @@ def test_down_and_fault_list_need_nothing(lab_says, folder):
         (["up", "--patch", "/no/such.patch"], "--patch /no/such.patch: No such file"),
         (["up", "--patch", __file__], "is not what `git diff`"),
         (["up", "--release", "2024.1", "--hosts", "2"], "needs --hosts 1"),
+        (["up", "--release", "2025.1", "--diskless"], "needs --release 2026.2"),
         (["fault", "clear"], "unaddressed-lab up"),
         (["fault", "inject", "loss"], "unaddressed-lab up"),
         (["fault", "inject", "gremlins"], "fault list"),
@@ -233,7 +234,8 @@ def test_the_users_cloud_and_proxy_stay_out(monkeypatch):
 @pytest.mark.parametrize("backend, hosts", list(itertools.product(render.BACKENDS, (1, 2))))
 def test_every_shape_renders(tmp_path, backend, hosts, release):
     guests = {"guest": "busybox", "forwarder": "tiny"}
-    shape = Shape(backend, hosts, **guests, release=release, production=hosts == 2)
+    extras = {"production": hosts == 2, "diskless": release == releases.DEFAULT}
+    shape = Shape(backend, hosts, **guests, release=release, **extras)
     renderer = render.Renderer(shape)
     started, services = set(), renderer.services()
     for _ in services:
@@ -251,9 +253,30 @@ def test_every_shape_renders(tmp_path, backend, hosts, release):
     renderer.write_tempest_conf(tmp_path, tmp_path)
     conf = configparser.ConfigParser()
     conf.read(tmp_path / "etc/tempest.conf")
+    assert conf["service_available"].getboolean("cinder") == shape.diskless
     assert conf["compute"]["min_compute_nodes"] == str(hosts)
     assert conf["compute-feature-enabled"].getboolean("live_migration") == (hosts == 2)
     assert conf["unaddressed"]["forwarder_image_ref"] != conf["compute"]["image_ref"]
+
+
+def settings(shape, file, number=1):
+    conf = configparser.ConfigParser(interpolation=None)
+    conf.read_string(render.Renderer(shape).etc(shape.machines[number - 1])[f"etc/{file}"])
+    return conf
+
+
+@pytest.mark.parametrize("diskless", [False, True])
+def test_cinder_comes_only_with_diskless(diskless):
+    shape = Shape(hosts=2, production=True, diskless=diskless)
+    renderer = render.Renderer(shape)
+    first, second = map(renderer.etc, shape.machines)
+    assert {
+        "cinder-volume" in [each.name for each in renderer.services()],
+        "etc/cinder/cinder.conf" in first,
+        ":8776 ssl" in first["etc/haproxy/haproxy.cfg"],
+        "shared_filesystems" in second["etc/libvirt/qemu.conf"],
+        "cinder" in settings(shape, "nova/nova.conf", 2),
+    } == {diskless}
 
 
 def test_each_fault_is_whole():

@@ -153,6 +153,12 @@ def parser() -> argparse.ArgumentParser:
             default=None,
             help="two packed hosts, HTTPS at a balancer, a member `mycloud`, and debian-12",
         )
+        add(
+            "--diskless",
+            action="store_true",
+            default=None,
+            help="flavors with no disk, and Cinder for the volumes to boot from",
+        )
         add("--connectivity", choices=["l2", "l3", "legacy"], help="what the driver declares")
         add("--guest", choices=names, help="Tempest's default image (default: tiny)")
         add("--forwarder", choices=names, help="the forwarder's image (default: the same)")

@@ -11,7 +11,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from unaddressed_lab import build, changes, host, releases, render, sandbox
+from unaddressed_lab import build, changes, host, render, sandbox
 from unaddressed_lab.cache import Cache
 from unaddressed_lab.host import LabError
 from unaddressed_lab.shape import ADMIN, CONTROLLER, Shape
@@ -31,8 +31,8 @@ class Lab:
 
     def up(self, shape: Shape) -> None:
         host.require_programs(build.PROGRAMS)
-        if reason := shape.hosts > 1 and releases.facts(shape.release).get("only_one_host"):
-            raise LabError(f"--release {shape.release} needs --hosts 1, since {reason}")
+        if reason := shape.why_impossible():
+            raise LabError(reason)
         changes.check_arguments(shape)
         with self.cache.exclusively():
             if self.sandbox.running():

@@ -1,8 +1,8 @@
 """Turns templates/ into the files of one cloud.
 
-A host gets the layers base/, <backend>/ and ../releases/<release>/: their every-host/ folder and,
-on the first host, controller/ too. In a layer, etc/ is laid over the host's /etc, and services.ini
-lists services. A later layer's keys replace an earlier one's:
+A host gets the layers base/, <backend>/, diskless/ if asked for, and ../releases/<release>/: their
+every-host/ folder and, on the first host, controller/ too. In a layer, etc/ is laid over the host's
+/etc, and services.ini lists services. A later layer's keys replace an earlier one's:
 
     after   the services that must be ready first: this host's own, or else the controller's
     run     a daemon's command, and `ready`, a test of whether it serves yet
@@ -121,6 +121,7 @@ class Renderer:
             "internal": f"http://{CONTROLLER}",
             "public": self.shape.public,
             "production": self.shape.production,
+            "diskless": self.shape.diskless,
             "external": EXTERNAL,
             "guests": self.guests,
             "hosts": self.shape.hosts,
@@ -146,8 +147,8 @@ class Renderer:
         )
 
     def _layers(self, host: Host) -> Iterator[Path]:
-        release = releases.FOLDER / self.shape.release
-        for layer in TEMPLATES / "base", TEMPLATES / self.shape.backend, release:
+        names = ["base", self.shape.backend, *["diskless"] * self.shape.diskless]
+        for layer in *(TEMPLATES / name for name in names), releases.FOLDER / self.shape.release:
             yield layer / "every-host"
             if host == self.shape.machines[0]:
                 yield layer / "controller"

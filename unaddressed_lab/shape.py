@@ -48,6 +48,7 @@ class Shape:
     sources: tuple[str, ...] = ()  # checkouts, by their absolute paths
     patches: tuple[str, ...] = ()  # patch files, likewise
     production: bool = False
+    diskless: bool = False
 
     @property
     def public(self) -> str:
@@ -67,11 +68,21 @@ class Shape:
         stock = ["debian-12"] if self.production else []
         return sorted({self.guest, self.forwarder or self.guest, *stock})
 
+    def why_impossible(self) -> str | None:
+        """What is wrong with these flags together, if anything."""
+        release = releases.facts(self.release)
+        if self.hosts > 1 and (reason := release.get("only_one_host")):
+            return f"--release {self.release} needs --hosts 1, since {reason}"
+        if self.diskless and "has_cinder" not in release:
+            return f"--diskless needs --release {releases.DEFAULT}: {self.release} has no Cinder"
+        return None
+
     def __str__(self) -> str:
         flags = [f"--backend {self.backend}", f"--hosts {self.hosts}"]
         flags += [f"--connectivity {self.connectivity}", f"--guest {self.guest}"]
         flags += [f"--forwarder {self.forwarder}"] if self.forwarder else []
         flags += ["--production"] if self.production else []
+        flags += ["--diskless"] if self.diskless else []
         flags += [] if self.segments else ["--without-segments"]
         flags += [] if self.release == releases.DEFAULT else [f"--release {self.release}"]
         flags += [f"--source {shlex.quote(folder)}" for folder in self.sources]

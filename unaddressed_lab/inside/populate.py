@@ -1,4 +1,4 @@
-"""Fills the empty cloud: populate.py identity|resources. It runs on the lab's own Python."""
+"""Fills the empty cloud: populate.py identity|resources|volumes. It runs on the lab's Python."""
 
 import json
 import os
@@ -14,6 +14,8 @@ import yaml
 
 PLAN = json.loads(Path("/lab/plan.json").read_text())
 ENDPOINTS = {"image": "9292", "placement": "8778", "network": "9696", "compute": "8774/v2.1"}
+if PLAN["diskless"]:
+    ENDPOINTS["block-storage"] = "8776/v3"
 
 
 def wait_until(what: str, condition: Callable[[], object]) -> None:
@@ -88,16 +90,9 @@ def resources(cloud: Any) -> None:
             headers={"Content-Type": "application/octet-stream"},
             raise_exc=True,
         )
+        disk = 0 if PLAN["diskless"] else guest["disk_gb"]
         for flavor, ram in (name, guest["ram_mb"]), (f"{name}-alt", guest["ram_mb"] + 32):
-            cloud.compute.create_flavor(
-                id=flavor, name=flavor, ram=ram, vcpus=1, disk=guest["disk_gb"]
-            )
-
-    if PLAN["production"]:  # room for three test classes at once
-        tenant = cloud.identity.find_project("tenant").id
-        quotas = {"quota_set": {"instances": 24, "cores": 24}}
-        cloud.compute.put(f"/os-quota-sets/{tenant}", json=quotas, raise_exc=True)
-        cloud.network.update_quota(tenant, security_groups=20)
+            cloud.compute.create_flavor(id=flavor, name=flavor, ram=ram, vcpus=1, disk=disk)
 
     hosts = PLAN["hosts"]
     wait_until(
@@ -113,6 +108,8 @@ def resources(cloud: Any) -> None:
     cloud.network.create_subnet(
         network_id=public.id, ip_version=4, cidr=PLAN["external"], is_dhcp_enabled=False
     )
+    if PLAN["production"]:
+        furnish_project(cloud, public.id)
 
     def providers() -> int:
         return len(
@@ -127,5 +124,36 @@ def resources(cloud: Any) -> None:
     Path("/lab/cloud.json").write_text(json.dumps({"public": public.id, "extensions": extensions}))
 
 
+def furnish_project(cloud: Any, public: str) -> None:
+    """The member's, as on a public cloud: one floating IP, and one router that is there already."""
+    tenant = cloud.identity.find_project("tenant").id
+    quotas = {"quota_set": {"instances": 24, "cores": 24}}  # room for three test classes at once
+    cloud.compute.put(f"/os-quota-sets/{tenant}", json=quotas, raise_exc=True)
+    neutron = cloud.network
+    neutron.update_quota(tenant, security_groups=20, floating_ips=1, routers=1)
+    network = neutron.create_network(name="own-net", project_id=tenant)
+    subnet = neutron.create_subnet(
+        name="own-subnet",
+        project_id=tenant,
+        network_id=network.id,
+        ip_version=4,
+        cidr="198.18.64.0/24",
+    )
+    router = neutron.create_router(
+        name="own-router", project_id=tenant, external_gateway_info={"network_id": public}
+    )
+    neutron.add_interface_to_router(router, subnet.id)
+
+
+def volumes(cloud: Any) -> None:
+    def listed(path: str, key: str) -> Any:
+        return cloud.block_storage.get(path).json().get(key, [])
+
+    # A question to a scheduler that does not listen yet would take a minute to fail.
+    wait_until("Cinder's services", lambda: len(listed("/os-services", "services")) >= 2)
+    wait_until("Cinder's share", lambda: listed("/scheduler-stats/get_pools", "pools"))
+
+
 if __name__ == "__main__":
-    {"identity": identity, "resources": resources}[sys.argv[1]](openstack.connect())
+    steps = {"identity": identity, "resources": resources, "volumes": volumes}
+    steps[sys.argv[1]](openstack.connect())
