@@ -59,6 +59,7 @@ def test_down_and_fault_list_need_nothing(lab_says, folder):
         (["up", "--patch", __file__], "is not what `git diff`"),
         (["up", "--release", "2024.1", "--hosts", "2"], "needs --hosts 1"),
         (["up", "--release", "2025.1", "--diskless"], "needs --release 2026.2"),
+        (["up", "--backend", "linuxbridge", "--release", "2026.2"], "needs --release 2024.1"),
         (["fault", "clear"], "unaddressed-lab up"),
         (["fault", "inject", "loss"], "unaddressed-lab up"),
         (["fault", "inject", "gremlins"], "fault list"),
@@ -230,8 +231,14 @@ def test_the_users_cloud_and_proxy_stay_out(monkeypatch):
     assert "theirs" not in Lab().environment().values()
 
 
-@pytest.mark.parametrize("release", releases.NAMES)
-@pytest.mark.parametrize("backend, hosts", list(itertools.product(render.BACKENDS, (1, 2))))
+@pytest.mark.parametrize(
+    "backend, hosts, release",
+    [
+        (backend, hosts, release)
+        for backend, hosts, release in itertools.product(render.BACKENDS, (1, 2), releases.NAMES)
+        if not Shape(backend, hosts, release=release).why_impossible()
+    ],
+)
 def test_every_shape_renders(tmp_path, backend, hosts, release):
     guests = {"guest": "busybox", "forwarder": "tiny"}
     extras = {"production": hosts == 2, "diskless": release == releases.DEFAULT}
@@ -277,6 +284,28 @@ def test_cinder_comes_only_with_diskless(diskless):
         "shared_filesystems" in second["etc/libvirt/qemu.conf"],
         "cinder" in settings(shape, "nova/nova.conf", 2),
     } == {diskless}
+
+
+@pytest.mark.parametrize(
+    "backend, firewall, trunks",
+    [
+        ("ovs", "openvswitch", True),
+        ("ovs-hybrid", "iptables_hybrid", False),
+        ("linuxbridge", "iptables", False),
+    ],
+)
+def test_each_backend_has_its_firewall(backend, firewall, trunks):
+    shape = Shape(backend, hosts=2)
+    assert settings(shape, "neutron/agent.ini", 2)["securitygroup"]["firewall_driver"] == firewall
+    plugins = settings(shape, "neutron/plugins/ml2/ml2_conf.ini")["DEFAULT"]["service_plugins"]
+    assert ("trunk" in plugins.split(",")) == trunks
+
+
+def test_linuxbridge_has_two_hosts_on_its_release_and_no_open_vswitch():
+    shape = Shape("linuxbridge", hosts=2)
+    assert (shape.release, shape.why_impossible()) == ("2024.1", None)
+    for service in render.Renderer(shape).services():
+        assert not any(word in service.run + service.once for word in ("ovs", "taps")), service
 
 
 def test_each_fault_is_whole():

@@ -169,7 +169,7 @@ def parser() -> argparse.ArgumentParser:
             default=None,
             help="leave Neutron's segments plugin off, as DevStack does",
         )
-        add("--release", choices=releases.NAMES, help=f"OpenStack's (default: {releases.DEFAULT})")
+        add("--release", choices=releases.NAMES, help="default: the newest that has the backend")
         add(
             "--source",
             dest="sources",

@@ -22,7 +22,7 @@ from typing import Any
 
 import jinja2
 
-from unaddressed_lab import guests, releases
+from unaddressed_lab import backends, guests, releases
 from unaddressed_lab.shape import (
     ADMIN,
     BALANCER,
@@ -37,7 +37,7 @@ from unaddressed_lab.shape import (
 
 PACKAGE = Path(__file__).parent
 TEMPLATES = PACKAGE / "templates"
-BACKENDS = sorted(path.parent.name for path in TEMPLATES.glob("*/backend.ini"))
+BACKENDS = backends.NAMES
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Renderer:
             trim_blocks=True,
             keep_trailing_newline=True,
         )
-        self.backend = self._ini(TEMPLATES / shape.backend / "backend.ini")["backend"]
+        self.backend = backends.facts(shape.backend)
         self.guests = {
             name: {**dataclasses.asdict(guests.GUESTS[name]), "image": fixed_id(name)}
             for name in shape.images
@@ -147,7 +147,7 @@ class Renderer:
         )
 
     def _layers(self, host: Host) -> Iterator[Path]:
-        names = ["base", self.shape.backend, *["diskless"] * self.shape.diskless]
+        names = ["base", *backends.layers(self.shape.backend), *["diskless"] * self.shape.diskless]
         for layer in *(TEMPLATES / name for name in names), releases.FOLDER / self.shape.release:
             yield layer / "every-host"
             if host == self.shape.machines[0]:

@@ -4,7 +4,7 @@ import shlex
 import uuid
 from dataclasses import dataclass
 
-from unaddressed_lab import releases
+from unaddressed_lab import backends, releases
 
 # The lab cannot be reached from outside its namespaces, so its password guards nothing.
 PASSWORD = "sealed-lab"
@@ -44,11 +44,16 @@ class Shape:
     segments: bool = True
     guest: str = "tiny"
     forwarder: str | None = None
-    release: str = releases.DEFAULT
+    release: str = ""  # by default the newest that has the backend
     sources: tuple[str, ...] = ()  # checkouts, by their absolute paths
     patches: tuple[str, ...] = ()  # patch files, likewise
     production: bool = False
     diskless: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.release:
+            newest = backends.facts(self.backend).get("only_release", releases.DEFAULT)
+            object.__setattr__(self, "release", newest)
 
     @property
     def public(self) -> str:
@@ -70,8 +75,11 @@ class Shape:
 
     def why_impossible(self) -> str | None:
         """What is wrong with these flags together, if anything."""
-        release = releases.facts(self.release)
-        if self.hosts > 1 and (reason := release.get("only_one_host")):
+        release, backend = releases.facts(self.release), backends.facts(self.backend)
+        if (only := backend.get("only_release", self.release)) != self.release:
+            return f"--backend {self.backend} needs --release {only}: {self.release} lacks it"
+        reason = release.get("only_one_host")
+        if reason and self.hosts > 1 and "kernel_data_path" not in backend:
             return f"--release {self.release} needs --hosts 1, since {reason}"
         if self.diskless and "has_cinder" not in release:
             return f"--diskless needs --release {releases.DEFAULT}: {self.release} has no Cinder"

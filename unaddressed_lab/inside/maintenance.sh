@@ -5,9 +5,10 @@ agent=$1
 # logged TEXT: whether the agent has logged it since the restart.
 logged() { tail -n "+$((old_lines + 1))" "/lab/logs/$service.log" | grep -q "$1"; }
 
-await_ovs_agent() {
+await_neutron_agent() {
     until logged "iteration:0 completed"; do sleep 0.3; done
-    on_host "$host" ovs-vsctl list-ports br-int | grep -q ^tap || return 0
+    has_ovs || return 0
+    on_host "$host" ovs-vsctl list-ports br-int | grep -Eq '^(tap|qvo)' || return 0
     # It deletes the flows of its last run only when a port next changes.
     on_host "$host" ovs-vsctl add-port br-int nudge -- set interface nudge type=internal
     until logged "Cleaning stale br-tun flows"; do sleep 0.3; done
@@ -20,6 +21,6 @@ for folder in /lab/hosts/*; do
     service=${service%.host1}
     old_lines=$(wc -l <"/lab/logs/$service.log")
     supervisorctl -c /lab/supervisord.conf restart "$service"
-    if [ "$agent" = ovn-controller ]; then ovn-nbctl --wait=hv sync; else await_ovs_agent; fi
+    if [ "$agent" = ovn-controller ]; then ovn-nbctl --wait=hv sync; else await_neutron_agent; fi
 done
 announce maintenance

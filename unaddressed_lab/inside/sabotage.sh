@@ -8,6 +8,15 @@ COOKIE=0xfa17
 
 value() { eval "echo \"\$$1\""; }
 
+has_ovs() { [ -d /run/openvswitch ]; }
+
+# in_switch TEXT: with each tap named as Open vSwitch knows it. Hybrid plugging gives it a veth.
+in_switch() {
+    prefix=tap
+    ! grep -qs iptables_hybrid /etc/neutron/agent.ini || prefix=qvo
+    echo "$1" | sed "s/\\btap/$prefix/g"
+}
+
 # on_host HOST COMMAND...
 on_host() {
     pid=$(cat "/run/$1.pid" 2>/dev/null || echo 1)
@@ -42,7 +51,7 @@ into() {
 # chain would do nothing, since Open vSwitch reads the frame first.
 from() {
     on "$1" ovs-ofctl add-flow br-int \
-        "cookie=$COOKIE,table=0,priority=65535,in_port=$(value "$1"),$2,actions=$3"
+        "$(in_switch "cookie=$COOKIE,table=0,priority=65535,in_port=$(value "$1"),$2,actions=$3")"
 }
 
 # shortcut SENDER RECEIVER FACING MATCH: deliver as if the middle VM's port FACING had NATed it.
@@ -97,8 +106,8 @@ neutron() {
 
 # plug PORT ID PORT ID: say which Neutron port each of two taps is.
 plug() {
-    on "$1" ovs-vsctl set interface "$(value "$1")" "external_ids:iface-id=$2" \
-        -- set interface "$(value "$3")" "external_ids:iface-id=$4"
+    on "$1" ovs-vsctl set interface "$(in_switch "$(value "$1")")" "external_ids:iface-id=$2" \
+        -- set interface "$(in_switch "$(value "$3")")" "external_ids:iface-id=$4"
 }
 
 # advertise PORT PREFIX: send it router advertisements of a /64, until the fault is cleared.
@@ -179,7 +188,7 @@ mend() {
     rm -rf /run/at-* /run/balancer/rules /run/balancer/certificate.pem
     echo "add table inet fault; delete table inet fault" | nft -f -
     for each in /lab/hosts/*; do
-        on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"
+        ! has_ovs || on_host "${each##*/}" ovs-ofctl del-flows br-int "cookie=$COOKIE/-1"
         on_host "${each##*/}" nft "add table netdev fault; delete table netdev fault"
         [ ! -s /run/patched ] || on_host "${each##*/}" umount "$(cat /run/patched)"
     done
