@@ -301,6 +301,14 @@ def test_each_backend_has_its_firewall(backend, firewall, trunks):
     assert ("trunk" in plugins.split(",")) == trunks
 
 
+@pytest.mark.parametrize("backend", render.BACKENDS)
+def test_only_ovs_isolates_ports_and_counts_bandwidth(backend):
+    shape = Shape(backend)
+    files = "".join(render.Renderer(shape).etc(shape.machines[0]).values())
+    lines = "isolate_vif = true", "qos,placement", "port_security,qos", "bandwidths = br-provider:"
+    assert {line in files for line in lines} == {backend == "ovs"}
+
+
 def test_linuxbridge_has_two_hosts_on_its_release_and_no_open_vswitch():
     shape = Shape("linuxbridge", hosts=2)
     assert (shape.release, shape.why_impossible()) == ("2024.1", None)

@@ -122,6 +122,7 @@ class Renderer:
             "public": self.shape.public,
             "production": self.shape.production,
             "diskless": self.shape.diskless,
+            "bandwidth": bool(self.backend.get("bandwidth_physnet")),
             "external": EXTERNAL,
             "guests": self.guests,
             "hosts": self.shape.hosts,

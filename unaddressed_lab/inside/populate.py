@@ -111,14 +111,16 @@ def resources(cloud: Any) -> None:
     if PLAN["production"]:
         furnish_project(cloud, public.id)
 
-    def providers() -> int:
-        return len(
-            cloud.placement.get(
-                "/allocation_candidates?resources=VCPU:1", microversion="1.12"
-            ).json()["provider_summaries"]
+    def providers(resource: str) -> int:
+        found = cloud.placement.get(
+            f"/resource_providers?resources={resource}:1", microversion="1.4"
         )
+        return len(found.json()["resource_providers"])
 
-    wait_until("each host's inventory in Placement", lambda: providers() == hosts)
+    wait_until("each host's inventory in Placement", lambda: providers("VCPU") == hosts)
+    if PLAN["bandwidth"]:
+        egress = "NET_BW_EGR_KILOBIT_PER_SEC"
+        wait_until("each host's bandwidth in Placement", lambda: providers(egress) == hosts)
     subprocess.run(["nova-manage", "cell_v2", "discover_hosts", "--strict"], check=True)
     extensions = sorted(extension.alias for extension in cloud.network.extensions())
     Path("/lab/cloud.json").write_text(json.dumps({"public": public.id, "extensions": extensions}))
