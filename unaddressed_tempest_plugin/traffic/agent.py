@@ -47,10 +47,13 @@ def send(protocol: str, version: str, port: str, address: str) -> None:
     client.close()
 
 
-def inject(nic: str, size: str) -> None:
+def inject(nic: str, *runs: str) -> None:
+    """runs: such as 60x2, for two frames of 60 bytes."""
     raw = _raw(nic, 0)
-    for frame in iter(lambda: STDIN.read(int(size)), b""):
-        raw.send(frame)
+    for run in runs:
+        size, count = map(int, run.split("x"))
+        for _ in range(count):
+            raw.send(STDIN.read(size))
 
 
 def capture(nic: str, what: str) -> None:
@@ -67,9 +70,9 @@ def capture(nic: str, what: str) -> None:
         frame, extra, _, _ = raw.recvmsg(1 << 17, 64)
         if what != "all" and _is_tcp_bulk(frame):
             continue
-        status, tag = struct.unpack_from("I12xH", extra[0][2])
+        status, tag, tpid = struct.unpack_from("I12xHH", extra[0][2])
         if status & VLAN_VALID:  # the kernel has taken the tag off
-            frame = frame[:12] + struct.pack("!HH", 0x8100, tag) + frame[12:]
+            frame = frame[:12] + struct.pack("!HH", tpid or 0x8100, tag) + frame[12:]
         seconds, micro = divmod(int(time.time() * 1e6), 10**6)
         STDOUT.write(struct.pack("<IIII", seconds, micro, len(frame), len(frame)) + frame)
 

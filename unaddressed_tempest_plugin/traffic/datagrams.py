@@ -18,7 +18,7 @@ _Wrap = Callable[[str, str, bytes], bytes]  # from source, destination and paylo
 _IGMP, _SCTP, _HOP_BY_HOP = 2, 132, 0
 
 
-def _address(nic: Nic, version: int, link_local: bool = False) -> str:
+def address(nic: Nic, version: int, link_local: bool = False) -> str:
     """One for these packets alone, made from the NIC's MAC. No guest or port has it."""
     low = bytes.fromhex(nic.mac.replace(":", ""))[-2:]
     if version == 4:
@@ -34,26 +34,25 @@ def ip_frame(
     body: bytes,
     ttl: int,
     dscp: int = 0,
+    ecn: int = 0,
 ) -> bytes:
     if ":" not in ends[0]:
-        ip = packets.ipv4(*ends, protocol, body, ttl, dscp)
+        ip = packets.ipv4(*ends, protocol, body, ttl, dscp, ecn=ecn)
         return packets.ethernet(mac, sender.mac, packets.IPV4) + ip
-    header = struct.pack("!IHBB", 6 << 28 | dscp << 22, len(body), protocol, ttl)
+    header = struct.pack("!IHBB", 6 << 28 | dscp << 22 | ecn << 20, len(body), protocol, ttl)
     header += b"".join(map(packets.packed, ends))
     return packets.ethernet(mac, sender.mac, packets.IPV6) + header + body
 
 
-def _after(header: str) -> _Wrap:
-    return lambda source, destination, payload: bytes.fromhex(header) + payload
+def _after(header: str, size: int | None = None) -> _Wrap:
+    """size: of the field that holds the payload, if it has no room for all."""
+    return lambda source, destination, payload: bytes.fromhex(header) + payload[:size]
 
 
-def udp(port: int) -> _Wrap:
+def udp(port: int, header: str = "") -> _Wrap:
     def wrap(source: str, destination: str, payload: bytes) -> bytes:
-        size = 8 + len(payload)
-        ends = packets.pseudo_header(source, destination, packets.UDP, size)
-        datagram = struct.pack("!HHHH", port, port, size, 0) + payload
-        summed = packets.checksum(ends + datagram).replace(b"\0\0", b"\xff\xff")  # 0 means none
-        return datagram[:6] + summed + payload
+        datagram = struct.pack("!HH4x", port, port) + bytes.fromhex(header) + payload
+        return packets.finished(source, destination, packets.UDP, datagram)
 
     return wrap
 
@@ -84,7 +83,7 @@ class Datagrams(RawProbe):
     dscp: int = 0
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
-        ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
+        ends = address(flow.sender, self.version), address(flow.receiver, self.version)
         bodies = (self.wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
         mac = flow.receiver.mac
         return [ip_frame(flow.sender, mac, ends, self.protocol, b, 64, self.dscp) for b in bodies]
@@ -115,7 +114,7 @@ class Fragments(RawProbe):
         return len(frames) * len(covered) // len(whole), altered, duplicates
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
-        ends = _address(flow.sender, self.version), _address(flow.receiver, self.version)
+        ends = address(flow.sender, self.version), address(flow.receiver, self.version)
         size = (flow.mtu - (20 if self.version == 4 else 48)) // 8 * 8
         payload = b"".join(stamps.payload(n, size) for n in range(self.packets))
         whole, built = udp(500)(*ends, payload[8:]), []
@@ -145,13 +144,14 @@ class Multicast(RawProbe):
     name: str
     group: str
     protocol: int
+    body: _Wrap  # with a checksum of zero
     ttl: int
     joined: bool = True
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         ends = self._source(flow.sender), self.group
-        wrap = udp(5004) if self.protocol == packets.UDP else _after("")
-        bodies = (wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
+        unsummed = (self.body(*ends, stamps.payload(n, 64)) for n in range(self.packets))
+        bodies = (packets.finished(*ends, self.protocol, body) for body in unsummed)
         return [ip_frame(flow.sender, self._mac, ends, self.protocol, b, self.ttl) for b in bodies]
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
@@ -165,12 +165,10 @@ class Multicast(RawProbe):
 
     @property
     def _mac(self) -> str:
-        if ":" in self.group:
-            return f"33:33:{self._packed[-4:].hex(':')}"
-        return f"01:00:5e:{self._packed[1] & 0x7F:02x}:{self._packed[2:].hex(':')}"
+        return packets.group_mac(self.group) or frames.BROADCAST
 
     def _source(self, nic: Nic) -> str:
-        return _address(nic, 6 if ":" in self.group else 4, link_local=True)
+        return address(nic, 6 if ":" in self.group else 4, link_local=True)
 
     def _report(self, nic: Nic) -> bytes:
         """IGMP version 2 or MLD version 1, with the router alert option."""
@@ -185,12 +183,23 @@ class Multicast(RawProbe):
         return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip
 
 
+# Each lacks only its stamp. In VRRP that is 10 bytes: the end of the last address, and in version
+# 2 the password. In an OSPF hello it is 64: the list of neighbours.
+VRRP2 = "21 01 01 03 01 01 0000 c0000201 c0000202 c612"
+VRRP3 = "31 01 01 02 0064 0000 fe800000000000000000000000000001 20010db80000"
+OSPF2 = "02 01 006c c0000201 00000000 0000 0000 0000000000000000 ffffff00 000a 02 00 00000028"
+OSPF2 += "00000000 00000000"
+OSPF3 = "03 01 0064 c0000201 00000000 0000 0000 00000001 00 000013 000a 0028 00000000 00000000"
+_INNER = "020000000002 020000000001 88b5"  # the Ethernet header in a tunnel
+
+UDP = Datagrams("udp", packets.UDP, udp(9))
 MULTICAST = (
-    Multicast("vrrp", "224.0.0.18", 112, ttl=255, joined=False),
-    Multicast("ospf", "224.0.0.5", 89, ttl=1, joined=False),
-    Multicast("vrrp, IPv6", "ff02::12", 112, ttl=255),
-    Multicast("ospf, IPv6", "ff02::5", 89, ttl=1),
-    Multicast("joined group", "233.252.0.1", packets.UDP, ttl=8),  # a range for documentation
+    Multicast("vrrp", "224.0.0.18", packets.VRRP, _after(VRRP2, 10), ttl=255, joined=False),
+    Multicast("ospf", "224.0.0.5", packets.OSPF, _after(OSPF2), ttl=1, joined=False),
+    Multicast("vrrp, IPv6", "ff02::12", packets.VRRP, _after(VRRP3, 10), ttl=255),
+    Multicast("ospf, IPv6", "ff02::5", packets.OSPF, _after(OSPF3), ttl=1),
+    # The group is in a range for documentation.
+    Multicast("joined group", "233.252.0.1", packets.UDP, _after("138c 138c 0000 0000"), ttl=8),
 )
 TUNNELS = (
     Datagrams("gre", 47, _after("0000 88b5")),
@@ -200,8 +209,8 @@ TUNNELS = (
     Datagrams("6in4", 41, _after("60000000 0040 fd 40" + ("20010db8" + "00" * 11 + "01") * 2)),
     Datagrams("l2tp", 115, _after("00000001")),
     Datagrams("sctp", _SCTP, _sctp_init),
-    Datagrams("vxlan", packets.UDP, udp(4789)),
-    Datagrams("geneve", packets.UDP, udp(6081)),
+    Datagrams("vxlan", packets.UDP, udp(4789, "08000000 00000100" + _INNER)),
+    Datagrams("geneve", packets.UDP, udp(6081, "0000 6558 00000100" + _INNER)),
     Datagrams("gre, IPv6", 47, _after("0000 88b5"), version=6),
     Datagrams("esp, IPv6", 50, _after("00001000 00000001"), version=6),
     Datagrams("dscp", packets.UDP, udp(5060), dscp=46),

@@ -1,9 +1,10 @@
 """Frames that are built here and sent raw. Each must arrive once, byte for byte."""
 
 import functools
+import hashlib
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Nic
@@ -26,12 +27,11 @@ _BURST = 100  # well below a virtio NIC's ring of 256, so that no queue overflow
 
 
 def inject(nic: Nic, frames: Sequence[bytes], peer: Nic | None = None) -> None:
-    """Send frames that all have one length. peer: a NIC of the test's, which may be sent any."""
+    """Send frames, in one command. peer: a NIC of the test's, which may be sent any."""
     if not all(_is_harmless(packets.parse(0, frame), nic, peer) for frame in frames):
         nic.port.require_own_network("send frames that switches, routers or hosts act on")
-    guest, file = nic.guest, nic.guest.path("frames")
-    send = tools.command(guest, "inject", nic=nic.name, size=len(frames[0]), file=file)
-    guest.shell.run(f"cat >{file}; exec {send}", 30, stdin=b"".join(frames))
+    script = tools.inject_script(nic.guest, nic.name, [len(frame) for frame in frames])
+    nic.guest.shell.run(script, 30 + len(frames) / 5, stdin=b"".join(frames))
 
 
 def _is_harmless(packet: Packet, nic: Nic, peer: Nic | None) -> bool:
@@ -58,9 +58,12 @@ class Stamps:
     def payload(self, number: int, size: int) -> bytes:
         return ((self.nonce + number.to_bytes(2, "big")) * size)[:size]
 
+    def number(self, packet: Packet) -> int | None:
+        found = self._pattern.findall(packet.frame)
+        return int.from_bytes(max(set(found), key=found.count), "big") if found else None
+
     def identify(self, packet: Packet) -> Identity | None:
-        numbers = self._pattern.findall(packet.frame)
-        return Identity(max(set(numbers), key=numbers.count)) if numbers else None
+        return None if (number := self.number(packet)) is None else Identity(number)
 
 
 class RawProbe(Probe):
@@ -77,7 +80,7 @@ class RawProbe(Probe):
         return f"{self.packets} frames intact"
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
-        """All of one length, and each with a payload from the stamps."""
+        """Each with a payload from the stamps, numbered by its place in the list."""
         raise NotImplementedError
 
     def as_received(self, frame: bytes) -> bytes:
@@ -90,6 +93,10 @@ class RawProbe(Probe):
         """How many of the frames arrived, what arrived altered, and how many arrived again."""
         wanted, got = set(map(self.as_received, frames)), {packet.frame for packet in heard}
         return len(wanted & got), sorted(got - wanted), len(heard) - len(got)
+
+    def names(self, flow: Flow, numbers: Set[int]) -> str:
+        """What the frames with these numbers are, if they are not all alike."""
+        return ""
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         stamps = Stamps()
@@ -106,7 +113,14 @@ class RawProbe(Probe):
 
             text = self.want(flow) if received == len(frames) else f"{received} frames intact"
             text += f", {duplicates} duplicated" if duplicates else ""
-            text += f", {len(altered)} altered, as in {altered[0][:18].hex()}" if altered else ""
+            if altered:
+                which = self.names(flow, _numbers(stamps, (packets.parse(0, f) for f in altered)))
+                text += f", {len(altered)} altered"
+                text += f": {which}" if which else f", as in {altered[0][:18].hex()}"
+            lost = {n for each in heard for n in set(range(sent)) - _numbers(stamps, each)}
+            if which := self.names(flow, lost):
+                text += f", lost: {which}"
+                text += f", {len(frames) - sent} not sent" if sent < len(frames) else ""
             yield Seen(
                 self.outcome(
                     wrong=bool(altered or duplicates),
@@ -120,6 +134,10 @@ class RawProbe(Probe):
                 lost=len(frames) - received,
                 identify=identify,
             )
+
+
+def _numbers(stamps: Stamps, heard: Iterable[Packet]) -> set[int]:
+    return {number for packet in heard if (number := stamps.number(packet)) is not None}
 
 
 @dataclass
@@ -153,6 +171,43 @@ class Frames(RawProbe):
         payload = frame[14 if self.sent_tag is None else 18 :]
         macs = frame[:6].hex(), frame[6:12].hex()
         return packets.ethernet(*macs, packets.EXPERIMENTAL, self.seen_tag) + payload
+
+
+class FromMany(RawProbe):
+    """A frame from each of `count` MACs behind the sender. `first` is the first one's number."""
+
+    name = "from many MACs"
+
+    def __init__(self, first: int, count: int) -> None:
+        if first < 0 or count < 1 or first + count > 2**16:
+            raise ValueError(f"{count} MACs from number {first}: the numbers are 0 to 65535")
+        self.first, self.packets = first, count
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        flow.sender.port.require_own_network("use MACs that Neutron did not give it")
+        return [
+            packets.ethernet(*self._macs(flow, self.first + n), packets.EXPERIMENTAL)
+            + stamps.payload(n, 64)
+            for n in range(self.packets)
+        ]
+
+    def _macs(self, flow: Flow, number: int) -> tuple[str, str]:
+        """The destination and the source."""
+        return flow.receiver.mac, _mac_behind(flow.sender, number)
+
+
+class ToMany(FromMany):
+    """A frame to each of the MACs that `FromMany` uses when the receiver sends it."""
+
+    name = "to many MACs"
+
+    def _macs(self, flow: Flow, number: int) -> tuple[str, str]:
+        return _mac_behind(flow.receiver, number), flow.sender.mac
+
+
+def _mac_behind(nic: Nic, number: int) -> str:
+    port = hashlib.sha256(nic.port.id.encode()).digest()[:3]
+    return (b"\x06" + port + number.to_bytes(2, "big")).hex(":")  # locally administered
 
 
 UNICAST = Frames("unicast")

@@ -5,13 +5,16 @@ import struct
 from dataclasses import dataclass
 
 IPV4, ARP, IPV6, VLAN = 0x0800, 0x0806, 0x86DD, 0x8100
+SERVICE_VLAN = 0x88A8  # the outer tag of 802.1ad
 EXPERIMENTAL = 0x88B5  # the EtherType that IEEE 802 sets aside for local use
 EXPERIMENTAL_IP = 253  # the IP protocol that RFC 3692 does
 ICMP, TCP, UDP, FRAGMENT, ICMP6 = 1, 6, 17, 44, 58
+GRE, EIGRP, OSPF, PIM, VRRP = 47, 88, 89, 103, 112
+SHORTEST = 60  # bytes in a frame: a NIC may pad one that has fewer
 KINDS = {
     (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",
 }  # fmt: skip
-_CHECKSUM_AT = {ICMP: 2, ICMP6: 2, UDP: 6, TCP: 16}
+_CHECKSUM_AT = {ICMP: 2, ICMP6: 2, UDP: 6, TCP: 16, EIGRP: 2, OSPF: 12, PIM: 2, VRRP: 6}
 _NEIGHBOUR_SOLICITATION = b"\x87"
 
 
@@ -46,7 +49,9 @@ class Packet:
 
     @property
     def vlan(self) -> int | None:
-        return _number(self.frame[14:16]) & 0xFFF if self.ethertype == VLAN else None
+        """The outer tag's number."""
+        tagged = self.ethertype in (VLAN, SERVICE_VLAN)
+        return _number(self.frame[14:16]) & 0xFFF if tagged else None
 
     @property
     def source_port(self) -> int:
@@ -91,7 +96,7 @@ def parse(time: float, frame: bytes) -> Packet:
         if protocol == FRAGMENT:
             protocol, offset, more, body = body[0], _number(body[2:4]) & ~7, body[3] & 1, body[8:]
     else:
-        return Packet(time, frame, payload=ip[4:] if ethertype == VLAN else ip)
+        return Packet(time, frame, payload=ip[4:] if ethertype in (VLAN, SERVICE_VLAN) else ip)
     source, destination = (socket.inet_ntop(family, end) for end in ends)
     if offset or (more and protocol == UDP):
         kind, number, payload = "other", b"", body
@@ -127,12 +132,37 @@ def ipv4(
     dscp: int = 0,
     fragment: bytes = bytes(4),
     options: bytes = b"",
+    ecn: int = 0,
 ) -> bytes:
     """fragment: the header's identification, flags and offset."""
     size = 20 + len(options)
-    start = struct.pack("!BBH", 0x40 + size // 4, dscp << 2, size + len(body))
+    start = struct.pack("!BBH", 0x40 + size // 4, dscp << 2 | ecn, size + len(body))
     rest = struct.pack("!BBH", ttl, protocol, 0) + packed(source) + packed(destination)
     return with_checksum(start + fragment + rest + options, at=10) + body
+
+
+def finished(source: str, destination: str, protocol: int, body: bytes) -> bytes:
+    """An IP body whose checksum was zero, with that filled in, and for UDP its length too."""
+    if protocol not in _CHECKSUM_AT:
+        return body
+    if protocol == UDP:
+        body = body[:4] + struct.pack("!H", len(body)) + body[6:]
+    covers_ends = protocol in (TCP, UDP) or (":" in source and protocol != EIGRP)
+    ends = pseudo_header(source, destination, protocol, len(body)) if covers_ends else b""
+    body = with_checksum(body, _CHECKSUM_AT[protocol], ends)
+    if protocol == UDP and not any(body[6:8]):  # 0 would mean that it has none
+        return body[:6] + b"\xff\xff" + body[8:]
+    return body
+
+
+def group_mac(address: str) -> str | None:
+    """The MAC of a multicast or broadcast address."""
+    group = packed(address)
+    if ":" in address:
+        return f"33:33:{group[-4:].hex(':')}" if group[0] == 0xFF else None
+    if address == "255.255.255.255":
+        return "ff:ff:ff:ff:ff:ff"
+    return f"01:00:5e:{group[1] & 0x7F:02x}:{group[2:].hex(':')}" if group[0] >> 4 == 14 else None
 
 
 def pseudo_header(source: str, destination: str, protocol: int, size: int) -> bytes:

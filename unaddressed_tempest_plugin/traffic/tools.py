@@ -1,5 +1,7 @@
 """Each thing that a probe asks of a guest, as a command for each tool that can do it."""
 
+import itertools
+from collections.abc import Sequence
 from pathlib import Path
 
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
@@ -44,8 +46,8 @@ COMMANDS = {
         "python3": "{agent} send udp {version} {port} {address} <{file}",
     },
     "inject": {
-        "socat": "socat -u -b {size} STDIN INTERFACE:{nic} <{file}",
-        "python3": "{agent} inject {nic} {size} <{file}",
+        "socat": "socat -u -b {size} {source} INTERFACE:{nic} <{file}",
+        "python3": "{agent} inject {nic} {runs} <{file}",
     },
     "arping": {
         # Both ask each second, until an answer. Python is first, as two programs are named arping.
@@ -61,6 +63,21 @@ def can(guest: Guest, action: str) -> bool:
 
 def start(guest: Guest, action: str, /, **values: object) -> Job:
     return guest.spawn(command(guest, action, **values))
+
+
+def inject_script(guest: Guest, nic: str, sizes: Sequence[int]) -> str:
+    """A script that cuts its input into frames of these sizes, and sends them."""
+    runs = [(size, len(list(same))) for size, same in itertools.groupby(sizes)]
+    file, source = guest.path("frames"), "STDIN"
+    script = f"cat >{file}"
+    if len(runs) > 1 and guest.tool(*COMMANDS["inject"]) == "socat":
+        # socat sends a frame for each read, and a SOCK_SEQPACKET (5) keeps dd's writes apart.
+        cuts = "; ".join(f"dd bs={size} count={count}" for size, count in runs)
+        script += f"; echo 'exec 2>/dev/null; {cuts}' >{file}.sh"
+        source = f"EXEC:'sh -e '{file}.sh,socktype=5"
+    listed = " ".join(f"{size}x{count}" for size, count in runs)
+    send = command(guest, "inject", nic=nic, file=file, size=max(sizes), source=source, runs=listed)
+    return f"{script}; exec {send}"
 
 
 def command(guest: Guest, action: str, /, **values: object) -> str:

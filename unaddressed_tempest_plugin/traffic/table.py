@@ -1,0 +1,171 @@
+"""A probe that sends many kinds of frame at once, each given as a row of data.
+
+A row's body is hexadecimal, with these in braces:
+
+    stamp:N, zeros:N   so many bytes of the frame's stamp, which takes 10, or of zeros
+    mac, peer_mac      the sender's MAC and the receiver's
+    ip, peer_ip        their addresses, from `datagrams.address`
+    packet             a whole UDP packet from peer_ip that holds the stamp: 60 bytes in IPv4
+"""
+
+import dataclasses
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+from unaddressed_tempest_plugin.traffic import datagrams, packets
+from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
+
+COPIES = 2  # of each row, so that a stray loss differs from a row that is dropped
+ELSEWHERE = {4: "203.0.113.1", 6: "2001:db8:b::1"}
+
+
+@dataclass(frozen=True)
+class Link:
+    """A frame that is not IP."""
+
+    name: str
+    header: int | str  # an EtherType, or the LLC header of an 802.3 frame
+    body: str
+    to: str = ""  # by default the receiver's MAC
+    checksum_at: int | None = None
+
+    def frame(self, flow: Flow, stamp: bytes) -> bytes:
+        body = _fill(self.body, flow, 4, stamp)
+        if self.checksum_at is not None:
+            body = packets.with_checksum(body, self.checksum_at)
+        if isinstance(self.header, str):
+            body = bytes.fromhex(self.header) + body
+        kind = len(body) if isinstance(self.header, str) else self.header
+        header = packets.ethernet(self.to or flow.receiver.mac, flow.sender.mac, kind)
+        return (header + body).ljust(packets.SHORTEST, b"\0")
+
+
+@dataclass(frozen=True)
+class Ip:
+    """An IP packet. Its body has zeros for the checksum, and for UDP's length."""
+
+    name: str
+    protocol: int
+    body: str
+    version: int = 4
+    to: str = ""  # by default the receiver's address
+    source: str = ""  # by default the sender's
+    link_local: bool = False  # IPv6 to a group always is
+    ttl: int = 64
+    ecn: int = 0
+
+    def frame(self, flow: Flow, stamp: bytes) -> bytes:
+        to = self.to or datagrams.address(flow.receiver, self.version, self.link_local)
+        group = packets.group_mac(to)
+        own = datagrams.address(flow.sender, self.version, self.link_local or bool(group))
+        ends, mac = (self.source or own, to), group or flow.receiver.mac
+        body = packets.finished(*ends, self.protocol, _fill(self.body, flow, self.version, stamp))
+        return datagrams.ip_frame(
+            flow.sender, mac, ends, self.protocol, body, self.ttl, ecn=self.ecn
+        )
+
+
+def both(
+    name: str, protocol: int, body: str, groups: tuple[str, str] = ("", ""), **fields: Any
+) -> tuple[Ip, Ip]:
+    """The rows of a protocol that is the same in IPv4 and IPv6."""
+    row = Ip(name, protocol, body, to=groups[0], **fields)
+    return row, dataclasses.replace(row, name=f"{name} (IPv6)", version=6, to=groups[1])
+
+
+def udp(source: int, destination: int, payload: str) -> str:
+    return f"{source:04x} {destination:04x} 0000 0000 {payload}"
+
+
+def syn(
+    source: int, destination: int, data: str = "{stamp:32}", options: str = "", flags: int = 0
+) -> str:
+    """A TCP segment with SYN, since captures keep no others. A SYN may carry data."""
+    words, acknowledged = 5 + len(bytes.fromhex(options)) // 4, bool(flags & 0x10)
+    header = f"{source:04x} {destination:04x} 00000001 {acknowledged:08x} {words:x}0{flags | 2:02x}"
+    return f"{header} ffff 0000 0000 {options} {data}"
+
+
+class Table(RawProbe):
+    """Sends each row twice, and names the rows that were lost or altered."""
+
+    def __init__(self, name: str, *rows: Link | Ip) -> None:
+        self.name, self.rows, self.packets = name, rows, COPIES * len(rows)
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        return [
+            self.rows[n // COPIES].frame(flow, stamps.payload(n, 10)) for n in range(self.packets)
+        ]
+
+    def names(self, flow: Flow, numbers: Set[int]) -> str:
+        places = {number // COPIES for number in numbers}
+        return ", ".join(row.name for n, row in enumerate(self.rows) if n in places)
+
+
+class Sizes(RawProbe):
+    """Frames of many sizes, up to the flow's MTU. Two that are UDP follow two that are not IP."""
+
+    name = "sizes"
+    packets = 256 - packets.SHORTEST  # any MTU allows more
+    _SHOWN = 8  # ranges, in a message
+
+    def want(self, flow: Flow) -> str:
+        sizes = self.sizes(flow)
+        return f"{len(sizes)} frames of {sizes[0]} to {sizes[-1]} B intact"
+
+    def sizes(self, flow: Flow) -> Sequence[int]:
+        most = 14 + flow.mtu
+        sizes = {*range(packets.SHORTEST, 257), *range(257, 1515, 3), *range(1514, most, 251)}
+        return sorted(size for size in sizes.union(range(most - 7, most + 1)) if size <= most)
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        return [
+            self._row(size).frame(flow, stamps.payload(n, 10))
+            for n, size in enumerate(self.sizes(flow))
+        ]
+
+    def names(self, flow: Flow, numbers: Set[int]) -> str:
+        sizes = dict(enumerate(self.sizes(flow)))
+        known = sorted(numbers & sizes.keys())
+        firsts = [sizes[n] for n in known if n - 1 not in numbers]
+        lasts = [sizes[n] for n in known if n + 1 not in numbers or n + 1 not in sizes]
+        ranges = [
+            f"{first} B" if first == last else f"{first} to {last} B"
+            for first, last in zip(firsts, lasts, strict=True)
+        ]
+        return ", ".join(ranges[: self._SHOWN]) + (" and more" if ranges[self._SHOWN :] else "")
+
+    @staticmethod
+    def _row(size: int) -> Link | Ip:
+        if size & 2:  # so that each kind has odd sizes and even ones
+            return Link("", packets.EXPERIMENTAL, f"{{stamp:{size - 14}}}")
+        return Ip("", packets.UDP, udp(9, 9, f"{{stamp:{size - 42}}}"))
+
+
+@dataclass
+class _Repeated:
+    """Formats as so many bytes of its pattern."""
+
+    pattern: bytes
+
+    def __format__(self, size: str) -> str:
+        return (self.pattern * int(size))[: int(size)].hex()
+
+
+def _fill(body: str, flow: Flow, version: int, stamp: bytes) -> bytes:
+    own, peer = (datagrams.address(nic, version) for nic in (flow.sender, flow.receiver))
+    ends = peer, ELSEWHERE[version]
+    datagram = datagrams.udp(33434)(*ends, (stamp * 4)[:32])
+    packet = datagrams.ip_frame(flow.receiver, flow.sender.mac, ends, packets.UDP, datagram, 64)
+    filled = body.format(
+        stamp=_Repeated(stamp),
+        zeros=_Repeated(b"\0"),
+        mac=flow.sender.mac.replace(":", ""),
+        peer_mac=flow.receiver.mac.replace(":", ""),
+        ip=packets.packed(own).hex(),
+        peer_ip=packets.packed(peer).hex(),
+        packet=packet[14:].hex(),
+    )
+    return bytes.fromhex(filled)
