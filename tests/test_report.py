@@ -132,7 +132,7 @@ def test_failure_is_drawn_once_with_its_hop(capsys):
     drawn = [attributes["class"] for tag, attributes in elements() if tag == "g"]
     assert drawn == ["guest", "network", "guest", "network blamed", "guest"]
     assert "omitted: udp" in Path("page").read_text()
-    assert "gap <b>0.4 s" in Path("page").read_text()
+    assert "<th>gap</th><td><small></small><b>0.4 s" in Path("page").read_text()
     assert "  AssertionError: 1 of 2 probes wrong\n      Lost on net2" in capsys.readouterr().out
 
 

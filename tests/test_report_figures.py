@@ -52,7 +52,8 @@ def test_a_failed_tests_figures_are_beside_its_first_claim(name, claim, followin
     report(ran(name, "fail", Record(figures=seen, problem="too slow")))
     out, page = capsys.readouterr().out, Path("page").read_text()
     beside = out.partition(f"\n  {claim}")[2].partition(f"\n  {following}")[0]
-    assert "TCP: through the forwarder 2 Mbit/s, limited by the CPU of middle" in beside
+    said = "TCP through the forwarder 2 Mbit/s limited by the CPU of middle"
+    assert said in " ".join(beside.split())
     assert (out.count("2 Mbit/s"), out.count("control")) == (1, 0)
     assert "CPU of middle" in page.partition(f"<b>{claim}<")[2].partition(f"<b>{following}<")[0]
 

@@ -24,11 +24,15 @@ def change(percent: float | None) -> str:
     return "" if percent is None else f"{percent:+.1f}%" if percent else "0%"
 
 
+def beside_a_claim(figures: Mapping[str, str]) -> dict[str, str]:
+    """The measured ones, and what limited them."""
+    return {n: v for n, v in figures.items() if _MEASURED.fullmatch(v) or n.endswith(_LIMIT)}
+
+
 def by_subject(figures: Mapping[str, str]) -> dict[str, list[tuple[str, str]]]:
-    """What is shown beside a claim. "TCP, ratio" is the ratio of the subject TCP."""
+    """A figure named "TCP, ratio" is the detail "ratio" of the subject "TCP"."""
     subjects: dict[str, list[tuple[str, str]]] = {}
     for name, value in figures.items():
-        if _MEASURED.fullmatch(value) or name.endswith(_LIMIT):
-            subject, _, detail = name.partition(", ")
-            subjects.setdefault(subject, []).append((detail, value))
+        subject, _, detail = name.partition(", ")
+        subjects.setdefault(subject, []).append((detail, value))
     return subjects

@@ -52,7 +52,7 @@ class Result:
 
     @property
     def measured(self) -> dict[str, list[tuple[str, str]]]:
-        return figures.by_subject(self.record.figures)
+        return figures.by_subject(figures.beside_a_claim(self.record.figures))
 
     @property
     def main_claim(self) -> str:

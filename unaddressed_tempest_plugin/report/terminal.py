@@ -61,9 +61,12 @@ def _claims(report: Report) -> Iterator[str]:
 
 def _figures(result: Result, margin: str) -> Iterator[str]:
     yield f"{margin}{result.short_name} measured"
-    for subject, values in result.measured.items():
-        text = ", ".join(f"{detail} {value}".strip() for detail, value in values)
-        yield f"{margin}  {subject}: {text}"
+    subjects = result.measured
+    left = max(map(len, subjects))
+    middle = max(len(detail) for values in subjects.values() for detail, _ in values)
+    for subject, values in subjects.items():
+        for n, (detail, value) in enumerate(values):
+            yield f"{margin}  {'' if n else subject:{left}}  {detail:{middle}}  {value}"
 
 
 def _skips(report: Report) -> Iterator[str]:
