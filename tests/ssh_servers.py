@@ -35,11 +35,11 @@ def join(one, other):
 class Server(paramiko.ServerInterface):
     """Lets one key in. `stall` names the step from which it says nothing more."""
 
-    def __init__(self, key, stall=None, shell="exec sh", forwards=True):
+    def __init__(self, key, stall=None, shell="exec sh", forwards=True, at=(HOST, 0)):
         self.key, self.stall, self.shell, self.forwards = key, stall, shell, forwards
         self.host_key = paramiko.ECDSAKey.generate()
         self.stack, self.ended = contextlib.ExitStack(), threading.Event()
-        self.listener = self.stack.enter_context(socket.create_server((HOST, 0)))
+        self.listener = self.stack.enter_context(socket.create_server(at))
         self.port = self.listener.getsockname()[1]
         self.transports, self.channels, self.onward = [], [], {}
         self.reached, self.user = threading.Event(), None

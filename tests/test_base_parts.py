@@ -38,13 +38,15 @@ def test_only_the_expected_refusal_of_a_build_passes(expected, other):
 
 
 def test_evidence_that_cannot_be_read_hides_no_failure():
-    server = SimpleNamespace(name="one", console=mock.Mock(side_effect=OSError("down")))
+    server = SimpleNamespace(
+        name="one", private=False, console=mock.Mock(side_effect=OSError("down"))
+    )
     assert list(evidence.gather([server])) == [("one-console", "Could not be read: down")]
 
 
 def cloud_with_a_server(jump=None):
     image = SimpleNamespace(user="tiny")
-    server = SimpleNamespace(name="one", id="1", address="2001:db8::9", image=image)
+    server = SimpleNamespace(name="one", id="1", address="2001:db8::9", image=image, gateway=None)
     return mock.Mock(
         servers=[server], management=mock.Mock(key=Key("ecdsa")), settings=mock.Mock(jump_host=jump)
     )

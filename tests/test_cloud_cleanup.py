@@ -22,8 +22,11 @@ LOST_ANSWERS = [
 
 @pytest.fixture(autouse=True)
 def count_tries_instead_of_seconds(monkeypatch):
-    ticks = "unaddressed_tempest_plugin.waiting.ticks"
-    monkeypatch.setattr(ticks, lambda timeout, _: range(TRIES if timeout else 1))
+    for module in "waiting", "cloud.polling":
+        monkeypatch.setattr(
+            f"unaddressed_tempest_plugin.{module}.ticks",
+            lambda timeout, *_: range(TRIES if timeout else 1),
+        )
 
 
 @pytest.fixture

@@ -209,7 +209,7 @@ def test_an_error_ends_the_wait_for_the_other_guests(stub, cloud_with, monkeypat
         cancelled.append(cancel.wait(30))
 
     def address(port):
-        if port["id"] == "port-2" and waiting.wait(30):
+        if port["id"] == "port-1" and waiting.wait(30):
             raise KeyboardInterrupt
         return "203.0.113.9"
 

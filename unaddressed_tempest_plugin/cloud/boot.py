@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any
 
-from unaddressed_tempest_plugin.cloud import images
+from unaddressed_tempest_plugin import phases
+from unaddressed_tempest_plugin.cloud import images, trouble
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.nova import Nova
@@ -17,6 +18,8 @@ from unaddressed_tempest_plugin.cloud.server import Server, as_built
 from unaddressed_tempest_plugin.cloud.settings import Image
 from unaddressed_tempest_plugin.cloud.vm import Vm
 from unaddressed_tempest_plugin.guest import ssh, user_data
+from unaddressed_tempest_plugin.guest.jump import Gateway
+from unaddressed_tempest_plugin.guest.shell import Shell
 from unaddressed_tempest_plugin.guest.vm import CHANGE_THE_DEFAULT, GET_AN_IMAGE, Guest
 
 LOG = logging.getLogger(__name__)
@@ -26,15 +29,15 @@ class Boot:
     def __init__(self, nova: Nova, management: Callable[[], Management], vms: Sequence[Vm]) -> None:
         self._nova, self._settings, self._vms = nova, nova.settings, vms
         self._managed = [vm for vm in vms if not vm.private]
-        if self._managed:
-            self._management = management()
+        self._make_management = management
         self._ports: dict[str, Body] = {}  # each Vm's management port
-        self._addresses: dict[str, str] = {}
         self._cancel = threading.Event()
 
+    @functools.cached_property
+    def _management(self) -> Management:
+        return self._make_management()
+
     def run(self) -> list[Server]:
-        if self._managed and not self._settings.config_drive:  # keys come through the router
-            self._management.add_router()
         forwarder = self._settings.forwarder
         servers = self._boot_all(images.for_endpoints(self._nova.clients, self._settings))
         ours = [server for vm, server in zip(self._vms, servers, strict=True) if not vm.image]
@@ -45,30 +48,60 @@ class Boot:
         return servers
 
     def _boot_all(self, endpoint: Image) -> list[Server]:
+        def image(vm: Vm) -> Image:
+            return vm.image or (self._settings.forwarder if vm.capable else endpoint)
+
+        trouble.stop_if_met(map(image, self._managed))
+        phases.enter("booting")
+        if self._managed and not self._settings.config_drive:  # keys come through the router
+            self._management.add_router()
         placement = Placement(self._nova, self._vms)
         for vm in sorted(self._vms, key=lambda vm: bool(vm.apart_from)):  # those have to wait
-            image = vm.image or (self._settings.forwarder if vm.capable else endpoint)
-            placement.create(vm, functools.partial(self._create, vm, image))
+            placement.create(vm, functools.partial(self._create, vm, image(vm)))
         servers = [placement.servers[vm.name] for vm in self._vms]
         self._nova.servers.sort(key=lambda each: servers.index(each) if each in servers else -1)
-        for server in as_built(*servers):
+        for server in as_built(*(each for each in servers if not each.built)):
             server.settle("ACTIVE")
-        # The router and floating IPs are made only now, while the guests start. Made earlier, they
-        # would keep Neutron busy while the builds wait for it.
-        with futures.ThreadPoolExecutor() as pool:
+        if self._managed:
+            self._log_in_to_all([server for server in servers if not server.private])
+        return servers
+
+    def _log_in_to_all(self, servers: list[Server]) -> None:
+        """The router and floating IPs are made only now, while the guests start.
+
+        Made earlier, they would keep Neutron busy while the builds wait for it.
+        """
+        phases.enter("logging in")
+        logins: dict[Server, futures.Future[None]] = {}
+
+        def log_in(server: Server) -> None:
+            if server.gateway and server.gateway in logins:
+                logins[server.gateway].result()  # its failure is this one's too
+            self._log_in(server)
+
+        with futures.ThreadPoolExecutor(len(servers)) as pool:
             try:
-                logins = [
-                    pool.submit(self._log_in, server, self._give_address(server))
-                    for server in servers
-                    if not server.private
-                ]
-                futures.wait(logins)
+                # The last may become the others' gateway, since tests reboot and move the first.
+                for server in reversed(servers):
+                    self._management.give_address(server, self._ports[server.name])
+                    logins[server] = pool.submit(log_in, server)
+                futures.wait(logins.values())
             except BaseException:  # Ctrl-C too: leaving the pool waits for every login
                 self._cancel.set()
                 raise
-        for login in logins:
-            login.result()
-        return servers
+        ends = {server: login.exception() for server, login in logins.items()}
+        trouble.note(
+            [
+                (server.image, ends[server])
+                for vm, server in zip(self._managed, servers, strict=True)
+                # A failure may be that of the test's own user data, or of the gateway.
+                if not ends[server]
+                or (vm.user_data is None and not (server.gateway and ends.get(server.gateway)))
+            ],
+            len(servers),
+        )
+        for server in servers:
+            logins[server].result()
 
     def _create(self, vm: Vm, image: Image, **fields: Any) -> Server:
         nics, data = list(vm.ports), vm.user_data
@@ -86,26 +119,23 @@ class Boot:
         server.private = vm.private
         return server
 
-    def _give_address(self, server: Server) -> str:
-        if server.name not in self._addresses:
-            self._addresses[server.name] = self._management.address(self._ports[server.name])
-        server.address = self._addresses[server.name]
-        return server.address
-
-    def _log_in(self, server: Server, address: str) -> None:
-        settings, image = self._settings, server.image
-        connect = functools.partial(
-            ssh.connect,
-            server.name,
-            address,
-            image.user,
-            self._management.key,
-            settings.ssh_timeout,
-            jump=settings.jump_host,
-            cancel=self._cancel,
-        )
-        fix = GET_AN_IMAGE if image is settings.forwarder else CHANGE_THE_DEFAULT
-        server.guest = Guest(
-            server.name, lambda: user_data.lock_passwords(connect()), image.named, fix
-        )
+    def _log_in(self, server: Server) -> None:
+        image = server.image
+        fix = GET_AN_IMAGE if image is self._settings.forwarder else CHANGE_THE_DEFAULT
+        server.guest = Guest(server.name, lambda: self._connect(server), image.named, fix)
         server.guest.host = server.host
+
+    def _connect(self, server: Server) -> Shell:
+        """By the way that leads to it now, which changes when its gateway is deleted."""
+        via = server.gateway
+        shell = ssh.connect(
+            server.name,
+            str(server.address),
+            server.image.user,
+            self._management.key,
+            self._settings.ssh_timeout,
+            jump=self._settings.jump_host,
+            cancel=self._cancel,
+            gateway=Gateway(via.name, str(via.address), via.image.user) if via else None,
+        )
+        return user_data.lock_passwords(shell)

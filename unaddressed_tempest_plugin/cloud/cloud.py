@@ -5,7 +5,7 @@ from typing import Any
 
 import netaddr
 
-from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin import interrupts, phases
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.boot import Boot
@@ -15,6 +15,7 @@ from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import ExistingNetwork, Network
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.nova import Nova
+from unaddressed_tempest_plugin.cloud.router import Router
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.cloud.vm import Vm
@@ -35,6 +36,7 @@ class Cloud:
         self._cleanups = Cleanups(settings.build_timeout)
         self.neutron = Neutron(clients.networks_client, self._cleanups, settings.prefix)
         self.nova = Nova(clients, self.neutron, settings)
+        self.router = Router(self.neutron, settings)  # it is made at its first use
         self.control = Control(self.neutron, settings.ranges["net1"])
         self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
         self._admitted: set[netaddr.IPNetwork] = set()
@@ -52,6 +54,8 @@ class Cloud:
     @interrupts.held()
     def close(self) -> None:
         """Delete everything, going on past any error. All servers start to go at once."""
+        if self.servers:
+            phases.enter("deleting")
         self.disconnect()
         while self.servers:
             self._cleanups.add(self.servers.pop(0).start_deleting)
@@ -145,10 +149,13 @@ class Cloud:
         nics: ports, or entries of Nova's `networks`. With none, it gets no network.
         fields: more of Nova's request, such as key_name.
         """
+        phases.enter("booting")
         return self.nova.create(name, nics, image or self.settings.endpoint, **fields)
 
     def delete(self, *servers: Server) -> None:
         """Delete these now, with their management ports and floating IPs. Other ports stay."""
+        if servers:
+            phases.enter("deleting")
         self.nova.delete(*servers)
         if "management" in vars(self):
             self.management.release([id for each in self.servers for id in each.suspicion().held])
@@ -167,7 +174,7 @@ class Cloud:
 
     @functools.cached_property
     def management(self) -> Management:
-        return Management(self.nova, self.neutron, self.settings)
+        return Management(self.nova, self.neutron, self.router, self.settings)
 
     @functools.cached_property
     def _group(self) -> str:

@@ -10,6 +10,8 @@ from unaddressed_tempest_plugin import causes
 
 _BY_TEXT = {
     r"Quota exceeded|OverQuota|Maximum number of [\w ]+ exceeded|is over limit": causes.QUOTA,
+    r"Volume(Limit|Size)Exceed|exceeds allowed \S+ quota|exceeded for quota": causes.QUOTA,
+    r"fit in a volume of size|Volume is smaller than the minimum size": causes.IMAGE,
     r"Can not find requested image|Invalid (image|flavor)Ref|authorized for image": causes.IMAGE,
     r"(Image|Flavor) \S+ (could not be found|is not active|is unacceptable)": causes.IMAGE,
     r"Flavor's (disk|memory) is|flavors with zero disk": causes.IMAGE,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 # A variable for a caller whose tempest.conf is temporary: the flags that name the cloud instead.
@@ -47,8 +48,7 @@ def logins(cloud: Cloud) -> Iterator[str]:
         yield f"The SSH key could not be saved: {error}. Set XDG_STATE_HOME to a writable folder"
         return
     for server in reachable:
-        target = f"{server.image.user}@{server.address}"
-        yield f"{server.name}: {_ssh(key, target, cloud.settings.jump_host)}"
+        yield f"{server.name}: {_ssh(key, server, cloud.settings.jump_host)}"
 
 
 def cleanup_command(config_file: str | None) -> str:
@@ -62,11 +62,14 @@ def cleanup_command(config_file: str | None) -> str:
     )
 
 
-def _ssh(key: Path, target: str, jump: JumpHost | None) -> str:
-    options = list(_SSH_OPTIONS)
-    if jump:  # not -J, which cannot name the jump host's own key
+def _ssh(key: Path, server: Server, jump: JumpHost | None) -> str:
+    options, proxy = list(_SSH_OPTIONS), None
+    if server.gateway:
+        proxy = _ssh(key, server.gateway, jump)
+    elif jump:  # not -J, which cannot name the jump host's own key
         identity = ["-i", str(jump.key_file.absolute())] if jump.key_file else []
         proxy = shlex.join(["ssh", *identity, "-p", str(jump.port), "-l", jump.user, jump.host])
+    if proxy:
         options.append(f"ProxyCommand={proxy.replace('%', '%%')} -W '[%h]:%p'")
     flags = [word for option in options for word in ("-o", option)]
-    return shlex.join(["ssh", "-i", str(key), *flags, target])
+    return shlex.join(["ssh", "-i", str(key), *flags, f"{server.image.user}@{server.address}"])

@@ -1,23 +1,33 @@
 """How the test reaches its guests: a key, and an addressed port for each."""
 
+import logging
 from collections.abc import Collection
 
 import netaddr
+from tempest.lib import exceptions
 
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.cloud import errors
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.nova import Nova
+from unaddressed_tempest_plugin.cloud.router import Router
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest import ssh
+
+LOG = logging.getLogger(__name__)
 
 
 class Management:
     """A network of our own, so that dynamic and pre-provisioned accounts take one path."""
 
-    def __init__(self, nova: Nova, neutron: Neutron, settings: Settings) -> None:
-        self.neutron, self.settings = neutron, settings
-        self._released: set[str] = set()
-        self._unrouted: list[str] = []
+    def __init__(self, nova: Nova, neutron: Neutron, router: Router, settings: Settings) -> None:
+        self.neutron, self.settings, self._nova, self._router = neutron, settings, nova, router
+        self._unrouted: list[Body] = []  # our subnet, until it is on the router
+        self._ports: dict[Server, Body] = {}  # in the order in which they were given an address
+        self._addresses: dict[str, str] = {}  # by port id: those that are reached directly
+        self._refused = False  # whether Neutron has no further floating IP for us
         self.network = self._fixed_network() if settings.ssh_network else self._own_network()
 
         self.key = ssh.Key(settings.key_type)
@@ -33,9 +43,26 @@ class Management:
     def add_router(self) -> None:
         """Join our own network to the external one, unless that is done."""
         while self._unrouted:
-            gateway = {"network_id": self.settings.external_network}
-            router = self.neutron.create("router", "management", external_gateway_info=gateway)
-            self.neutron.add_router_interface(router["id"], subnet_id=self._unrouted.pop())
+            self._router.join(self.network, self._unrouted[-1])
+            self._unrouted.pop()
+
+    def give_address(self, server: Server, port: Body) -> None:
+        """Its own, or with no floating IP left, its fixed one behind the first guest with one."""
+        self._ports[server] = port
+        direct = (s for s, p in self._ports.items() if p["id"] in self._addresses)
+        gateway = next((each for each in direct if each in self._nova.servers), None)
+        if port["id"] not in self._addresses and not (gateway and self._refused):
+            try:
+                self._addresses[port["id"]] = self.address(port)
+            except exceptions.RestClientException as error:
+                if not (gateway and errors.cause_of(error) in (causes.QUOTA, causes.CAPACITY)):
+                    raise
+                LOG.warning("Further guests are reached through %s: %s", gateway.name, error)
+                self._refused = True
+        if port["id"] in self._addresses:
+            server.address, server.gateway = self._addresses[port["id"]], None
+        else:
+            server.address, server.gateway = self._fixed_address(port), gateway
 
     def address(self, port: Body) -> str:
         """Where to reach the guest that has this port."""
@@ -46,22 +73,38 @@ class Management:
                 source["subnet_id"] = self.settings.external_subnet
             made = self.neutron.create("floatingip", port_id=port["id"], **source)
             return str(made["floating_ip_address"])
-        for fixed in self.neutron.show("port", port["id"])["fixed_ips"]:
+        return self._fixed_address(port)
+
+    def release(self, held: Collection[str]) -> None:
+        """Give back each port but these, and its floating IP.
+
+        A guest whose gateway is gone gets another way in, and a new connection.
+        """
+        ours = [b for k, b in self.neutron.made if k == "port" and b["network_id"] == self.network]
+        routers = {port["id"] for port in self._router.ports.values()}
+        free = {port["id"] for port in ours} - {*held} - routers
+        for kind, body in reversed(self.neutron.made):
+            if body.get("port_id" if kind == "floatingip" else "id") in free:
+                self.neutron.delete(kind, body)
+        for id in free & self._addresses.keys():
+            del self._addresses[id]
+            self._refused = False
+        live = self._nova.servers
+        for server, port in list(self._ports.items()):
+            if server in live and server.gateway and server.gateway not in live:
+                self.give_address(server, port)
+                if hasattr(server, "guest"):
+                    server.guest.reconnect()
+
+    def _fixed_address(self, port: Body) -> str:
+        """On a routed network, a port has none until it is bound."""
+        for fixed in port["fixed_ips"] or self.neutron.show("port", port["id"])["fixed_ips"]:
             if netaddr.IPAddress(fixed["ip_address"]).version == self.version:
                 return str(fixed["ip_address"])
         raise ConfigError(
             f"[validation] network_for_ssh gave no IPv{self.version} address",
             "check it and ip_version_for_ssh",
         )
-
-    def release(self, held: Collection[str]) -> None:
-        """Give back each port but these, and its floating IP."""
-        ours = [b for k, b in self.neutron.made if k == "port" and b["network_id"] == self.network]
-        free = {port["id"] for port in ours} - {*held} - self._released
-        self._released |= free
-        for kind, body in reversed(self.neutron.made):
-            if body.get("port_id" if kind == "floatingip" else "id") in free:
-                self.neutron.delete(kind, body)
 
     def _ssh_group(self) -> str:
         group = self.neutron.closed_group("ssh")  # so that no rule of a template collides with ours
@@ -81,7 +124,7 @@ class Management:
         network = create("network", "management")["id"]
         cidr = str(self.settings.management)
         subnet = create("subnet", "management", network_id=network, cidr=cidr, ip_version=4)
-        self._unrouted.append(subnet["id"])
+        self._unrouted.append(subnet)
         return str(network)
 
     def _fixed_network(self) -> str:

@@ -21,6 +21,7 @@ class Neutron:
     def __init__(self, client: Any, cleanups: Cleanups, prefix: str) -> None:
         self.client, self.cleanups, self.prefix = client, cleanups, prefix
         self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
+        self._deleted: set[str] = set()
 
     @property
     def unaddressed(self) -> set[str]:
@@ -153,11 +154,14 @@ class Neutron:
     def delete(self, kind: str, *resources: Body) -> None:
         """One that is gone already is fine: a request that got no answer may have deleted it."""
         for resource in resources:
+            if (uri := f"{_uri(kind)}/{resource['id']}") in self._deleted:
+                continue
             try:
-                self._delete(kind, f"{_uri(kind)}/{resource['id']}")
+                self._delete(kind, uri)
             except exceptions.NotFound as error:
                 if not errors.is_gone(error):
                     raise
+            self._deleted.add(uri)
 
     def _delete(self, kind: str, uri: str) -> None:
         try:

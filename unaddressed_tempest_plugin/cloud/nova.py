@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, marks, redaction
+from unaddressed_tempest_plugin.cloud import api, marks, redaction, volumes
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.server import Server, Step, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
@@ -41,9 +41,14 @@ class Nova:
             about = None if steps else claims.ABOUT_BOOTING
             return Suspicion(self._neutron.unaddressed & ports, repeat, about, held=ports)
 
+        request = {**volumes.root_disk(self.clients, self.settings, image), **fields}
+
+        def wrap(body: Body) -> Server:
+            timeout, on_volume = self.settings.build_timeout, volumes.MAPPING in request
+            return Server(self.clients, name, body, image, timeout, suspicion, on_volume)
+
         with suspicion(()).on_failure():
-            body = self._post(name, networks, image, fields)
-        server = Server(self.clients, name, body, image, self.settings.build_timeout, suspicion)
+            server = wrap(self._post(name, networks, image, request, wrap))
         made.append(server)
         self.servers.append(server)
         self._cleanups.add(lambda: server.await_deletion(self._cleanups.timeout))
@@ -87,11 +92,17 @@ class Nova:
         self._cleanups.add(lambda: client.delete_server_group(made["id"]))
         return str(made["id"])
 
-    def _post(self, label: str, networks: list[dict[str, str]], image: Image, fields: Body) -> Body:
+    def _post(
+        self,
+        label: str,
+        networks: list[dict[str, str]],
+        image: Image,
+        fields: Body,
+        wrap: Callable[[Body], Server],
+    ) -> Body:
         client, name = self.clients.servers_client, self._neutron.name(label)
         request = {
             "name": name,
-            "imageRef": image.id,
             "flavorRef": image.flavor,
             "networks": networks or "none",
             "config_drive": self.settings.config_drive,
@@ -108,7 +119,7 @@ class Nova:
             return {**answer["server"], "request_id": request_id}
 
         def delete(body: Body) -> None:
-            stray = Server(self.clients, label, body, image, self.settings.build_timeout)
+            stray = wrap(body)
             stray.start_deleting()
             stray.await_deletion()
 

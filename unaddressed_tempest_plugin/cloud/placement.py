@@ -39,7 +39,9 @@ class Placement:
             self.servers[vm.name] = make(**fields, scheduler_hints={"group": vm.group})
             return None
         # Only once the other is built does the scheduler know where it is.
-        avoid = self.servers[vm.apart_from].wait("ACTIVE") if vm.apart_from else None
+        avoid = self.servers[vm.apart_from] if vm.apart_from else None
+        if avoid and not avoid.built:
+            avoid.wait("ACTIVE")
         if self._possible and (avoid or (vm.name in self._avoided and not self._by_filter)):
             before = list(self._nova.servers)
             try:
@@ -56,11 +58,11 @@ class Placement:
             self._nova.delete(*(each for each in self._nova.servers if each not in before))
         self.servers[vm.name] = make(**fields)
 
-    def _hints(self, vm: Vm, avoid: Body | None) -> Body:
+    def _hints(self, vm: Vm, avoid: Server | None) -> Body:
         if avoid and self._by_filter:
-            return {"different_host": [avoid["id"]]}
+            return {"different_host": [avoid.id]}
         if avoid and vm.apart_from:
-            self._groups[vm.name] = self._group_that_avoids(vm.apart_from, avoid["hostId"])
+            self._groups[vm.name] = self._group_that_avoids(vm.apart_from, avoid.host)
         else:
             self._groups[vm.name] = self._nova.new_group()
         return {"group": self._groups[vm.name]}

@@ -8,8 +8,8 @@ from typing import Any
 from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
-from unaddressed_tempest_plugin import interrupts, waiting
-from unaddressed_tempest_plugin.cloud import api
+from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin.cloud import api, polling, volumes
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.settings import Image
@@ -32,9 +32,12 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
 
     It lists the servers. Showing one would make Nova call Neutron, and so slow the build.
     """
-    pending, timeout = list(servers), servers[0].timeout
-    LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in servers])
-    for _ in waiting.ticks(timeout, 0.5):
+    yield from (server for server in servers if server.built)
+    if not (pending := [server for server in servers if not server.built]):
+        return
+    timeout = pending[0].timeout
+    LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in pending])
+    for _ in polling.ticks(timeout):
         listed = servers[0].servers.list_servers(status="BUILD")["servers"]
         building = {each["id"] for each in listed}
         yield from (server for server in pending if server.id not in building)
@@ -51,6 +54,8 @@ class Server:
 
     guest: Guest
     address: str | None = None
+    gateway: "Server | None" = None  # the guest through which that address is reached
+    built = False  # whether it was seen to leave BUILD
     private = False  # it runs the user's own image, which we never look into
     host = ""  # Nova's hostId, as of the last wait
     zone = ""  # its availability zone, likewise
@@ -63,7 +68,11 @@ class Server:
         image: Image,
         timeout: float,
         suspicion: Callable[[Sequence[Step]], Suspicion] = lambda _: Suspicion((), bool),
+        on_volume: bool = False,
     ) -> None:
+        self._clients, self.on_volume = clients, on_volume
+        self._volumes: set[str] = set()  # those that are to go with it
+        self._gone = False
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
         self.name, self.image, self.timeout = name, image, timeout
         self.id, self.request_id = created["id"], created.get("request_id")
@@ -100,7 +109,8 @@ class Server:
 
         what = f"{self} to be {' or '.join(statuses)}"
         with self.suspicion().on_failure():
-            _until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+            polling.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+        self.built = body["status"] != "BUILD"
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         if hasattr(self, "guest"):
             self.guest.host = self.host
@@ -144,7 +154,9 @@ class Server:
                 with contextlib.suppress(exceptions.NotFound):
                     self.interfaces.delete_interface(self.id, id)
                 what = f"port {id} to leave {self.name}'s os-interface"
-                _until(what, lambda: list(self.ports()), self.timeout, lambda ids: id not in ids)
+                polling.until(
+                    what, lambda: [*self.ports()], self.timeout, lambda ids: id not in ids
+                )
 
         repeat(unchanged)
 
@@ -164,25 +176,38 @@ class Server:
             self.guest.shell.close()
 
     def start_deleting(self) -> None:
+        if self._gone:
+            return
+        if self.on_volume:  # it may go before the next look, and nothing else names its volume
+            with contextlib.suppress(exceptions.TempestException, api.NoAnswer):
+                self._status()
         with contextlib.suppress(exceptions.NotFound):
             self.servers.delete_server(self.id)
 
     def await_deletion(self, timeout: float | None = None) -> None:
-        """Wait until Nova answers 404. If the server could be restored, force its deletion."""
+        """Wait until Nova answers 404, and its root volume is gone too.
+
+        If the server could be restored, force its deletion.
+        """
         what, timeout = f"{self} to go", self.timeout if timeout is None else timeout
-        with contextlib.suppress(exceptions.NotFound):
-            _until(what, lambda: self.show()["status"], timeout, "SOFT_DELETED".__eq__)
-            self.servers.force_delete_server(self.id)
-            _until(what, lambda: self.show()["status"], timeout, "DELETED".__eq__)
+        if not self._gone:
+            with contextlib.suppress(exceptions.NotFound):
+                polling.until(what, self._status, timeout, "SOFT_DELETED".__eq__)
+                self.servers.force_delete_server(self.id)
+                polling.until(what, self._status, timeout, "DELETED".__eq__)
+            self._gone = True
+        for id in sorted(self._volumes):
+            volumes.await_deletion(self._clients.volumes_client_latest, id, timeout)
+            self._volumes.remove(id)
+
+    def _status(self) -> str:
+        """Each look notes its volumes, since one that is still being built may get one late."""
+        with microversion("2.3") if self.on_volume else contextlib.nullcontext():
+            body = self.show()
+        if self.on_volume:
+            self._volumes |= volumes.going_with(body)
+        return str(body["status"])
 
 
 def _suspicion(port: Port, repeat: Callable[[Swap], object]) -> Suspicion:
     return Suspicion([] if port.address else [port.id], repeat)
-
-
-def _until(what: str, look: Callable[[], Any], *how: Any) -> None:
-    """As waiting.until, for what is Nova's to do. Its time-out disproves nothing by itself."""
-    try:
-        waiting.until(what, look, *how)
-    except waiting.Timeout as error:
-        raise ServerError(str(error)) from None

@@ -42,3 +42,5 @@ class Settings:
     port_fields: dict[str, Any] = field(default_factory=dict)  # binding:vnic_type, binding:profile
     ssh_security_group: bool = True  # whether management ports get a group that admits SSH
     different_host_filter: bool = True  # whether Nova has it; if not, use anti-affinity
+    volumes: bool = False  # whether a server whose flavor has no disk can boot from a volume
+    volume_size: int = 1  # the least size of such a volume, in GiB

@@ -11,12 +11,16 @@ from typing import Protocol, TypeVar
 import paramiko
 
 from unaddressed_tempest_plugin.guest import jump as jumping
-from unaddressed_tempest_plugin.guest.jump import JumpHost, JumpHostError
+from unaddressed_tempest_plugin.guest.jump import Gateway, GatewayError, JumpHost, JumpHostError
 
 SSH_PORT = 22
 ERRORS = OSError, EOFError, paramiko.SSHException
 KEEPALIVE_TIMEOUT = 10.0
 _NO_BANNER = "TCP connects, but no SSH banner came"
+_FORBIDDEN = (  # the second is from a Dropbear that was built with no forwarding
+    paramiko.common.OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED,
+    paramiko.common.OPEN_FAILED_UNKNOWN_CHANNEL_TYPE,
+)
 _GREETING = b"the root shell is ready\n"
 
 
@@ -34,14 +38,15 @@ _Part = TypeVar("_Part", bound=_Closable)
 class Connection:
     """The input and output of a root shell, once `open` has returned."""
 
-    def __init__(self, jump: JumpHost | None) -> None:
-        self.jump = jump
+    def __init__(self, jump: JumpHost | None, gateway: Gateway | None = None) -> None:
+        self.jump, self.gateway = jump, gateway
         self._step = "no attempt was made"  # what it means if the current step fails
         self._transport: paramiko.Transport
         self.closed = False
         self.refused = False  # whether the last attempt reached an SSH server that refused the key
         self._parts: list[_Closable] = []
         self._jump_transport: paramiko.Transport | None = None
+        self._gateway_transport: paramiko.Transport | None = None
         self._timeout = 60.0
 
     def within(
@@ -80,7 +85,7 @@ class Connection:
     def open(self, address: str, user: str, key: paramiko.PKey) -> None:
         """Log in to the guest and start the shell. After a failure it may be called again."""
         self.refused = False
-        link = self._reach(address)
+        link = self._pass(self.gateway, address, key) if self.gateway else self._reach(address)
         self._transport = self._own(paramiko.Transport(link))
         try:
             self._log_in(user, key)
@@ -153,17 +158,47 @@ class Connection:
             return self._tcp(address, SSH_PORT, timeout=1)
         transport = self.open_jump_host()
         self._step = f"the jump host got no TCP answer on port {SSH_PORT}"
+        forbidden = JumpHostError(
+            f"the jump host {self.jump} does not allow TCP forwarding to {address}: "
+            "see AllowTcpForwarding and PermitOpen in its sshd_config"
+        )
+        return self._forward(transport, address, forbidden)
+
+    def _pass(self, gateway: Gateway, address: str, key: paramiko.PKey) -> paramiko.Channel:
+        """Through a login of its own, which the gateway's shell does not share."""
+        if not (self._gateway_transport and self._gateway_transport.is_active()):
+            try:
+                link = self._reach(gateway.address)
+            finally:
+                self._step = f"on the way to {gateway}: {self._step}"
+            self._step = f"{gateway} did not finish the SSH login"
+            transport = self._own(paramiko.Transport(link))
+            try:
+                transport.start_client()
+                transport.auth_publickey(gateway.user, key)
+            except ERRORS:
+                for part in transport, link:
+                    part.close()
+                raise
+            self._gateway_transport = transport
+        self._step = f"{gateway} got no TCP answer on port {SSH_PORT}"
+        forbidden = GatewayError(
+            f"it has no floating IP, and the SSH server of {gateway} does not allow TCP "
+            "forwarding: use an image that allows it, or get a floating IP for each guest"
+        )
+        return self._forward(self._gateway_transport, address, forbidden)
+
+    def _forward(
+        self, transport: paramiko.Transport, address: str, forbidden: Exception
+    ) -> paramiko.Channel:
         try:
             return transport.open_channel("direct-tcpip", (address, SSH_PORT), ("", 0), timeout=10)
         except paramiko.ChannelException as error:
-            if error.code == paramiko.common.OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
-                raise JumpHostError(
-                    f"the jump host {self.jump} does not allow TCP forwarding to {address}: "
-                    "see AllowTcpForwarding and PermitOpen in its sshd_config"
-                ) from None
+            if error.code in _FORBIDDEN:
+                raise forbidden from None
             raise
         except paramiko.SSHException:
-            self.close()  # or the jump host goes on trying, and fills the guest's login slots
+            self.close()  # or the server goes on trying, and fills the guest's login slots
             raise
 
     def _log_in(self, user: str, key: paramiko.PKey) -> None:

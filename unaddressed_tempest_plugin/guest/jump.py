@@ -36,6 +36,24 @@ class JumpHostError(causes.Stopped):
     cause = causes.MANAGEMENT
 
 
+@dataclass(frozen=True)
+class Gateway:
+    """A guest through which the others are reached. It takes the same key as they do."""
+
+    name: str
+    address: str
+    user: str
+
+    def __str__(self) -> str:
+        return f"the guest {self.name} at {self.address}"
+
+
+class GatewayError(causes.Stopped):
+    """The gateway forwards nothing, and trying again will not help."""
+
+    cause = causes.MANAGEMENT
+
+
 def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> paramiko.Transport:
     """Log the client in over this TCP connection. The host's key must be in known_hosts."""
     host = jump.host.lower()  # as OpenSSH writes it in known_hosts

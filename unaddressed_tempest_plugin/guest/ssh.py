@@ -10,12 +10,24 @@ from pathlib import Path
 import paramiko
 
 from unaddressed_tempest_plugin.guest.connection import ERRORS, Connection, NoRootShell
-from unaddressed_tempest_plugin.guest.jump import JumpHost, JumpHostError
+from unaddressed_tempest_plugin.guest.jump import Gateway, GatewayError, JumpHost, JumpHostError
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError, Shell
 
 LOG = logging.getLogger(__name__)
 ATTEMPT_TIMEOUT = 60.0  # after this long, a new connection has a better chance than a stalled one
 REFUSAL_TIMEOUT = 55.0  # a guest whose SSH server starts before its key is in place needs some time
+
+
+class Refused(ManagementError):
+    """The guest steadily refuses the key, or the jump host cannot be used."""
+
+
+class NoSudo(GuestError):
+    """The login works, but gives no root shell."""
+
+
+class TimedOut(ManagementError):
+    """No login worked in the time allowed."""
 
 
 class Key:
@@ -53,6 +65,7 @@ def connect(
     timeout: float,
     jump: JumpHost | None = None,
     cancel: threading.Event | None = None,
+    gateway: Gateway | None = None,
 ) -> Shell:
     """A root shell in a guest that may still be booting.
 
@@ -60,30 +73,34 @@ def connect(
     timeout: for all attempts together, in seconds.
     jump: the SSH server to go through, if any.
     cancel: another thread sets it to end the wait at once, with a ManagementError.
+    gateway: the guest to go through, after the jump host.
     """
     cancel, began = cancel or threading.Event(), time.monotonic()
     deadline = began + timeout
-    target = f"{user} at {address}" + (f" through {jump}" if jump else "")
-    connection, seen, blamed = Connection(jump), "", GuestError
+    way = " and ".join(str(hop) for hop in (jump, gateway) if hop)
+    target = f"{user} at {address}" + (f" through {way}" if way else "")
+    connection, seen, blamed = Connection(jump, gateway), "", GuestError
     not_refused = began
     try:
         while not cancel.is_set():
             if connection.closed:
-                connection = Connection(jump)
+                connection = Connection(jump, gateway)
             seconds = max(1, min(deadline - time.monotonic(), ATTEMPT_TIMEOUT))
             try:
                 log_in = functools.partial(connection.open, address, user, key.private)
                 connection.within(seconds, log_in, cancel)
             except JumpHostError as error:
+                raise Refused(name, str(error)) from None
+            except GatewayError as error:
                 raise ManagementError(name, str(error)) from None
             except ERRORS as error:
                 if isinstance(error, NoRootShell) and "sudo" in str(error):
-                    raise GuestError(name, f"{user} needs sudo with no password: {error}") from None
+                    raise NoSudo(name, f"{user} needs sudo with no password: {error}") from None
                 # An attempt that the deadline cut short says less than the one before it.
                 cut_short = connection.closed and time.monotonic() >= deadline
                 if not (seen and cut_short) and seen != connection.explain(error):
                     seen = connection.explain(error)
-                    blamed = GuestError if isinstance(error, NoRootShell) else ManagementError
+                    blamed = GuestError if isinstance(error, NoRootShell) else TimedOut
                     LOG.info("%s: no SSH yet as %s: %s", name, target, seen)
             else:
                 LOG.info("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
@@ -91,7 +108,7 @@ def connect(
             if not connection.refused:
                 not_refused = time.monotonic()
             elif time.monotonic() - not_refused >= REFUSAL_TIMEOUT:
-                raise blamed(name, f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}")
+                raise Refused(name, f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}")
             if time.monotonic() >= deadline:
                 raise blamed(name, f"no SSH as {target} within {timeout:g} s: {seen}")
             cancel.wait(0.3)

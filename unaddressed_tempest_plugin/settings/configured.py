@@ -99,6 +99,8 @@ def settings() -> Settings:
         port_fields=_port_fields(),
         ssh_security_group=validation.security_group,
         different_host_filter="all" in filters or "DifferentHostFilter" in filters,
+        volumes=CONF.service_available.cinder,
+        volume_size=CONF.volume.volume_size,
     )
 
 
