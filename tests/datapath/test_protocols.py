@@ -2,6 +2,7 @@
 
 import unittest
 
+import netns
 import pytest
 from scenes import failure
 
@@ -28,8 +29,10 @@ def one_hop(world):
     return Flow((line.first, line.left))
 
 
-@pytest.mark.parametrize("tools, mtu", [("tiny", 1400), ("python", 1400), ("tiny", 9000)])
-def test_all_arrive(make_world, traffic, tools, mtu):
+@pytest.mark.parametrize("tools, mtu", [("tiny", 1400), ("python", 1400), ("busybox", 9000)])
+def test_all_arrive(make_world, monkeypatch, traffic, tools, mtu):
+    applets = [f"busybox:{t}" if t in ("sh", "dd") else t for t in netns.TOOLSETS["tiny"]]
+    monkeypatch.setitem(netns.TOOLSETS, "busybox", applets)
     world = make_world(tools, tools)
     world.mtus = {"net1": mtu, "net2": mtu}
     bridge = Bridge(world.line([None] * 4))

@@ -113,7 +113,7 @@ ROUTING = Table(
     Ip("unicast OSPF (IPv6)", OSPF, datagrams.OSPF3 + "{stamp:64}", 6, link_local=True, ttl=1),
 )
 
-_BFD = "20 44 03 2b 00000001 00000000 000f4240 000f4240 00000000 0113 01 {stamp:16}"
+_BFD = "20 44 03 30 00000001 00000000 000f4240 000f4240 00000000 0218 0100 00000001 {stamp:16}"
 _HSRP_DIGEST = "041c 0100 0000 c0000201 00000001 {stamp:16}"
 _HSRP = f"00 00 04 03 0a 01 01 00 {{zeros:8}} c0000202 {_HSRP_DIGEST}"
 _HSRP2 = f"0128 02 00 04 06 0001 {{mac}} 00000001 00000bb8 00002710 {_FAR6} {_HSRP_DIGEST}"
@@ -168,7 +168,7 @@ LINK_CONTROL = Table(
     Link("LLDP", 0x88CC, _LLDP, "01:80:c2:00:00:0e"),
     Link("LACP", 0x8809, _LACP, "01:80:c2:00:00:02"),
     Link("STP", "424203", _BPDU, "01:80:c2:00:00:00"),
-    Link("EAPOL", 0x888E, "0200 0025 0201 0025 01 {stamp:32}", "01:80:c2:00:00:03"),
+    Link("EAPOL", 0x888E, "0200 002d 0201 002d 01 {stamp:40}", "01:80:c2:00:00:03"),
     Link("CDP", "aaaa03 00000c 2000", "0201 0000 0001 0024 {stamp:32}", "01:00:0c:cc:cc:cc", 2),
     Link("PVST+", "aaaa03 00000c 010b", _BPDU + " 00 0000 0002 0001", "01:00:0c:cc:cc:cd"),
 )
