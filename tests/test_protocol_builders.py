@@ -14,9 +14,42 @@ from scapy.packet import Packet, Padding
 from unaddressed_tempest_plugin.traffic import datagrams, frames, packets, protocols
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
-for module in ["dhcp", "dhcp6", "dns", "eap", "hsrp", "ipsec", "l2tp", "ppp", "pptp", "radius", "rip", "sctp", "vrrp", "vxlan"]:
+for module in [
+    "dhcp",
+    "dhcp6",
+    "dns",
+    "eap",
+    "hsrp",
+    "ipsec",
+    "l2tp",
+    "ppp",
+    "pptp",
+    "radius",
+    "rip",
+    "sctp",
+    "vrrp",
+    "vxlan",
+]:
     importlib.import_module(f"scapy.layers.{module}")
-for module in ["bfd", "bgp", "cdp", "eigrp", "geneve", "ikev2", "isis", "lacp", "ldp", "lldp", "macsec", "mpls", "nsh", "ospf", "pim", "ripng", "wireguard"]:
+for module in [
+    "bfd",
+    "bgp",
+    "cdp",
+    "eigrp",
+    "geneve",
+    "ikev2",
+    "isis",
+    "lacp",
+    "ldp",
+    "lldp",
+    "macsec",
+    "mpls",
+    "nsh",
+    "ospf",
+    "pim",
+    "ripng",
+    "wireguard",
+]:
     importlib.import_module(f"scapy.contrib.{module}")
 
 # How each row's layers end. Raw is data, or a protocol that scapy lacks.
