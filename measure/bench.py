@@ -19,12 +19,17 @@ from unaddressed_tempest_plugin.report import stream
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
 TARGETS = (
-    ("core: seconds", "basic ops: seconds", 1.8),
-    ("NAT: seconds", "floor: seconds", 1.25),
-    ("all: seconds", "basic ops: seconds", 14),
+    ("core: seconds", "basic ops: seconds", 1.5),
+    ("NAT: seconds", "floor: seconds", 1.2),
+    ("all: seconds", "basic ops: seconds", 16),
     ("10000 pairs: seconds", "1000 pairs: seconds", 10),
 )
-MEMORY_TARGET = 200
+LIMITS = {
+    "core: servers booted": 3,
+    "all: servers booted": 34,
+    "all: API calls": 1500,
+    "all: MB a worker": 150,
+}
 Figures = dict[str, float]
 
 
@@ -119,7 +124,7 @@ def main(rounds: int = 3) -> int:
     for name, values in samples.items():
         print(f"{name:40}{medians[name]:8.1f}   ({min(values):.1f} to {max(values):.1f})")
     checks = [(f"{a} / {b}", medians[a] / medians[b], limit) for a, b, limit in TARGETS]
-    checks.append(("all: MB a worker", max(samples["all: MB a worker"]), MEMORY_TARGET))
+    checks += [(name, max(samples[name]), limit) for name, limit in LIMITS.items()]
     for name, value, limit in checks:
         print(f"{name:48}{value:7.2f}, at most {limit}: {'met' if value <= limit else 'MISSED'}")
     return any(value > limit for _, value, limit in checks)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from measure.harness import NAT
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import causes
 
-FRAMES = r"FramesTest\."
+FRAMES = "test_non_ip_frames_through"
+SIZES, PROTOCOLS = "test_frame_sizes_tcp_options_and_ecn", "test_an_appliances_own_protocols"
 BYSTANDER = "test_a_bystander_hears_broadcasts_and_no_unicast"
 STOCK_NIC = "a NIC that takes router advertisements"
 ONE_HOST, OVS = Shape(), Shape("ovs", hosts=2)  # each shape of lab costs a start and a control
@@ -28,7 +29,7 @@ class Catch:
     ssh_timeout: int = 120
     build_timeout: int = 180
     cause: str = ""  # with no claims, what the report must say stopped it
-    listed_defects: bool = True  # False where a known defect would excuse the fault
+    options: dict[str, str] = field(default_factory=dict)  # in [unaddressed]
 
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
         said = bool(messages) and all(re.search(self.message, each) for each in messages)
@@ -75,6 +76,17 @@ CATCHES = {
     "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
     "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
+    "drop-mpls": in_turn("(?is)Lost on net2.*mpls", "net2", FRAMES),
+    "lp-2006949": in_turn("(?s)Lost on wire.*router advertisement", "wire", PROTOCOLS),
+    "crowbar-676": in_turn("(?is)Lost on wire.*dhcp offer", "wire", PROTOCOLS),
+    "crowbar-1959": in_turn("(?is)Lost on wire.*lldp", "wire", "test_link_control_protocols"),
+    "drop-syn-ack": in_turn(
+        "(?is)Lost on wire.*syn-ack", "wire", "test_replies_arrive_without_their_requests"
+    ),
+    "drop-some-sizes": in_turn("(?s)Lost on net1.*61", "net1", SIZES),
+    "clear-ecn": in_turn("Altered on net1", "net1", SIZES),
+    "drop-into-standby": in_turn("Lost on wire", "net2 wire", "test_a_service_chain"),
+    "drop-unaddressed": in_turn("Lost on net1", "net1", "test_one_nic_turns_traffic_back"),
     "bz-2242830": in_turn("(?s)Lost on net1, between first's.*MAC moved", "net1", "test_failover"),
     "lp-2162126": in_turn(
         wrong("Lost on net1", "gratuitous ARP"), "net1", "test_failover_with_port_security_on"
@@ -98,6 +110,12 @@ CATCHES = {
         "net1 net2",
         "P5 A5",
     ),
+    "lp-1952653": Catch("test_lone_replies_pass", "(?s)Lost on wire.*stateless", "wire", "A9"),
+    "lp-1867119": Catch("test_a_wide_pair", "Not blocked.*outside the group", "", "A10", OVS),
+    "lp-1775797": Catch("test_many_source_macs", "Stray copies on net1", "net1", "A10", OVS),
+    "ovs-362": Catch("test_tags_survive", "Lost on transparent", "transparent", "N4"),
+    "lp-2065707": Catch("test_a_trunk_is_added", "(?s)in use.*failed too", cause=causes.REQUEST),
+    "lp-2017868": Catch("test_speed", "Too slow: TCP", "", "A11", options={"min_throughput": "5"}),
     "no-routed-arp": Catch("test_traffic_comes_by_way", "Lost on net0 / net1", "net0 / net1", "A6"),
     "lp-1939723": Catch("MaintenanceTest", "(?s)Lost on net2.*after: maintenance", "net2", "A7"),
     "second-host": Catch("EveryHostTest", "The forwarder fails on host2[.]", "net2", "N1 N7", OVS),
@@ -112,7 +130,7 @@ CATCHES = {
     ),
     "port-gets-address": Catch(PORT, "fixed IP", "", "N2"),
     "routed-bulk-immediate": Catch(
-        r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2", listed_defects=False
+        r"RoutedNetworkTest\.test_bulk", "immediate", "", "N2", options={"known_defects": ""}
     ),
     "omit-connectivity": Catch("test_connectivity", "None not in", "", "B1"),
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
@@ -148,9 +166,9 @@ CATCHES = {
     "policy-403": Catch(PORT, "disallowed by policy", cause=causes.POLICY),
     "neutron-refuses-port": Catch(PORT, "With unaddressed ones it failed again", "", "N2"),
     "no-host-unaddressed": Catch(NAT, "(?s)No valid host.*addressed ports, worked", "", "N3"),
-    "first-fails": Catch(NAT, "server first .* went to ERROR", cause=causes.BUILD),
-    "first-is-slow": Catch(
-        NAT, "server first .* to leave BUILD", build_timeout=30, cause=causes.BUILD
+    "third-fails": Catch(NAT, "server third .* went to ERROR", cause=causes.BUILD),
+    "third-is-slow": Catch(
+        NAT, "server third .* to leave BUILD", build_timeout=30, cause=causes.BUILD
     ),
     "middle-fails-once": Catch(NAT, "(?s)number of retries.*a passing one", cause=causes.BUILD),
     "disk-full": Catch(ALONE, "(?s)No space left.*failed too", cause=causes.CAPACITY),

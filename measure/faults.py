@@ -63,7 +63,7 @@ def _options(lab: Lab, catch: Catch) -> list[str]:
         lab,
         validation={"ping_timeout": 10, "ssh_timeout": catch.ssh_timeout},
         compute={"build_timeout": catch.build_timeout},
-        unaddressed={} if catch.listed_defects else {"known_defects": ""},
+        unaddressed=catch.options,
     )
 
 

@@ -8,6 +8,7 @@ import itertools
 import sys
 import time
 import unittest
+from collections.abc import Callable
 
 from tempest.lib import exceptions
 
@@ -16,15 +17,21 @@ from measure.harness import NAT
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.tests.scenario import test_appliance
+from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.tests.scenario import test_appliance, test_wire
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 
 PATH_TIMEOUT = 5  # under a fault: the path was up just before
-BUILDS = {NAT: Trio.addressed, STOCK_NIC: Trio.addressed, FRAMES: Trio.subnetless}
+BUILDS: dict[str, Callable[[Cloud], object]] = {
+    NAT: Trio.addressed,
+    STOCK_NIC: Trio.addressed,
+    FRAMES: Trio.subnetless,
+}
+BUILDS |= dict.fromkeys(vars(test_wire.WireTest), test_wire.two_vms)
 
 
-class InTurn(test_appliance.ApplianceTest):
+class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
     names: list[str]  # faults whose scenes have the same VMs
     wrong: list[str]  # those of them that were not caught as wanted
 
@@ -34,7 +41,7 @@ class InTurn(test_appliance.ApplianceTest):
         self.play(CATCHES[self.names[0]].test)
 
     def play(self, scene: str) -> None:
-        """Any other scene is a test of ApplianceTest's, as it is."""
+        """Any other scene is a test of ApplianceTest's or WireTest's, as it is."""
         self.traffic.close()
         self.record.checks.clear()
         for guest in self._shared_cloud.guests:

@@ -121,7 +121,9 @@ def test_a_kept_failure_names_the_cloud_and_not_the_temporary_file(run, tmp_path
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT])
-def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, number):
+def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, number, request):
+    before = signal.signal(number, signal.default_int_handler)  # a background job ignores SIGQUIT
+    request.addfinalizer(lambda: signal.signal(number, before))
     cleaned, when_deleted = tmp_path / "cleaned", []
     Path("disk").write_bytes(b"QFI\xfb")
     run.plan.image_file = upload.read(Path("disk"))

@@ -31,8 +31,8 @@ def inject(lab: Lab, name: str) -> None:
     if fault.get("restart") == "balancer" and not lab.shape().production:
         raise host.LabError(f"the fault {name} needs a balancer: start the lab with --production")
     (lab.cache.state / "fault").write_text(name)
-    if "path" in fault:
-        (lab.cache.state / "fault.sh").write_text(LIBRARY + fault["path"])
+    if kind := next((kind for kind in ("path", "port") if kind in fault), None):
+        (lab.cache.state / f"fault-{kind}.sh").write_text(LIBRARY + fault[kind])
         lab.inside(START_SABOTEUR)
     elif "once" in fault:
         lab.inside(LIBRARY + fault["once"])
@@ -46,6 +46,7 @@ def clear(lab: Lab) -> None:
     lab.sandbox.enter()  # refuses a lab that is down
     if name := current(lab):
         lab.inside(f"{LIBRARY}supervisorctl -c /lab/supervisord.conf stop saboteur; mend")
+        lab.inside("rm -f /lab/fault-*.sh")
         if service := FAULTS[name].get("restart"):
             lab.restart(service)
         (lab.cache.state / "fault").unlink()

@@ -12,6 +12,7 @@ SPECS = {
     "P": "Neutron: Allow Neutron port without IP address",
     "B": "Neutron: Port binding records, capabilities and events",
     "A": "What appliances need in practice: from field reports, not from a spec",
+    "U": "Your own appliance",
 }
 
 CLAIMS = {
@@ -23,6 +24,7 @@ CLAIMS = {
     "N6": "The built-in firewalls act on such ports, and must be opened or off",
     "N7": "Such ports work between hosts, also with l2pop and its ARP responder",
     "N8": "Remote access needs an addressed port, or a console",
+    "N9": "A service chain carries traffic through two appliances, or round one",
     "P1": "A server can boot on a network that has no subnet",
     "P2": "A port can be made with no fixed IP, with or without a subnet, and booted with",
     "P3": "Two such ports can reach each other",
@@ -39,13 +41,20 @@ CLAIMS = {
     "A5": "Port security can be turned on and off on a running VM",
     "A6": "Such ports work beside Neutron's own DHCP and routers",
     "A7": "Traffic passes after maintenance, with nothing done in a guest",
+    "A8": "What routers, firewalls and access servers send and serve arrives whole",
+    "A9": "The second half of a conversation arrives without the first",
+    "A10": "An appliance's wide address pair and many MACs do not affect its neighbours",
+    "A11": "Traffic through such ports is as fast as you ask",
+    "U1": "Your appliance passes and blocks what you listed",
 }
 
 # A run that leaves one of these out proves too little. They need no admin and no optional feature.
 CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
 
 # What --require takes for several claims. An appliance's are those that need no command, and N7.
-GROUPS: dict[str, tuple[str, ...]] = {"appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "N7")}
+GROUPS: dict[str, tuple[str, ...]] = {
+    "appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "A11", "N7")
+}
 
 # Claims that something is refused.
 REFUSALS = ("P6", "B3")
@@ -54,8 +63,8 @@ REFUSALS = ("P6", "B3")
 ABOUT_ALLOCATION = ("N2", "P2")
 ABOUT_BOOTING = ("N3", "P1", "P2")
 ABOUT_TRAFFIC = (
-    *("N1", "N4", "N5", "N6", "N7", "P3", "P4", "P5"),
-    *("A1", "A2", "A3", "A4", "A5", "A6", "A7"),
+    *("N1", "N4", "N5", "N6", "N7", "N9", "P3", "P4", "P5"),
+    *("A1", "A2", "A3", "A4", "A5", "A6", "A7", "A8", "A9", "A10", "A11", "U1"),
 )
 
 NAT_TEST = (
@@ -74,6 +83,10 @@ DEFECTS = {
     "shared-mac-stays-on-one-port": "A MAC that is in two ports' address pairs does not move",
     "moved-subport-misses-old-host": "With OVN, a migrated subport hears nothing from its old host",
     "moved-port-gets-no-floods": "With l2pop, a migrated port stays DOWN and gets no floods",
+    "secured-neighbour-drops-replies": "With OVN, a network with a secured port drops lone replies",
+    "wide-ipv6-pair-refused": "Neutron refuses the address pair ::/0",
+    "router-arp-is-copied": "OVN copies a unicast ARP for its router to unsecured ports",
+    "link-control-dropped": "A switch other than OVN drops LLDP, LACP and their like",
 }
 
 # What a user of a cloud with that defect must do.
@@ -86,6 +99,10 @@ WAYS_ROUND = {
     "shared-mac-stays-on-one-port": "Failover works only with port security off",
     "moved-subport-misses-old-host": "Do not live-migrate a trunk's server before OVN 25.03.1",
     "moved-port-gets-no-floods": "Do not live-migrate an appliance",
+    "secured-neighbour-drops-replies": "Keep secured ports off an active/active pair's networks",
+    "wide-ipv6-pair-refused": "Use 2000::/3 and fc00::/7 in its place",
+    "router-arp-is-copied": "Expect an unsecured port to hear its neighbours' ARP for the router",
+    "link-control-dropped": "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

@@ -1,4 +1,7 @@
-"""Runs the script in /lab/fault.sh once for each line of VMs. It runs on the lab's own Python."""
+"""Runs /lab/fault-path.sh for each line of VMs, or fault-port.sh for each unaddressed port.
+
+It runs on the lab's own Python.
+"""
 
 import ipaddress
 import itertools
@@ -15,7 +18,7 @@ import MySQLdb.cursors
 # From the database, since asking the API this often would slow the cloud down.
 # `nic` is the port that the VM is plugged into: a subport's parent, or else the port itself.
 PORTS = """
-SELECT p.id, p.mac_address AS mac, p.network_id, a.ip_address AS ip, s.cidr,
+SELECT p.id, p.mac_address AS mac, p.network_id, n.name AS network, a.ip_address AS ip, s.cidr,
     nic.id AS nic_id, nic.device_id, nic.status, b.host, nic.device_owner LIKE 'compute:%' AS is_vm
 FROM ports p
 LEFT JOIN subports ON subports.port_id = p.id
@@ -44,13 +47,14 @@ def plugged(ports: list[Port], hosts: dict[str, set[str]]) -> Iterator[Port]:
 
 
 def lines(ports: list[Port]) -> Iterator[tuple[Port, ...]]:
-    """Each server's two unaddressed ports, older network first, and an endpoint's on each.
+    """Each server's unaddressed ports on net1 and net2, and an endpoint's on each.
 
     An addressed endpoint is preferred, and then the oldest, which is not a control's. Where there
     is none at all, a router's port stands for it; that port has no tap.
     """
-    for left, right in itertools.combinations([p for p in ports if not p["ip"]], 2):
-        if left["device_id"] == right["device_id"] and left["network_id"] != right["network_id"]:
+    sides = ([p for p in ports if not p["ip"] and f"-net{n}-" in p["network"]] for n in (1, 2))
+    for left, right in itertools.product(*sides):
+        if left["device_id"] == right["device_id"]:
             others = [p for p in ports if p["device_id"] != left["device_id"]]
             others.sort(key=lambda port: (port["is_vm"], bool(port["ip"])))  # the last is chosen
             ends = {p["network_id"]: p for p in others}
@@ -69,16 +73,20 @@ def main() -> None:
     database = MySQLdb.connect(unix_socket="/run/mysqld.sock", db="neutron", autocommit=True)
     cursor = database.cursor(MySQLdb.cursors.DictCursor)
     done: list[tuple[Port, ...]] = []
+    now: list[tuple[Port, ...]]
     hosts: dict[str, set[str]] = {}
+    (script,) = Path("/lab").glob("fault-*.sh")
+    by_line = script.stem == "fault-path"
     while True:
         cursor.execute(PORTS)
-        now = list(lines(list(plugged(list(cursor.fetchall()), hosts))))
+        ports = list(plugged(list(cursor.fetchall()), hosts))
+        now = list(lines(ports)) if by_line else [(port,) for port in ports if not port["ip"]]
         for line in now:
             if line not in done:
                 env = dict(os.environ)
-                for role, port in zip(ROLES, line, strict=True):
+                for role, port in zip(ROLES if by_line else ["PORT"], line, strict=True):
                     env.update(variables(role, port))
-                code = subprocess.call(["sh", "/lab/fault.sh"], env=env)
+                code = subprocess.call(["sh", script], env=env)
                 print("failed on" if code else "acted on", *(p["id"] for p in line), flush=True)
         Path("/run/saboteur-ready").touch()
         done = now  # a port that is plugged in again has a new tap, and needs it again

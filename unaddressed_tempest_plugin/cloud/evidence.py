@@ -1,5 +1,6 @@
 """What helps to explain a result. Gathering it never raises: it must not hide the failure."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -58,8 +59,15 @@ def describe(admin: Callable[[], Any], port: Port) -> str:
     return f"{port.id} ({', '.join(facts)})"
 
 
-def drivers(admin: Callable[[], Any], port: Port) -> list[str]:
-    return _drivers(_binding(admin, port))
+@functools.cache
+def backend(admin: Callable[[], Any], port: Port) -> tuple[list[str], str]:
+    """The port's drivers, and its network's type. Only an admin sees them."""
+    binding = _binding(admin, port)
+    try:
+        network = admin().networks_client.show_network(binding["network_id"])["network"]
+    except Exception:
+        network = {}
+    return _drivers(binding), network.get("provider:network_type") or "not shown to this account"
 
 
 def _drivers(binding: dict[str, Any]) -> list[str]:

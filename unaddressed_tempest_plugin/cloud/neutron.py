@@ -51,7 +51,7 @@ class Neutron:
         return dict(self.client.show_resource(f"{_uri(kind)}/{id}")[kind])
 
     def find(self, kind: str, **filters: Any) -> list[Body]:
-        return list(self.client.list_resources(_uri(kind), **filters)[f"{kind}s"])
+        return list(self.client.list_resources(_uri(kind), **filters)[_plural(kind)])
 
     def update(self, kind: str, id: str, **fields: Any) -> Body:
         def repeat(swap: Swap) -> None:
@@ -118,7 +118,7 @@ class Neutron:
         def send() -> list[Body]:
             if bulk:
                 return list(
-                    self.client.create_resource(_uri(kind), {f"{kind}s": [body]})[f"{kind}s"]
+                    self.client.create_resource(_uri(kind), {_plural(kind): [body]})[_plural(kind)]
                 )
             return [self.client.create_resource(_uri(kind), {kind: body})[kind]]
 
@@ -180,5 +180,9 @@ def _matches_everything(rule: Body) -> bool:
     return anywhere and not any(rule.get(limit) for limit in limits)
 
 
+def _plural(kind: str) -> str:
+    return "policies" if kind == "policy" else f"{kind}s"
+
+
 def _uri(kind: str) -> str:
-    return f"/{kind.replace('_', '-')}s"
+    return "/qos/policies" if kind == "policy" else f"/{kind.replace('_', '-')}s"

@@ -112,8 +112,10 @@ class Nova:
         if self.settings.availability_zone:
             request.setdefault("availability_zone", self.settings.availability_zone)
 
+        with_policy = {body["id"] for _, body in self._neutron.made if body.get("qos_policy_id")}
+
         def send() -> Body:
-            with microversion(_version_for(networks, fields)):
+            with microversion(_version_for(networks, fields, with_policy)):
                 answer = client.create_server(**request)
             request_id = getattr(answer, "response", {}).get(api.REQUEST_ID)
             return {**answer["server"], "request_id": request_id}
@@ -149,10 +151,12 @@ class Nova:
         )[0]
 
 
-def _version_for(networks: list[dict[str, str]], fields: Body) -> str | None:
-    """The microversion that this request for a server needs."""
+def _version_for(networks: list[dict[str, str]], fields: Body, with_policy: set[str]) -> str | None:
+    """The microversion that this request needs. with_policy: ports that may ask for bandwidth."""
     if "host" in fields:
         return "2.74"
+    if any(nic.get("port") in with_policy for nic in networks):
+        return "2.72"
     if any("tag" in nic for nic in networks):
         return "2.42"
     return None if networks else "2.37"

@@ -36,10 +36,15 @@ done
 """
 SPAWN_TIMEOUT = 20
 GET_AN_IMAGE = (
-    "build an image with `unaddressed-lab image -o FILE`, upload it, and set [unaddressed] "
-    "forwarder_image_ref to its id and forwarder_ssh_user = tiny"
+    "use Debian 12's or 13's cloud image, or ours, which `unaddressed-lab image -o FILE` builds "
+    "and whose user is tiny. Name it with --forwarder-image and --forwarder-ssh-user, or in "
+    "[unaddressed] forwarder_image_ref and forwarder_ssh_user"
 )
 CHANGE_THE_DEFAULT = "name one there that has, such as what `unaddressed-lab image -o FILE` builds"
+
+
+class MissingTool(GuestError):
+    """The image lacks a program. Another boot would not help."""
 
 
 class Guest:
@@ -85,9 +90,7 @@ class Guest:
         """The error or skip to raise for a tool that the image does not have."""
         problem = f"has no {what}: {self.fix}"
         if self.missing_tool_fails:
-            return GuestError(
-                self.name, f"the image in [unaddressed] forwarder_image_ref {problem}"
-            )
+            return MissingTool(self.name, f"its image {problem}")
         return unittest.SkipTest(f"the image in [compute] image_ref {problem}")
 
     def path(self, name: str) -> str:

@@ -9,13 +9,14 @@ from tempest import config
 from tempest.lib import exceptions
 from testtools import content
 
-from unaddressed_tempest_plugin import causes, claims, interrupts, record, waiting
+from unaddressed_tempest_plugin import causes, claims, interrupts, phases, record, waiting
 from unaddressed_tempest_plugin.cloud import api, control, evidence
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
+from unaddressed_tempest_plugin.guest.vm import MissingTool
 from unaddressed_tempest_plugin.settings import configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
@@ -93,6 +94,7 @@ class Test(AccountsTest):
 
     def setUp(self) -> None:
         super().setUp()
+        phases.begin(self.id())
         method = getattr(self, self._testMethodName)
         self.failed, self.record = (
             False,
@@ -108,7 +110,7 @@ class Test(AccountsTest):
             self.skipTest(reason)
         self._clouds = []
         self._resources: list[str] = []
-        self._shared_is_partial = False  # a skip came while shared servers were being made
+        self._shared_is_sound = True
         self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
         self.addOnException(self._on_exception)
@@ -131,8 +133,8 @@ class Test(AccountsTest):
         if build not in self._shared:
             try:
                 self._shared[build] = build(self._shared_cloud)
-            except unittest.SkipTest:
-                self._shared_is_partial = True
+            except BaseException:  # a skip too
+                self._shared_is_sound = False
                 raise
         return self._shared[build]
 
@@ -217,6 +219,7 @@ class Test(AccountsTest):
         clouds = [self._shared_cloud, *self._clouds]
         if not self.failed:
             self.failed = True
+            self._shared_is_sound &= isinstance(exc_info[1], MissingTool)
             self._resources += evidence.resources(clouds)
             for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
                 self.addDetailUniqueName(name, content.text_content(text))
@@ -251,6 +254,7 @@ class Test(AccountsTest):
         if self.failed and self.settings.keep_on_failure and not interrupts.requested():
             every = self._shared_cloud, *self._clouds
             if clouds := [each for each in every if each.neutron.made or each.servers]:
+                self._shared_is_sound = False
                 self.addDetail("kept", content.text_content(self.keep(clouds)))
 
     def _close_clouds(self) -> None:
@@ -273,7 +277,7 @@ class Test(AccountsTest):
             old.close()
 
     def _shared_is_reusable(self) -> bool:
-        return not (self.failed or self._shared_is_partial or interrupts.requested())
+        return self._shared_is_sound and not interrupts.requested()
 
     def _attach_record(self) -> None:
         self.record.retries, api.retries[:] = list(api.retries), []

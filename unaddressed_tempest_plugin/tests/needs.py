@@ -93,6 +93,22 @@ def maintenance() -> str | None:
     return "[unaddressed] maintenance_command is not set"
 
 
+def appliance() -> str | None:
+    if CONF.unaddressed.appliance_image_ref:
+        return None
+    return "[unaddressed] appliance_image_ref is not set"
+
+
+def source_macs() -> str | None:
+    return None if CONF.unaddressed.source_macs else "[unaddressed] source_macs is 0"
+
+
+def bandwidth() -> str | None:
+    if CONF.network_feature_enabled.qos_placement_physnet:
+        return None
+    return "[network-feature-enabled] qos_placement_physnet is not set"
+
+
 def two_hosts() -> str | None:
     hosts = CONF.compute.min_compute_nodes or 1
     return None if hosts >= 2 else "[compute] min_compute_nodes is below 2"

@@ -29,6 +29,7 @@ def _socket(protocol: str, version: str) -> socket.socket:
 
 def listen(protocol: str, version: str, port: str) -> None:
     server = _socket(protocol, version)
+    server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     server.bind(("", int(port)))
     if protocol == "tcp":
         server.listen(1)
@@ -43,8 +44,15 @@ def listen(protocol: str, version: str, port: str) -> None:
 def send(protocol: str, version: str, port: str, address: str) -> None:
     client = _socket(protocol, version)
     client.connect((address, int(port)))
-    client.sendall(STDIN.read())
+    for data in iter(lambda: STDIN.read(65536), b""):
+        client.sendall(data)
     client.close()
+
+
+def flood(version: str, port: str, address: str) -> None:
+    client, data, target = _socket("udp", version), bytes(18), (address, int(port))
+    while True:
+        client.sendto(data, target)
 
 
 def inject(nic: str, *runs: str) -> None:

@@ -144,7 +144,7 @@ class _Watch:
     def result(self) -> Result:
         seen, (there, back), bypassed = self.seen, self.meter.ways(), None
         if seen.outcome is Outcome.DELIVERED and (
-            bypassed := hops.bypassed(self.probe, there, back)
+            bypassed := hops.bypassed(self.probe, min(self.probe.size, seen.received), there, back)
         ):
             text = f"arrived, but not through {bypassed.guest.name} on {bypassed.port.network}"
             seen = dataclasses.replace(seen, outcome=Outcome.WRONG, text=text)

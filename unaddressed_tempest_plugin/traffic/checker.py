@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unaddressed_tempest_plugin import causes, claims, waiting
+from unaddressed_tempest_plugin import causes, claims, phases, waiting
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tempest_plugin.traffic import artifacts, frames, hops, leak, rules
@@ -109,12 +109,14 @@ class Checker:
         probe: Probe = CONTROL,
         reaches: int = 0,
         eventually: bool = False,
+        unbuilt: bool = False,
     ) -> None:
         """Nothing arrives for a time, although the sender keeps sending.
 
         reaches: how many NICs after the sender's must count the whole probe. That shows the path
             working up to the obstacle. With 0, `delivered` must have passed between these ends.
         eventually: the cloud makes the obstacle, and has `timeout` to do it.
+        unbuilt: the path is yet to be made, so it need not have worked.
         """
         with self._check(title, flows) as diagnosis:
             check, captures = diagnosis.check, diagnosis.captures
@@ -131,8 +133,20 @@ class Checker:
                     diagnosis.blame(last.there.loss(self.describe) or UNKNOWN)
                 elif not verdict.ok:
                     check.problem = check.problem or f"Not blocked: {flow} passes {title}."
-                elif not reaches and _ends(flow) not in self._working:
+                elif not (reaches or unbuilt) and _ends(flow) not in self._working:
                     row.ok, row.got = False, "silence, on a path that was never seen to work"
+
+    def comes_up(self, flow: Flow, probes: Sequence[Probe], timeout: float) -> bool:
+        """Whether any of these gets through in time, as it will once a VM on the way has booted."""
+        phases.enter("probing")
+        began, captures = time.monotonic(), self._listen([flow])
+        for _ in waiting.ticks(timeout, 0):
+            if any(self._attempt(flow, probe, captures).seen.received for probe in probes):
+                self.record.figures["time until traffic passed"] = (
+                    f"{time.monotonic() - began:.0f} s"
+                )
+                return True
+        return False
 
     def blocked(
         self,
@@ -226,6 +240,7 @@ class Checker:
         check.listeners = sorted({nic.guest.name for flow in flows for nic in flow.listeners})
         diagnosis, began = Diagnosis(check, self.describe, self.patience), time.monotonic()
         LOG.info("Checking %s", title)
+        phases.enter("probing")
         try:
             diagnosis.captures = self._listen(flows)
             yield diagnosis

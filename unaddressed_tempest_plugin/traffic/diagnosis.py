@@ -60,6 +60,9 @@ class Diagnosis:
             self.blame(Blame([nic.port.network], text))
 
     def _find(self, row: Row, result: Result) -> list[Blame]:
+        if (flow := result.flow).opaque:
+            text = f"Lost or altered between {flow.sender.guest.name} and {flow.chain[-1]}"
+            return [Blame(flow.chain[1:-1], f"{text}, in {flow.opaque} or on a network beside it.")]
         if nic := result.bypassed:
             port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
@@ -69,7 +72,7 @@ class Diagnosis:
         if found := list(trace.changes()) or list(trace.miscounts()) or list(trace.inside_guests()):
             return found
         counted = self._by_counters(result)
-        if result.probe.name == "tcp":  # the captures hold only its SYNs
+        if result.probe.resends:  # the captures hold only TCP's SYNs
             stalled = result.seen.outcome is not Outcome.WRONG
             return self._repeat_captured(row, result) or ([counted] if counted and stalled else [])
         # The trace is better than the counters, but it does not follow ARP.

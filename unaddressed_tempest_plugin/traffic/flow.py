@@ -52,6 +52,12 @@ class Flow:
     routers: int = 0  # by how much the TTL must fall
     other_receivers: tuple[Nic, ...] = ()  # on the last network; for broadcast and multicast
     listeners: tuple[Nic, ...] = ()  # they must hear none of it
+    opaque: str = ""  # see `through`
+
+    @classmethod
+    def through(cls, sender: Nic, name: str, receiver: Nic) -> "Flow":
+        """By way of a VM that cannot be looked into. It may change the source and the TTL."""
+        return cls((sender, receiver), receiver.ip, sender.ip, opaque=name)
 
     @classmethod
     def between(cls, *nics: Nic, routers: int = 0) -> "list[Flow]":
@@ -92,6 +98,9 @@ class Flow:
     @property
     def chain(self) -> list[str]:
         names = [self.sender.guest.name]
+        if self.opaque:
+            near, far = (nic.port.network for nic in self.nics)
+            return [*names, near, self.opaque, far, self.receiver.guest.name]
         for hop in self.hops:
             names += [hop.name, hop.far.guest.name]
         return names

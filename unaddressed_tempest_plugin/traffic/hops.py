@@ -73,9 +73,9 @@ class Meter:
         return there, back
 
 
-def bypassed(probe: Probe, there: Way, back: Way) -> Nic | None:
+def bypassed(probe: Probe, size: int, there: Way, back: Way) -> Nic | None:
     """A NIC that delivered traffic should have crossed, and did not."""
-    return there.short(probe.packets, probe.size) or back.short(probe.packets * probe.answered)
+    return there.short(probe.packets, size) or back.short(probe.packets * probe.answered)
 
 
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:

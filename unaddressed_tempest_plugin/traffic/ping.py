@@ -65,6 +65,8 @@ class Ping(Probe):
         self.measures_loss = measures_loss
 
     def want(self, flow: Flow) -> str:
+        if flow.opaque:
+            return f"{self.packets}, and {self.packets} replies"
         return self._text(flow, self.packets, [flow.seen_from], [TTL - flow.routers], self.packets)
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
@@ -92,7 +94,7 @@ class Ping(Probe):
         }
         text = self._text(flow, arrived, sources, ttls, answered) if requests else "silence"
         text += "".join(f", {count} {flaw}" for flaw, count in flaws.items() if count)
-        headers_right = (sources, ttls) == ([flow.seen_from], [TTL - flow.routers])
+        headers_right = flow.opaque or (sources, ttls) == ([flow.seen_from], [TTL - flow.routers])
         return Seen(
             self.outcome(
                 wrong=bool(requests) and (any(flaws.values()) or not headers_right),

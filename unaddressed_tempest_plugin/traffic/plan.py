@@ -28,7 +28,7 @@ def plan(
 
 def _larger_hops(flow: Flow, probe: Probe) -> Iterator[tuple[Flow, Probe]]:
     """A full-size probe has the smallest MTU on the way. A hop with a larger one gets its own."""
-    for hop in flow.hops if probe.full_size else ():
+    for hop in flow.hops if probe.full_size and not flow.opaque else ():
         if Flow(hop).mtu > flow.mtu:
             if not isinstance(probe, Ping):
                 yield Flow(hop), probe

@@ -28,7 +28,7 @@ COMMANDS = {
         "python3": "{agent} capture {nic} all >{file}",
     },
     "tcp-listen": {
-        "socat": "socat -u -b 65536 TCP{version}-LISTEN:{port} STDOUT >{file}",
+        "socat": "socat -u -b 65536 TCP{version}-LISTEN:{port},reuseaddr STDOUT >{file}",
         "python3": "{agent} listen tcp {version} {port} >{file}",
         "nc": "nc -l -p {port} -e sh -c 'cat >{file}' >{file}",  # empty until it accepts
     },
@@ -44,6 +44,10 @@ COMMANDS = {
     "udp-send": {
         "socat": "socat -u STDIN UDP{version}-SENDTO:{host}:{port} <{file}",
         "python3": "{agent} send udp {version} {port} {address} <{file}",
+    },
+    "udp-flood": {
+        "socat": "socat -u -b 18 STDIN UDP{version}-SENDTO:{host}:{port} </dev/zero",
+        "python3": "{agent} flood {version} {port} {address}",
     },
     "inject": {
         "socat": "socat -u -b {size} {source} INTERFACE:{nic} <{file}",

@@ -100,12 +100,21 @@ class Trace:
 
     def _crossings(self) -> Iterator[tuple[Hop, _Copies, _Copies]]:
         """Each network in each direction, with the packets at its two ends."""
-        for nics, replies in self._ways():
+        for nics, replies in () if self.flow.opaque else self._ways():
             ends = list(map(Hop, nics[::2], nics[1::2]))
             ends += [] if replies else [Hop(nics[-2], nic) for nic in self.flow.other_receivers]
             for hop in ends:
                 if hop.near in self._seen and hop.far in self._seen:
-                    yield hop, self._on(hop.near, replies), self._on(hop.far, replies)
+                    sent = self._one_way(hop.near, replies, outward=True)
+                    yield hop, sent, self._one_way(hop.far, replies, outward=False)
+
+    def _one_way(self, nic: Nic, replies: bool, outward: bool) -> _Copies:
+        """A NIC that turns traffic back sees each packet twice: coming in, and going out."""
+        copies = self._on(nic, replies)
+        if self.flow.nics.count(nic) == 1:
+            return copies
+        kept = {i: [p for p in copies[i] if (p.source_mac == nic.mac) == outward] for i in copies}
+        return {identity: packets for identity, packets in kept.items() if packets}
 
     def _difference(self, hop: Hop, sent: Packet, received: Packet) -> str:
         if sent.frame == received.frame:

@@ -1,7 +1,8 @@
-"""UDP and TCP, from one socket to another. Each attempt has a fresh port and random payload."""
+"""UDP and TCP, from one socket to another. Each attempt has a random payload."""
 
 import hashlib
 import itertools
+import re
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
@@ -15,22 +16,31 @@ _HASH_DIGITS = 32
 
 
 class Transfer(Probe):
-    """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash."""
+    """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash.
 
-    def __init__(self, protocol: str, size: int) -> None:
-        self.name, self.size = protocol, size
+    port: by default a fresh one for each attempt. If a server of the receiver's own has it, as SSH
+        has 22, only the datagram or TCP's handshake is checked.
+    """
+
+    def __init__(self, protocol: str, size: int, port: int | None = None) -> None:
+        self.protocol, self.size, self.port = protocol, size, port
+        self.name = f"{protocol}/{port}" if port else protocol
         self.answered = self.resends = protocol == "tcp"
         self.sender_does, self.receiver_does = (f"{protocol}-send",), (f"{protocol}-listen",)
 
     def want(self, flow: Flow) -> str:
-        return f"{self.size} B from {flow.seen_from}, same hash"
+        source = "" if flow.opaque else f" from {flow.seen_from}"
+        return f"{self.size} B{source}, same hash"
 
     def attempt(self, flow: Flow, captures: Captures) -> Attempt:
         transfer = _Transferring(self, flow)
+        for nic in (flow.sender, flow.receiver) if self.port else ():
+            captures[nic].read()  # what an earlier attempt sent to that port
+            captures[nic].mark()
         try:
             transfer.start()
             while True:
-                yield transfer.observe(captures[flow.receiver].read())
+                yield transfer.observe(captures)
         finally:
             for job in transfer.jobs:
                 job.stop()
@@ -40,17 +50,25 @@ class _Transferring:
     """One attempt."""
 
     def __init__(self, probe: Transfer, flow: Flow) -> None:
-        self.protocol, self.size, self.flow, self.port = probe.name, probe.size, flow, next(PORTS)
+        self.protocol, self.size, self.flow, self.port = (
+            probe.protocol,
+            probe.size,
+            flow,
+            probe.port or next(PORTS),
+        )
         self.sender, self.receiver = flow.sender.guest, flow.receiver.guest
         self.received = self.receiver.path("received")
         self.jobs: list[Job] = []
+        self.taken = bool(probe.port) and _is_taken(self.receiver, self.protocol, self.port)
 
     def start(self) -> None:
         sent, to = self.sender.path("sent"), self.flow.to
-        self.listener = self._start(self.receiver, "listen", file=self.received)
+        if not self.taken:
+            self.listener = self._start(self.receiver, "listen", file=self.received)
         self.sender.run(f"exec dd if=/dev/urandom of={sent} bs={self.size} count=1")
         self.sent_hash = _hash(self.sender, sent)
-        self._await_listener()
+        if not self.taken:
+            await_listener(self.listener, self.protocol, self.port)
         host = to if self.flow.version == 4 else f"[{to}]"
         self._start(self.sender, "send", file=sent, address=to, host=host)
 
@@ -60,14 +78,17 @@ class _Transferring:
         sequence = (packet.body[4:8], len(packet.payload)) if self.protocol == "tcp" else 0
         return Identity(sequence, is_reply=packet.number != self.port)
 
-    def observe(self, at_receiver: list[Packet]) -> Seen:
-        code = self.listener.code()
+    def observe(self, captures: Captures) -> Seen:
+        at_receiver = captures[self.flow.receiver].read()
+        arrived = [p for p in at_receiver if (p.kind, p.number) == (self.protocol, self.port)]
+        if self.taken and self.protocol == "tcp":
+            return self._handshake(arrived, at_receiver, captures[self.flow.sender].read())
+        code = 0 if self.taken else self.listener.code()
         if code is not None and code > 1:
             raise self.listener.broken(f"died with exit code {code}")
-        arrived = [p for p in at_receiver if (p.kind, p.number) == (self.protocol, self.port)]
         sources = sorted({p.source for p in arrived})
         duplicates = max(0, len(arrived) - 1) if self.protocol == "udp" else 0  # TCP may resend
-        size, received_hash = self._received(arrived, finished=code is not None)
+        size, received_hash = self._received(arrived, finished=code is not None and not self.taken)
         same = received_hash == self.sent_hash
 
         if not arrived:
@@ -79,10 +100,10 @@ class _Transferring:
             text += ", duplicated" if duplicates else ""
             text += ", but no socket took it" if code is None else ""
         altered = bool(received_hash) and not same
+        source_right = self.flow.opaque or sources == [self.flow.seen_from]
         return Seen(
             Probe.outcome(
-                wrong=bool(arrived)
-                and (altered or duplicates > 0 or sources != [self.flow.seen_from]),
+                wrong=bool(arrived) and (altered or duplicates > 0 or not source_right),
                 whole=bool(arrived) and same and code is not None,
                 any_arrived=bool(arrived),
             ),
@@ -96,6 +117,18 @@ class _Transferring:
             received_hash=received_hash,
             identify=self.identify,
         )
+
+    def _handshake(self, arrived: list[Packet], *ends: list[Packet]) -> Seen:
+        """The SYN must arrive, and so must a SYN-ACK, if the receiver sent one."""
+        answered, heard = (
+            any((p.kind, p.source_port) == ("tcp", self.port) for p in end) for end in ends
+        )
+        whole = bool(arrived) and answered == heard
+        text = (
+            "the handshake" if whole else "a SYN, whose answer was lost" if arrived else "silence"
+        )
+        outcome = Probe.outcome(wrong=False, whole=whole, any_arrived=bool(arrived))
+        return Seen(outcome, text, sent=1, received=len(arrived), identify=self.identify)
 
     def _received(self, arrived: list[Packet], finished: bool) -> tuple[int, str]:
         """The size so far, and the hash once there is one."""
@@ -116,14 +149,20 @@ class _Transferring:
         self.jobs.append(job)
         return job
 
-    def _await_listener(self) -> None:
-        sockets = f"cat /proc/net/{self.protocol} /proc/net/{self.protocol}6 || :"
-        for _ in waiting.ticks(30, 0.02):
-            if f":{self.port:04X} " in self.receiver.run(sockets):
-                return
-            if self.listener.code() is not None:
-                break
-        raise self.listener.broken("did not listen")
+
+def await_listener(listener: Job, protocol: str, port: int) -> None:
+    for _ in waiting.ticks(30, 0.02):
+        if _is_taken(listener.guest, protocol, port):
+            return
+        if listener.code() is not None:
+            break
+    raise listener.broken("did not listen")
+
+
+def _is_taken(guest: Guest, protocol: str, port: int) -> bool:
+    """By a socket that has no peer."""
+    sockets = guest.run(f"cat /proc/net/{protocol} /proc/net/{protocol}6 || :")
+    return bool(re.search(rf":{port:04X} 0+:0000 ", sockets))
 
 
 def _hash(guest: Guest, file: str) -> str:

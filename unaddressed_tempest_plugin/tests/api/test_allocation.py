@@ -109,7 +109,7 @@ class RefusalTest(base.Test):
     @decorators.idempotent_id("f8891388-4078-477d-802f-5e24ab2b9c43")
     def test_no_router_interface(self) -> None:
         port = self.cloud.own_network("net1").plain_port(fixed_ips=[])
-        router = self.neutron.create("router")["id"]
+        router = self.cloud.router.id
         with self.assertRaisesRegex(exceptions.BadRequest, "(?i)fixed ?ip"):
             self.neutron.add_router_interface(router, port_id=port.id)
         self.assertEqual("", self.neutron.show("port", port.id)["device_id"])

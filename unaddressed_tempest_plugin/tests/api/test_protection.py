@@ -35,6 +35,26 @@ class ProtectionTest(base.Test):
             self.assertEqual((False, []), self.protection(port))
             self.assertUnaddressed(port)
 
+    @checks(touches=["A5"])
+    @needs.needs(needs.ipv6, needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("58b37320-1aaa-4677-8b55-a5f6e0dacd85")
+    def test_an_address_pair_for_all_of_ipv6(self) -> None:
+        port = self.cloud.own_network("net1").plain_port(fixed_ips=[])
+
+        def allow(prefix: str) -> None:
+            pairs = [{"ip_address": prefix}]
+            body = self.neutron.update("port", port.id, allowed_address_pairs=pairs)
+            self.assertEqual([prefix], [p["ip_address"] for p in body["allowed_address_pairs"]])
+
+        allow("2000::/3")
+        try:
+            allow("::/0")
+        except exceptions.BadRequest as error:
+            if "multicast" in str(error):
+                self.known_defect("wide-ipv6-pair-refused")
+            raise
+        self.defect_absent("wide-ipv6-pair-refused")
+
 
 @needs.needs(needs.port_security, needs.extension("rbac-policies"))
 class SharedNetworkTest(base.Test):

@@ -19,7 +19,7 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import base, needs
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic import frames
+from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import (
     CONTROL,
     IP_PROBES,
@@ -72,7 +72,14 @@ class ScenarioTest(base.ServerTest):
             if addresses := nic.addresses():
                 nic.verify()  # a daemon in the guest may have taken the NIC back
                 raise AddressError(f"{where}, which must have none: {addresses}", nic.port.network)
-        self.record.drivers = self.record.drivers or evidence.drivers(accounts.admin, nics[0].port)
+        if "network type" not in self.record.facts:
+            self._note_where(nics[0])
+
+    def _note_where(self, nic: Nic) -> None:
+        drivers, self.record.facts["network type"] = evidence.backend(accounts.admin, nic.port)
+        self.record.drivers = list(drivers)
+        if zone := self._server_of(nic.guest).zone:
+            self.record.facts.setdefault("availability zone", zone)
 
     def is_ovn(self) -> bool:
         """As an admin saw it, or else as tempest.conf declares it."""
@@ -81,6 +88,11 @@ class ScenarioTest(base.ServerTest):
     def may_be(self, driver: str) -> bool:
         """Whether it is the backend, or nobody can tell: a member is not shown which one is."""
         return (self.record.drivers or CONF.unaddressed.bound_drivers) in ([], [driver])
+
+    def only_lost(self) -> bool:
+        """Whether nothing arrived altered or twice in the last check."""
+        rows = self.record.checks[-1].rows
+        return all(attempt.outcome != "wrong" for row in rows for attempt in row.attempts)
 
     def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
         """Where traffic is lost between hosts, addressed ports try the same hop."""
@@ -129,6 +141,25 @@ class ScenarioTest(base.ServerTest):
             self.neutron.update("port", port.id, admin_state_up=True)
 
     @contextlib.contextmanager
+    def secured(self, nics: Sequence[Nic], group: str) -> Iterator[None]:
+        """Port security is on for the block, with this group."""
+        try:
+            for nic in nics:
+                self.neutron.update(
+                    "port", nic.port.id, port_security_enabled=True, security_groups=[group]
+                )
+            yield
+        finally:
+            off: dict[str, list[str]] = {"security_groups": []}
+            if needs.met(needs.extension("allowed-address-pairs")):
+                off["allowed_address_pairs"] = []
+            for nic in nics:
+                self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
+
+    def add_pair(self, nic: Nic, **pair: str) -> None:
+        self.neutron.update("port", nic.port.id, allowed_address_pairs=[pair])
+
+    @contextlib.contextmanager
     def under_a_stream(
         self,
         title: str,
@@ -175,6 +206,20 @@ class ScenarioTest(base.ServerTest):
         self.traffic.delivered(title, appliance.flows, probes)
         self.assertNoAddress(line.left, line.right)
 
+    def assertExchange(
+        self, title: str, ends: dict[Server, Port], probes: Sequence[Probe] = IP_PROBES
+    ) -> list[Flow]:
+        """With addresses that the guests give themselves, and Neutron never hears of."""
+        nics = [Nic(server.guest, port) for server, port in ends.items()]
+        self.assertNoAddress(*nics)
+        cidr = self.settings.ranges["net1"]
+        for number, each in enumerate(nics, 1):
+            each.add_address(f"{cidr[number]}/{cidr.prefixlen}")
+        flows = Flow.between(*nics)
+        self.traffic.delivered(title, flows, probes)
+        self.assertUnaddressed(*ends.values())
+        return flows
+
     def assertOnlyPath(self, appliance: Forwarding | Bridge, probe: Probe = CONTROL) -> None:
         """The control: with the appliance off, traffic reaches it and goes no further."""
         appliance.stop()
@@ -214,7 +259,7 @@ class ScenarioTest(base.ServerTest):
         bridge = Bridge(line)
         bridge.start()
         self.assertNoAddress(line.first, line.third)
-        self.assertCarries("non-IP frames", bridge, frames.EVERY_KIND)
+        self.assertCarries("non-IP frames", bridge, [*frames.EVERY_KIND, protocols.CARRIER])
         self.assertNoAddress(line.first, line.third)
         self.assertOnlyPath(bridge, frames.TO_ALL)
 

@@ -1,21 +1,24 @@
 """What firewall pairs and VPN gateways need in practice. The tests share four VMs."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+import netaddr
 from tempest import config
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
+from unaddressed_tempest_plugin.appliances.chain import Chain
 from unaddressed_tempest_plugin.appliances.failover import VIRTUAL_MACS, Failover
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
-from unaddressed_tempest_plugin.traffic import datagrams, frames
+from unaddressed_tempest_plugin.tests.scenario.speeds import Speeds
+from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 CONF = config.CONF
 
@@ -25,28 +28,16 @@ class ApplianceTest(ScenarioTest):
     def vms(self) -> Quartet:
         return self.shared(Quartet)
 
-    @contextlib.contextmanager
-    def secured(self, nics: Sequence[Nic], group: str) -> Iterator[None]:
-        """Port security is on for the block, with this group."""
-        try:
-            for nic in nics:
-                self.neutron.update(
-                    "port", nic.port.id, port_security_enabled=True, security_groups=[group]
-                )
-            yield
-        finally:
-            off: dict[str, list[str]] = {"security_groups": []}
-            if needs.met(needs.extension("allowed-address-pairs")):
-                off["allowed_address_pairs"] = []
-            for nic in nics:
-                self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
-
     def open_group(self, group: str) -> None:
         for net in self.vms.networks:
             self.cloud.allow(group, net.cidr)
 
-    def add_pair(self, nic: Nic, **pair: str) -> None:
-        self.neutron.update("port", nic.port.id, allowed_address_pairs=[pair])
+    def bare_bridge(self) -> Bridge:
+        first, third = self.vms.bare_ends()
+        bridge = Bridge(Line(first, *self.vms.nics("middle"), third))
+        self.traffic.isolated(bridge.line)
+        bridge.start()
+        return bridge
 
     def failover_pair(self) -> Failover:
         line = self.vms.line()
@@ -130,12 +121,16 @@ class ApplianceTest(ScenarioTest):
     @checks("A3")
     @decorators.idempotent_id("b9bd56e6-8f30-4097-a1c6-749bc2199923")
     def test_tunnels_fragments_and_dscp(self) -> None:
-        first, third = self.vms.bare_ends()
-        bridge = Bridge(Line(first, *self.vms.nics("middle"), third))
-        self.traffic.isolated(bridge.line)
-        bridge.start()
+        bridge = self.bare_bridge()
         self.assertCarries("IP protocols", bridge, [frames.UNICAST, *datagrams.TUNNELS])
         self.assertOnlyPath(bridge, datagrams.TUNNELS[0])
+
+    @checks("A3")
+    @decorators.idempotent_id("0424783c-1bed-4f94-b1c3-9da9be1633ea")
+    def test_frame_sizes_tcp_options_and_ecn(self) -> None:
+        bridge = self.bare_bridge()
+        self.assertCarries("TCP options and ECN", bridge, [frames.UNICAST, protocols.TCP_AND_ECN])
+        self.traffic.delivered("frame sizes", bridge.flows, [protocols.SIZES])
 
     @checks("A4")
     @decorators.idempotent_id("a72dddd4-1faf-4349-9c6a-f7e18265819f")
@@ -178,3 +173,93 @@ class ApplianceTest(ScenarioTest):
                 self.add_pair(nic, ip_address="0.0.0.0/0")
             self.open_group(group)
             self.assertCarries("with the pair 0.0.0.0/0", nat, QUICK_PROBES)
+
+    @checks("N9")
+    @decorators.idempotent_id("0c913f0b-bc74-49b9-8fe8-f13bc643eee6")
+    def test_a_service_chain(self) -> None:
+        """first --net1-- middle --wire-- standby --net2-- third, and UDP goes round standby."""
+        line, wire, (_, last) = self.vms.line(), self.vms.wire(), self.vms.nics("standby")
+        chain = Chain(line.first, line.left, *wire, last, line.third, gateway=self.vms.aliases[0])
+        chain.start()
+        self.traffic.delivered("through both", chain.flows, QUICK_PROBES)
+
+        diverted = chain.divert_udp(line.right).unheard_by(wire[1])
+        self.traffic.delivered("round the second", [diverted], [Transfer("udp", 1000)])
+        self.traffic.delivered("the rest, through both", chain.flows[:1], [PING])
+        self.assertNoAddress(line.left, line.right, *wire, last)
+        chain.stop_last()
+        self.traffic.silent("with the second off", chain.flows[:1], reaches=3)
+
+    @checks(touches=["N9"])
+    @decorators.idempotent_id("8ff2a99b-975b-4489-9e67-95e35f534389")
+    def test_one_nic_turns_traffic_back(self) -> None:
+        line, (peer, _) = self.vms.line(), self.vms.nics("standby")
+        peer.add_address(f"{self.vms.networks[0].spare_address(1)}/32")
+        chain = Chain(line.first, line.left, line.left, peer, gateway=self.vms.aliases[0])
+        chain.start()
+        self.traffic.delivered("turned back", chain.flows, QUICK_PROBES)
+        self.assertNoAddress(line.left)
+        chain.stop_last()
+        self.traffic.silent("with the middle VM off", chain.flows[:1], reaches=1)
+
+    @checks(touches=["A9"])
+    @decorators.idempotent_id("1048f3d7-f91b-435f-a144-4765d8f736e5")
+    def test_lone_replies_beside_a_secured_port(self) -> None:
+        flows = [Flow((self.vms.nics("middle")[0], self.vms.nics("standby")[0]))]
+        self.assertNoAddress(*flows[0].nics)
+        self.traffic.delivered("a first packet", flows, [datagrams.UDP])
+        try:
+            self.traffic.delivered("lone replies", flows, [protocols.ASYMMETRIC], idle=0)
+        except TrafficError:
+            if self.only_lost() and self.may_be("ovn"):
+                self.known_defect("secured-neighbour-drops-replies")
+            raise
+        if self.is_ovn():
+            self.defect_absent("secured-neighbour-drops-replies")
+
+    @checks("A10")
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("5b17837c-e5d3-4e2d-a3ae-e03477b79511")
+    def test_a_wide_pair_does_not_open_a_remote_group(self) -> None:
+        member, victim = self.vms.nics("middle")[0], self.vms.nics("standby")[0]
+        flows, group = [Flow((self.vms.bare_ends()[0], victim))], self.cloud.closed_group()
+        rule = {"direction": "ingress", "ethertype": "IPv4", "remote_group_id": group}
+        self.neutron.create("security_group_rule", security_group_id=group, **rule)
+        self.traffic.delivered("before", flows, [datagrams.UDP])
+        with self.secured([member, victim], group):
+            self.add_pair(member, ip_address="0.0.0.0/0")
+            self.add_pair(victim, ip_address=datagrams.address(victim, 4))
+            outsider = netaddr.IPNetwork(datagrams.address(flows[0].sender, 4))
+            exception = self.cloud.allow(group, outsider)
+            self.traffic.delivered("with a rule for the outsider", flows, [datagrams.UDP])
+            self.neutron.delete("security_group_rule", {"id": exception})
+            self.traffic.silent("from outside the group", flows, datagrams.UDP, eventually=True)
+
+    @checks(touches=["A10"])
+    @needs.needs(needs.source_macs)
+    @decorators.idempotent_id("8542b139-33a2-41a0-a668-3ba3492bc5ff")
+    def test_many_source_macs_cause_no_floods(self) -> None:
+        appliance, bystander = self.vms.nics("middle")[0], self.vms.nics("standby")[0]
+        there, back = Flow.between(appliance, self.vms.bare_ends()[0])
+        self.traffic.delivered("broadcast", [Flow((back.sender, bystander))], [frames.TO_ALL])
+        self.traffic.delivered(
+            "many MACs", [there], [frames.FromMany(0, CONF.unaddressed.source_macs)]
+        )
+        oldest = frames.ToMany(0, min(20, CONF.unaddressed.source_macs))
+        self.traffic.delivered("to the first of them", [back.unheard_by(bystander)], [oldest])
+
+    @checks("A11")
+    @needs.needs(needs.feature("interface_attach"))
+    @decorators.idempotent_id("7dad6a51-4399-4e67-b181-0a74bb3a88a7")
+    def test_speed(self) -> None:
+        """From first: to an addressed port of the middle VM, and through that VM to third."""
+        line, speeds = self.vms.line(), Speeds(self.record, self.traffic)
+        port = self.cloud.control.open_twin(line.left.port)
+        self.cloud.attach(self.vms.servers["middle"], port)
+        addressed = Nic(line.left.guest, port)
+        addressed.route(line.first.ip)
+        speeds.between_addressed_ports(Flow.between(line.first, addressed)[0])
+
+        addressed.guest.reset()
+        speeds.through_the_forwarder(self.vms.nat().flows[0])
+        speeds.judge()

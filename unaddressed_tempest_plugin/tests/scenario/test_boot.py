@@ -23,6 +23,20 @@ def only_unaddressed(cloud: Cloud) -> tuple[Server, Port]:
     return server, port
 
 
+def mixed(cloud: Cloud) -> tuple[Server, list[Port]]:
+    """Unaddressed ports first and last. Between them are addressed ones, and `none` ones that came
+    by an address: one was given it, and one has it by SLAAC."""
+    net1, net2 = cloud.network("net1"), cloud.network("net2")
+    ports = [net1.unaddressed_port(), net1.port(), net2.port()]
+    if all(map(needs.met, (needs.ipv6, needs.ipv6_modes))):
+        net = cloud.own_network("net3", "routed1")
+        given, address = net.plain_port(fixed_ips=[]), [{"ip_address": net.spare_address()}]
+        ports.append(net.wrap(cloud.neutron.update("port", given.id, fixed_ips=address)))
+        ports.append(cloud.ipv6_network("slaac").plain_port(fixed_ips=[]))
+    ports.append(net2.unaddressed_port())
+    return cloud.server("mixed", *ports), ports
+
+
 def await_console_output(server: Server) -> None:
     waiting.until("any console output", lambda: server.console().strip(), server.timeout)
 
@@ -86,9 +100,8 @@ class BootTest(base.ServerTest):
     @checks("N3")
     @decorators.idempotent_id("05e17104-4f2f-4678-96e7-b8f34a78cb5f")
     def test_first_and_last_among_addressed_ports(self) -> None:
-        net1, net2 = self.cloud.network("net1"), self.cloud.network("net2")
-        ports = net1.unaddressed_port(), net1.port(), net2.port(), net2.unaddressed_port()
-        self.assertBootedWith(self.cloud.server("mixed", *ports), *ports)
+        server, ports = self.shared(mixed)
+        self.assertBootedWith(server, *ports)
 
     @checks("N3", "P1", "P2")
     @decorators.idempotent_id("c638f414-4433-417d-aca8-fa3a8627b9f8")
@@ -105,12 +118,10 @@ class BootTest(base.ServerTest):
     @needs.needs(needs.ipv6, needs.ipv6_modes)
     @decorators.idempotent_id("4d38a7cd-753d-4e3d-86c7-858cb1f1bd58")
     def test_none_ports_that_came_by_an_address(self) -> None:
-        net = self.cloud.own_network("net1")
-        given = net.plain_port(fixed_ips=[])
-        address = [{"ip_address": net.spare_address()}]
-        given = net.wrap(self.neutron.update("port", given.id, fixed_ips=address))
-        slaac = self.cloud.ipv6_network("slaac").plain_port(fixed_ips=[])
-        self.assertBootedWith(self.cloud.server("addressed", given, slaac), given, slaac)
+        server, ports = self.shared(mixed)
+        self.assertBootedWith(server, *ports)
+        for port in ports[3:5]:
+            self.assertAllocation(port, "none", addresses=1)
 
     @checks("N3")
     @decorators.idempotent_id("c302493f-63d1-4b04-8d24-5a39670d1785")

@@ -84,6 +84,8 @@ class LifecycleTest(ScenarioTest):
         self.middle.guest.run(f"touch {MARK}; sync")
         self.middle.do(self.nova.rebuild_server, "ACTIVE", image_ref=self.middle.image.id)
         self.assertForwardsAfterBoot(self.trio)
+        if self.middle.on_volume:  # which this rebuild keeps as it is
+            return
         if self.middle.guest.run(f"[ ! -e {MARK} ] || echo {MARK}"):
             raise ServerError(f"{self.middle} was rebuilt, and still has its old disk")
 
@@ -104,7 +106,7 @@ class LifecycleTest(ScenarioTest):
     @decorators.attr(type="slow")
     @decorators.idempotent_id("44dfed4b-4623-4800-b434-f0d2d1b8ae46")
     def test_shelve(self) -> None:
-        offloads = CONF.compute.shelved_offload_time == 0
+        offloads = CONF.compute.shelved_offload_time == 0 or self.middle.on_volume
         self.middle.do(self.nova.shelve_server, "SHELVED_OFFLOADED" if offloads else "SHELVED")
         self.assertUnaddressed(*self.trio.ports[1:3])
         self.middle.do(self.nova.unshelve_server, "ACTIVE")

@@ -12,7 +12,7 @@ from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.tests.scenario.trio import Trio
+from unaddressed_tempest_plugin.tests.scenario.trio import Trio, by_vm
 from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
@@ -24,8 +24,13 @@ MIGRATION = "live migration"
 REBINDING_TIME = 3  # seconds in which a sound subport may send before it hears
 
 
-def apart(cloud: Cloud) -> Trio:
-    return Trio.addressed(cloud, apart=True)
+def apart(cloud: Cloud) -> tuple[Trio, Trio]:
+    """The same VMs, in a line with addressed ends and in one with no subnet."""
+    wires = cloud.wire("net1"), cloud.wire("net2")
+    ports = [wires[n].unaddressed_port() for n in (0, 0, 1, 1)]
+    net1, net2 = cloud.network("net1"), cloud.network("net2")
+    trio = Trio(cloud, net1, net2, capable=True, apart=True, more=by_vm(ports))
+    return trio, trio.over(*wires, ports)
 
 
 def _ends_apart(cloud: Cloud) -> Trio:
@@ -47,7 +52,7 @@ class CrossHostTest(ScenarioTest):
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("9789d7a4-c2c0-4bd1-9a9c-07d050e95856")
     def test_nat(self) -> None:
-        trio = self.shared(apart)
+        trio, _ = self.shared(apart)
         self.assertApart(trio)
         self.assertNats(trio.nat())
 
@@ -56,7 +61,7 @@ class CrossHostTest(ScenarioTest):
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("4459ae44-a0d3-4954-9c6d-d8bb251db65c")
     def test_bridge(self) -> None:
-        trio = self.shared(apart)
+        trio, _ = self.shared(apart)
         self.assertApart(trio)
         self.assertBridges(trio.line())
 
@@ -64,7 +69,7 @@ class CrossHostTest(ScenarioTest):
     @decorators.attr(type="multinode")
     @decorators.idempotent_id("3b9b5716-f05c-487b-8c06-1b23396e26aa")
     def test_non_ip_frames(self) -> None:
-        trio = Trio.subnetless(self.cloud, apart=True)
+        _, trio = self.shared(apart)
         self.assertApart(trio)
         self.assertBridgesFrames(trio.line())
 

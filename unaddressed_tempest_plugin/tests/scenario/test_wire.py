@@ -1,53 +1,40 @@
-"""Two VMs on a network that has no subnet. CirrOS can do all of this."""
+"""Two VMs on a network that has no subnet."""
 
-import re
-from collections.abc import Sequence
-
-from tempest.lib import decorators
+from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
-from unaddressed_tempest_plugin.guest.shell import ManagementError
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, QUICK_PROBES, TrafficError
+from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.probe import Probe
+from unaddressed_tempest_plugin.traffic.frames import Frames
+
+TAG = 100
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
     """On two hosts, if the cloud has them."""
-    net = cloud.wire("net1")
+    net = cloud.wire("wire")
     near, far = net.unaddressed_port(), net.unaddressed_port()
     away = "first" if needs.met(needs.two_hosts) else None
-    first, second = cloud.boot(Vm("first", [near]), Vm("second", [far], apart_from=away))
+    first, second = cloud.boot(
+        Vm("first", [near], capable=True), Vm("second", [far], capable=True, apart_from=away)
+    )
     return {first: near, second: far}
 
 
 class WireTest(ScenarioTest):
-    def assertExchange(
-        self, title: str, ends: dict[Server, Port], probes: Sequence[Probe] = IP_PROBES
-    ) -> list[Flow]:
-        """With addresses that the guests give themselves, and Neutron never hears of."""
-        nics = [Nic(server.guest, port) for server, port in ends.items()]
-        self.assertNoAddress(*nics)
-        cidr = self.settings.ranges["net1"]
-        for number, each in enumerate(nics, 1):
-            each.add_address(f"{cidr[number]}/{cidr.prefixlen}")
-        flows = Flow.between(*nics)
-        self.traffic.delivered(title, flows, probes)
-        self.assertUnaddressed(*ends.values())
-        return flows
-
-    @checks("P1", "P2", "P3")
-    @decorators.attr(type="smoke")
-    @decorators.idempotent_id("cf323f34-ad29-4ce7-8954-b46e2078b66c")
-    def test_two_unaddressed_ports_exchange_traffic(self) -> None:
-        there, _ = self.assertExchange("booted ports", self.shared(two_vms))
-        self.assertDownStops(there)
+    def ends(self) -> tuple[Nic, Nic]:
+        """Freshly brought up, and seen to carry frames."""
+        near, far = (Nic(server.guest, port) for server, port in self.shared(two_vms).items())
+        self.assertNoAddress(near, far)
+        self.traffic.delivered("plain frames", Flow.between(near, far), [frames.UNICAST])
+        return near, far
 
     @checks(touches=["P3"])
     @needs.needs(needs.port_admin_state)
@@ -68,23 +55,6 @@ class WireTest(ScenarioTest):
         self.traffic.delivered("with the port up again", [there], [PING])
         if apart and self.is_ovn():
             self.defect_absent("down-port-hears-other-hosts")
-
-    @checks("N8")
-    @decorators.attr(type="smoke")
-    @decorators.idempotent_id("d3495a83-d28a-42f4-a9eb-5ecf573632cf")
-    def test_login_is_by_the_addressed_port(self) -> None:
-        """Nova offers no address for the other port, and the guest has none there to log in to."""
-        server, port = next(iter(self.shared(two_vms).items()))
-        addresses = {
-            id: [ip["ip_address"] for ip in each["fixed_ips"]]
-            for id, each in server.ports().items()
-        }
-        self.assertEqual([], addresses.pop(port.id), "the addresses of the unaddressed port")
-        self.assertNoAddress(Nic(server.guest, port))
-        (management,) = addresses.values()
-        held = re.findall(r"inet6? ([^/ ]+)", server.guest.run("ip address show"))
-        if not set(held) & set(management):
-            raise ManagementError(server.name, f"it has the addresses {held}, not {management}")
 
     @checks("P4")
     @needs.needs(needs.feature("interface_attach"))
@@ -108,18 +78,62 @@ class WireTest(ScenarioTest):
                 nic.await_removal(server.guest, port, self.settings.build_timeout)
                 self.assertReleased(port)
 
+    @checks("A8")
+    @decorators.idempotent_id("d4e10ff7-925a-4e04-8add-971af1715720")
+    def test_an_appliances_own_protocols(self) -> None:
+        self.traffic.delivered("protocols", Flow.between(*self.ends()), protocols.APPLIANCE)
 
-@needs.needs(needs.feature("config_drive"), needs.microversion("2.42"))
-class DeviceTagTest(ScenarioTest):
-    @checks("N3")
-    @decorators.idempotent_id("ae4a9c85-49df-4ab9-a6f9-b2c90fa1363c")
-    def test_guest_finds_its_unaddressed_nics_by_tag(self) -> None:
-        net = self.cloud.network("net1")
-        tagged = {"inside": net.unaddressed_port(), "outside": net.unaddressed_port()}
-        nics = [{"port": port.id, "tag": tag} for tag, port in tagged.items()]
-        (server,) = self.cloud.boot(Vm("tagged", nics))
+    @checks(touches=["A8"])
+    @decorators.idempotent_id("73e7d8da-bdc7-4984-835f-0af01eea570e")
+    def test_link_control_protocols(self) -> None:
+        flows = Flow.between(*self.ends())
+        try:
+            self.traffic.delivered("link control", flows, [protocols.LINK_CONTROL], idle=0)
+        except TrafficError:
+            if self.only_lost() and not self.is_ovn():
+                self.known_defect("link-control-dropped")
+            raise
+        if self.record.drivers and not self.is_ovn():
+            self.defect_absent("link-control-dropped")
 
-        devices = self.read_config_drive(server.guest, "meta_data.json")["devices"]
-        macs = {tag: device["mac"] for device in devices for tag in device.get("tags", ())}
-        self.assertEqual({tag: port.mac for tag, port in tagged.items()}, macs)
-        self.assertNoAddress(*(Nic(server.guest, port) for port in tagged.values()))
+    @checks("A9")
+    @decorators.idempotent_id("6ec825d7-8ab4-4f5d-9faf-982715ed985c")
+    def test_replies_arrive_without_their_requests(self) -> None:
+        self.traffic.delivered("lone replies", Flow.between(*self.ends()), [protocols.ASYMMETRIC])
+
+    @checks(touches=["A9"])
+    @needs.needs(*map(needs.extension, ("stateful-security-group", "allowed-address-pairs")))
+    @decorators.idempotent_id("d851a76e-027f-4184-9fdf-69b2e731a800")
+    def test_lone_replies_pass_a_group_that_was_made_stateless(self) -> None:
+        near, far = self.ends()
+        flows, group = [Flow((near, far))], self.cloud.closed_group("stateless")
+        for protocol in "tcp", "icmp":
+            rule = {"direction": "ingress", "ethertype": "IPv4", "protocol": protocol}
+            self.neutron.create("security_group_rule", security_group_id=group, **rule)
+        self.neutron.update("security_group", group, stateful=False)
+        with self.secured([far], group):
+            self.add_pair(far, ip_address=datagrams.address(far, 4))
+            self.traffic.silent(
+                "a group with no rule for it", flows, datagrams.UDP, eventually=True
+            )
+            self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC_V4])
+
+    @checks(touches=["N4"])
+    @needs.needs(needs.extension("trunk"), needs.feature("interface_attach"))
+    @decorators.idempotent_id("a706b969-c1d8-4c06-8a04-b33753baf6f6")
+    def test_a_trunk_is_added_to_a_running_server(self) -> None:
+        (near, far), net = self.ends(), self.cloud.wire("net2")
+        subport, peer = net.unaddressed_port(mac_address=near.mac), net.unaddressed_port()
+        member = {"port_id": subport.id, "segmentation_type": "vlan", "segmentation_id": TAG}
+        try:
+            self.neutron.create("trunk", port_id=near.port.id, sub_ports=[member])
+        except exceptions.Conflict:
+            if self.may_be("openvswitch"):
+                self.skipTest("only OVN makes a trunk of a port that is in use")
+            raise
+        _, second = self.shared(two_vms)
+        self.cloud.attach(second, peer)
+        sub, on_net2 = near.serving(subport), Nic(far.guest, peer)
+        outward, inward = Frames("subport", sent_tag=TAG), Frames("subport", seen_tag=TAG)
+        self.traffic.delivered("from the subport", [Flow((sub, on_net2))], [outward])
+        self.traffic.delivered("to the subport", [Flow((on_net2, sub))], [inward])

@@ -1,6 +1,7 @@
 """Three VMs in a line: first --net1-- middle --net2-- third."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Mapping, Sequence
 
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
@@ -9,12 +10,18 @@ from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.traffic.flow import Line
 
 
+def by_vm(ports: Sequence[Port]) -> dict[str, list[Port]]:
+    """A further line's four ports, as Trio's `more` takes them."""
+    return {"first": [ports[0]], "middle": [*ports[1:3]], "third": [ports[3]]}
+
+
 class Trio:
     """`ports` are first's, the middle VM's two, and third's. By default only the ends have IPs.
 
     The endpoints boot from Tempest's default image, unless they must be `capable` of more than
     CirrOS is. `apart` keeps both of them off the middle VM's host. Without it, `ends_apart` keeps
     them off each other's. With a `tag`, the middle VM's second port is a subport of its first.
+    `more` has further ports for a VM, by its name.
     """
 
     def __init__(
@@ -27,6 +34,7 @@ class Trio:
         apart: bool = False,
         tag: int | None = None,
         ends_apart: bool = False,
+        more: Mapping[str, Sequence[Port]] | None = None,
     ) -> None:
         self.cloud, self.net1, self.net2, self.tag = cloud, net1, net2, tag
         self.ports = ports or (
@@ -40,11 +48,14 @@ class Trio:
             member = {"port_id": right.id, "segmentation_type": "vlan", "segmentation_id": tag}
             cloud.neutron.create("trunk", port_id=left.id, sub_ports=[member])
         away = "middle" if apart else None
-        self.middle, self.first, self.third = cloud.boot(
+        vms = (
             Vm("middle", [left] if tag else [left, right], capable=True),
             Vm("first", self.ports[:1], capable, away),
             Vm("third", self.ports[3:], capable, away or ("first" if ends_apart else None)),
         )
+        for vm in vms:
+            vm.ports = [*vm.ports, *(more or {}).get(vm.name, ())]
+        self.middle, self.first, self.third = cloud.boot(*vms)
 
     @classmethod
     def addressed(cls, cloud: Cloud, apart: bool = False) -> "Trio":
@@ -60,6 +71,12 @@ class Trio:
     def trunked(cls, cloud: Cloud, ends_apart: bool = False) -> "Trio":
         net1, net2 = cloud.network("net1"), cloud.network("net2")
         return cls(cloud, net1, net2, tag=100, ends_apart=ends_apart)
+
+    def over(self, net1: Network, net2: Network, ports: Sequence[Port]) -> "Trio":
+        """The same VMs, in a line over other ports of theirs."""
+        other = copy.copy(self)
+        other.net1, other.net2, other.ports = net1, net2, ports
+        return other
 
     @property
     def aliases(self) -> tuple[str, str]:
