@@ -78,7 +78,7 @@ CATCHES = {
     "drop-non-ip": in_turn("Lost on net2", "net2", FRAMES),
     "drop-mpls": in_turn("(?is)Lost on net2.*mpls", "net2", FRAMES),
     "lp-2006949": in_turn("(?s)Lost on wire.*router advertisement", "wire", PROTOCOLS),
-    "crowbar-676": in_turn("(?is)Lost on wire.*dhcp offer", "wire", PROTOCOLS),
+    "crowbar-676": in_turn("(?s)Lost on wire.*DHCP broadcast offer", "wire", PROTOCOLS),
     "crowbar-1959": in_turn("(?is)Lost on wire.*lldp", "wire", "test_link_control_protocols"),
     "drop-syn-ack": in_turn(
         "(?is)Lost on wire.*syn-ack", "wire", "test_replies_arrive_without_their_requests"

@@ -31,11 +31,13 @@ UNION SELECT 'floating IP', id FROM neutron.floatingips
 UNION SELECT 'group', id FROM neutron.securitygroups WHERE name != 'default'
 UNION SELECT 'server', uuid FROM nova.instances WHERE deleted = 0
 UNION SELECT 'server', uuid FROM nova_cell0.instances WHERE deleted = 0
+UNION SELECT 'QoS policy', id FROM neutron.qos_policies
 UNION SELECT 'server group', uuid FROM nova_api.instance_groups
 UNION SELECT 'project', name FROM keystone.project WHERE name LIKE 'tempest-%'
 UNION SELECT 'key pair', name FROM nova_api.key_pairs
 UNION SELECT 'image', id FROM glance.images WHERE deleted = 0
 """
+VOLUMES = "UNION SELECT 'volume', id FROM cinder.volumes WHERE deleted = 0"
 MEMBERS = """
 import openstack
 keystone = openstack.connect().identity
@@ -108,7 +110,8 @@ def run(lab: Lab, regex: str, *words: str) -> verdict.Report:
 
 
 def holdings(lab: Lab) -> set[str]:
-    return set(lab.inside(f"mariadb -N <<END\n{HOLDINGS}\nEND").splitlines())
+    query = HOLDINGS + VOLUMES * lab.shape().diskless
+    return set(lab.inside(f"mariadb -N <<END\n{query}\nEND").splitlines())
 
 
 def as_admin(lab: Lab, program: str) -> str:

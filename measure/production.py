@@ -1,20 +1,17 @@
 """The command on the lab like production, as its member. Arguments choose parts."""
 
-import contextlib
+import itertools
 import re
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from measure import harness
-from unaddressed_lab import faults
+from measure import harness, questions
+from measure.member import MEMBER, TINY, command, fault, gives, roomy
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.report import verdict
 
-MEMBER = ["unaddressed-tempest", "run", "--os-cloud", "mycloud"]
 README = ["--image", "debian-12", "--ssh-user", "debian"]
-ALL = ["--all", "--image", "tiny", "--ssh-user", "tiny", "--flavor", "tiny", "--hosts", "2"]
+ALL = ["--all", *TINY, "--hosts", "2"]
 VLANS = """
 import openstack
 cloud = openstack.connect()
@@ -49,32 +46,6 @@ HEARD = "tcpdump -Z root -n -r /run/{}.pcap '{}' 2>/dev/null | wc -l"
 BROADCAST, VIRTUAL_MAC = "arp host 192.0.2.250", "ether[6:4] = 0x00005e00"
 
 
-def command(lab: Lab, words: list[str]) -> int:
-    with (lab.cache.logs / "measure.log").open("ab") as log:
-        return subprocess.call([*harness.COMMAND, "exec", "--", *words], stdout=log, stderr=log)
-
-
-@contextlib.contextmanager
-def fault(lab: Lab, name: str) -> Iterator[None]:
-    faults.inject(lab, name)
-    try:
-        yield
-    finally:
-        faults.clear(lab)
-
-
-def gives(lab: Lab, wanted: str, flags: list[str]) -> bool:
-    """Whether the run has this verdict, crosses hosts if it passes, and leaves nothing."""
-    before = harness.holdings(lab)
-    code = command(lab, [*MEMBER, *flags, "--log-dir", str(lab.cache.workspace)])
-    report, left = harness.last_report(lab), harness.holdings(lab) - before
-    retries = sum(len(result.record.retries) for result in report.results)
-    print(f"  {report.verdict}, {report.reach}, {harness.outcome(report, left)}; {retries} retries")
-    print(harness.why(report), flush=True)
-    right = (report.verdict, code) == (wanted, verdict.EXIT_CODES[wanted])
-    return right and bool(report.crossed_hosts or code) and not left
-
-
 def stumbles(lab: Lab) -> bool:
     with fault(lab, "stumbles"):
         return gives(lab, "pass", README)
@@ -85,11 +56,16 @@ def tunnel(lab: Lab) -> bool:
         return gives(lab, "fail", README)
 
 
+def everything(lab: Lab, *flags: str) -> bool:
+    with roomy(lab):
+        return gives(lab, "pass", [*ALL, *flags])
+
+
 def vlans(lab: Lab) -> bool:
     harness.as_admin(lab, VLANS)
     lab.inside(NEIGHBOURS)
     try:
-        passed = gives(lab, "pass", [*ALL, "--net1", "vlan101", "--net2", "vlan102"])
+        passed = everything(lab, "--net1", "vlan101", "--net2", "vlan102")
     finally:
         lab.inside("kill $(cat /run/neighbours)")
     own, crossed, virtual = (
@@ -119,22 +95,29 @@ def certificate(lab: Lab) -> bool:
     return all(codes) and refused >= len(codes) and not requests
 
 
-PARTS = {
+PARTS: dict[str, Callable[[Lab], bool]] = {
     "readme": lambda lab: gives(lab, "pass", README),
     "stumbles": stumbles,
     "tunnel": tunnel,
     "certificate": certificate,
-    "all": lambda lab: gives(lab, "pass", ALL),
+    "all": everything,
     "vlans": vlans,
+    "required": questions.required,
+    "appliance": questions.appliance,
+    "its-fault": questions.its_fault,
+    "clouds-fault": questions.clouds_fault,
+    "cap": questions.cap,
+    "diskless": lambda lab: gives(lab, "pass", TINY) & questions.killed(lab),
 }
 
 
 def main(names: list[str]) -> int:
     parts, wrong = harness.chosen(names, PARTS), []
-    with harness.lab_of(Shape(hosts=2, production=True)) as lab:
-        for name in parts:
-            print(name, flush=True)
-            wrong += [] if PARTS[name](lab) else [name]
+    for diskless, group in itertools.groupby(parts, "diskless".__eq__):
+        with harness.lab_of(Shape(hosts=2, production=True, diskless=diskless)) as lab:
+            for name in group:
+                print(name, flush=True)
+                wrong += [] if PARTS[name](lab) else [name]
     print(f"NOT AS WANTED: {', '.join(wrong)}" if wrong else "All as wanted")
     return bool(wrong)
 

@@ -9,7 +9,7 @@ from oslo_log import log
 from tempest import config
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cloud import images
+from unaddressed_tempest_plugin.cloud import flavors, images
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.settings import accounts
 
@@ -17,7 +17,6 @@ CONF = config.CONF
 LOG = log.getLogger(__name__)
 
 _compute_versions: dict[str, str] = {}  # by Keystone's URL; Nova is asked once in each process
-_flavors: dict[str, str] = {}  # by id
 
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
@@ -78,15 +77,9 @@ def _image(clients: Any, image: Image) -> str:
 def _flavor(clients: Any, id: str) -> str:
     if not (id and CONF.service_available.nova):
         return ""
-    if id not in _flavors:
-        try:
-            found = clients.flavors_client.show_flavor(id)["flavor"]
-            vcpus = words.count(found["vcpus"], "vCPU")
-            _flavors[id] = f"{found['name']} ({vcpus}, {found['ram']} MB)"
-        except Exception as error:
-            LOG.warning("Could not read flavor %s: %s", id, error)
-            _flavors[id] = id
-    return _flavors[id]
+    if not (found := flavors.show(clients, id)):
+        return id
+    return f"{found['name']} ({words.count(found['vcpus'], 'vCPU')}, {found['ram']} MB)"
 
 
 def _version(distribution: str) -> str:
