@@ -321,7 +321,7 @@ def test_each_fault_is_whole():
     daemons = {each.name for renderer in renderers for each in renderer.services() if each.run}
     for name in faults.FAULTS.sections():
         fault = faults.FAULTS[name]
-        kinds = fault.keys() & {"path", "once", "patch"}
+        kinds = fault.keys() & {"path", "port", "once", "patch"}
         assert len(kinds) == 1 and fault.get("says"), name
         assert fault.get("restart", "keystone") in daemons, name
         if "patch" in fault:

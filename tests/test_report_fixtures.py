@@ -8,7 +8,7 @@ import pytest
 
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cli.report import catalog
-from unaddressed_tempest_plugin.report import document, page, stream, verdict
+from unaddressed_tempest_plugin.report import changes, document, page, stream, verdict
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -48,10 +48,24 @@ def test_a_stream_and_its_json_of_f4e061b_open_whole(name, code, tmp_path):
     before, after = json.loads(old.read_text()), json.loads(new.read_text())
     assert before.keys() <= after.keys()
     assert after["changes"]["claims"] == after["changes"]["tests"] == []
-    for key in "verdict", "facts", "backend", "crossed_hosts", "claims":
+    for key in "verdict", "facts", "backend", "crossed_hosts":
         assert after[key] == before[key]
+    known = {claim["id"] for claim in before["claims"]}
+    assert [claim for claim in after["claims"] if claim["id"] in known] == before["claims"]
+    assert all(claim["id"] in known or claim["status"] == "not run" for claim in after["claims"])
     for was, now in zip(before["tests"], after["tests"], strict=True):
         assert {key: now[key] for key in was} == was
+
+
+@pytest.mark.parametrize("kind", ["subunit", "json"])
+def test_against_follows_the_tests_that_have_moved(kind):
+    run = stream.read(FIXTURES / "f4e061b-pass.subunit")
+    moved = [outcome for outcome in run.outcomes if ".test_wire.WireTest." in outcome.name]
+    for outcome in moved:
+        outcome.name = outcome.name.replace("test_wire.WireTest", "test_nat.NatTest")
+    assert len(moved) == 2 and all(outcome.name in catalog() for outcome in moved)
+    earlier = changes.read_earlier(FIXTURES / f"f4e061b-pass.{kind}", catalog())
+    assert changes.compare(earlier, verdict.judge(run, catalog()))["tests"] == []
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.subunit")), ids=lambda path: path.stem)

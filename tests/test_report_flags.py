@@ -48,6 +48,24 @@ def test_against_lists_what_changed(earlier, capsys):
     assert "whose verdict was pass" in Path("page").read_text()
 
 
+@pytest.mark.parametrize(
+    ("old", "matched"),
+    [
+        ([f"{PORTS}Once.test_connectivity"], True),
+        ([f"{PORTS}Once.test_connectivity", f"{PORTS}Too.test_connectivity"], False),
+        (["another_plugin.Test.test_connectivity"], False),
+    ],
+)
+def test_against_matches_a_moved_test_by_a_unique_method_name(old, matched):
+    def measuring(name, value):
+        return ran(name, observed=Record(figures={"gap": value}))
+
+    Path("earlier").write_bytes(GOOD + b"".join(measuring(name, "1.00 s") for name in old))
+    changes = report(GOOD + measuring(B1, "2.00 s"), "--against", "earlier")["changes"]
+    assert {each["name"] for each in changes["tests"]} == (set() if matched else {B1, *old})
+    assert [each["test"] for each in changes["figures"]] == [B1] * matched
+
+
 @pytest.mark.parametrize("content", [b"", b"[1]", b"{}", b'{"claims": [', b"null", b"\xff\x00"])
 def test_against_refuses_a_file_with_no_results(content, capsys):
     Path("earlier").write_bytes(content)

@@ -39,8 +39,8 @@ def add_arguments(parser: argparse._ActionsContainer) -> None:
         action="append",
         default=[],
         metavar="CLAIM",
-        help="do not pass unless this claim is proved too, such as N7, or `appliance` for A1 to A6 "
-        "and N7. `run` adds its tests. Repeat it for more",
+        help="do not pass unless this claim is proved too, such as N7, or `appliance` for "
+        "A1 to A6, A8 to A11 and N7. `run` adds its tests. Repeat it for more",
     )
 
 

@@ -1,13 +1,14 @@
 """`--against`: the claims and tests whose state differs from an earlier run's, and figures."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.report import document, figures, stream
-from unaddressed_tempest_plugin.report.results import FAILED, PASSED, STOPPED
+from unaddressed_tempest_plugin.report.results import CLASS_STEPS, FAILED, PASSED, STOPPED
 from unaddressed_tempest_plugin.report.verdict import NOT_RUN, Report, judge
 
 ABSENT = "not in the run"
@@ -46,6 +47,7 @@ def read_earlier(path: Path, catalog: record.Catalog) -> States:
 
 def compare(earlier: States, report: Report) -> Changes:
     now = _states(report.source, document.of(report))
+    earlier = _as_named_now(earlier, {*now.tests, *report.absent})
     return {
         "source": earlier.source,
         "verdict": earlier.verdict,
@@ -63,6 +65,25 @@ def compare(earlier: States, report: Report) -> Changes:
             if (before := earlier.figures.get((test, name)))
         ],
     }
+
+
+def _as_named_now(earlier: States, names: set[str]) -> States:
+    """A test that is gone has moved, if one other in its package has its method's name."""
+    moved = {}
+    for old in earlier.tests.keys() - names:
+        was, now = (_namesakes(old, each) for each in (earlier.tests, names))
+        if len(was) == len(now) == 1 and old.rpartition(".")[2] not in CLASS_STEPS:
+            moved[old] = now[0]
+    return replace(
+        earlier,
+        tests={moved.get(test, test): state for test, state in earlier.tests.items()},
+        figures={(moved.get(t, t), name): value for (t, name), value in earlier.figures.items()},
+    )
+
+
+def _namesakes(test: str, names: Iterable[str]) -> list[str]:
+    package, method = test.partition(".")[0], test.rpartition(".")[2]
+    return [n for n in names if n.startswith(f"{package}.") and n.endswith(f".{method}")]
 
 
 def _states(source: str, run: Any) -> States:
