@@ -15,6 +15,7 @@ import testtools
 from tempest.lib import exceptions
 
 from tests import cloud_stubs
+from unaddressed_tempest_plugin.guest.vm import MissingTool
 from unaddressed_tempest_plugin.tests import base
 
 
@@ -63,6 +64,19 @@ class Sharing(Stubbed):
         guest.reset.side_effect = guest.state.side_effect = OSError("no SSH")
 
     def test_6_passes(self):
+        self.use_shared()
+
+
+class LackingATool(Stubbed):
+    def test_1_lacks_it(self):
+        self.use_shared()
+        raise MissingTool("middle", "its image has no socat")
+
+    def test_2_lacks_it_while_it_builds(self):
+        self.use_shared()
+        self.shared(mock.Mock(side_effect=MissingTool("middle", "its image has no socat")))
+
+    def test_3_passes(self):
         self.use_shared()
 
 

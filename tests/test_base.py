@@ -97,6 +97,17 @@ def test_a_shared_set_is_made_again_after_any_trouble(start):
     assert "network-3" in results[4]["resources"]
 
 
+def test_a_missing_tool_keeps_a_shared_set_that_is_whole(start):
+    results, events = finish(start("LackingATool"))
+    assert [each["status"] for each in results] == ["fail", "fail", "success"]
+    assert events == [
+        *["using network-1"] * 2,
+        "deleted /networks/network-1",
+        "using network-2",
+        "deleted /networks/network-2",
+    ]
+
+
 def test_a_failure_lists_its_ids_and_leaves_nothing(start, folder):
     (result,), events = finish(start("Failing"))
     lines = result["resources"].splitlines()

@@ -90,7 +90,7 @@ class World(contextlib.ExitStack):
     def nic(self, guest, net):
         """An unaddressed NIC of a further guest."""
         if guest not in self.guests:
-            self._boot(guest, "tiny", True)
+            self._boot(guest, "tiny", True).run("ip link set lo up")
         return Nic(self.guests[guest], self._port(guest, net, self._plug(guest, net)))
 
     def _port(self, guest, net, mac, address=None):

@@ -26,7 +26,9 @@ class Chain:
 
     def start(self) -> None:
         for guest in self.guests:  # a redirect would tell the sender to go round
-            guest.run("for file in /proc/sys/net/ipv4/conf/*/send_redirects; do echo 0 >$file; done")
+            guest.run(
+                "for file in /proc/sys/net/ipv4/conf/*/send_redirects; do echo 0 >$file; done"
+            )
             guest.change(f"echo 1 >{SWITCH[4]}", f"echo 0 >{SWITCH[4]}")
 
     def stop_last(self) -> None:

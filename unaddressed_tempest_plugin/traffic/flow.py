@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.traffic.packets import Packet
 
 
 class Line(NamedTuple):
@@ -70,6 +71,12 @@ class Flow:
 
     def unheard_by(self, *listeners: Nic) -> "Flow":
         return dataclasses.replace(self, listeners=listeners)
+
+    def own(self, nic: Nic, packets: list[Packet]) -> list[Packet]:
+        """Where a NIC turns traffic back, a switch may flood each hop's frames to the other's."""
+        if len(set(self.nics)) == len(self.nics):
+            return packets
+        return [p for p in packets if nic.mac in (p.source_mac, p.destination_mac)]
 
     @property
     def sender(self) -> Nic:

@@ -80,8 +80,8 @@ class Ping(Probe):
             ping.job.stop()
 
     def _observe(self, flow: Flow, ping: Pinging, captures: Captures) -> Seen:
-        requests = ping.among(captures[flow.receiver].read(), "request")
-        at_sender = captures[flow.sender].read()
+        requests = ping.among(flow.own(flow.receiver, captures[flow.receiver].read()), "request")
+        at_sender = flow.own(flow.sender, captures[flow.sender].read())
         replies = ping.among(at_sender, "reply") if requests else []
         # Each version of ping fills its packets in its own way, so compare with what it sent.
         sent = {p.number: p.payload for p in ping.among(at_sender, "request")}

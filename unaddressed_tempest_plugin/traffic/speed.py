@@ -80,6 +80,8 @@ def _rates(flow: Flow, sender: Job) -> tuple[Counters, Counters, tuple[str, ...]
     for _ in waiting.ticks(_START, 0.1):
         if flow.receiver.counters()[0].packets > before + 20:
             break
+        if sender.code() is not None:
+            raise sender.broken("ended")
     else:
         raise Stalled(f"{flow}: the traffic that measures its speed did not arrive")
     load, meters = _Load(flow), [_Meter(flow.sender, "tx"), _Meter(flow.receiver, "rx")]

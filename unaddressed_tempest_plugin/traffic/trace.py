@@ -24,7 +24,7 @@ class Trace:
         if identify := result.seen.identify:
             for nic, capture in captures.items():
                 self._seen[nic] = {}
-                for packet in capture.packets:
+                for packet in self.flow.own(nic, capture.packets):
                     if identity := identify(packet):
                         self._seen[nic].setdefault(identity, []).append(packet)
 
@@ -73,7 +73,8 @@ class Trace:
         for nics, replies in self._ways():
             for inward, outward in zip(nics[1:-1:2], nics[2::2], strict=True):
                 if inward in self._seen and outward in self._seen:
-                    came, went = self._on(inward, replies), self._on(outward, replies)
+                    came = self._one_way(inward, replies, outward=False)
+                    went = self._one_way(outward, replies, outward=True)
                     lost = [came[i][0] for i in came if len(came[i]) > len(went.get(i, ()))]
                     if any(packet.checksums_valid for packet in lost):
                         yield hops.in_guest(inward.guest.name)
@@ -111,7 +112,7 @@ class Trace:
     def _one_way(self, nic: Nic, replies: bool, outward: bool) -> _Copies:
         """A NIC that turns traffic back sees each packet twice: coming in, and going out."""
         copies = self._on(nic, replies)
-        if self.flow.nics.count(nic) == 1:
+        if self.flow.nics.count(nic) < 2:
             return copies
         kept = {i: [p for p in copies[i] if (p.source_mac == nic.mac) == outward] for i in copies}
         return {identity: packets for identity, packets in kept.items() if packets}

@@ -79,8 +79,11 @@ class _Transferring:
         return Identity(sequence, is_reply=packet.number != self.port)
 
     def observe(self, captures: Captures) -> Seen:
-        at_receiver = captures[self.flow.receiver].read()
+        nic = self.flow.receiver
+        at_receiver = self.flow.own(nic, captures[nic].read())
         arrived = [p for p in at_receiver if (p.kind, p.number) == (self.protocol, self.port)]
+        if self.flow.opaque:  # that VM may use the port too, as for its own DHCP
+            arrived = [p for p in arrived if p.destination == nic.ip]
         if self.taken and self.protocol == "tcp":
             return self._handshake(arrived, at_receiver, captures[self.flow.sender].read())
         code = 0 if self.taken else self.listener.code()
