@@ -156,6 +156,7 @@ function unaddressed_configure_tempest {
     iniset "$TEMPEST_CONFIG" unaddressed forwarder_ssh_user "$UNADDRESSED_SSH_USER"
     # These tests make Nova avoid a host for a while, which harms nobody on a DevStack.
     iniset "$TEMPEST_CONFIG" unaddressed failing_builds True
+    iniset "$TEMPEST_CONFIG" unaddressed source_macs 3000
     if [[ -n $UNADDRESSED_ZUUL_DIR ]]; then
         iniset "$TEMPEST_CONFIG" unaddressed artifacts_dir "$UNADDRESSED_ZUUL_DIR/artifacts"
     fi

@@ -132,6 +132,7 @@ def test_one_line_is_enough(stack):
         "forwarder_flavor_ref_alt": "id-of-flavor-unaddressed-forwarder-alt",
         "forwarder_ssh_user": "tiny",
         "failing_builds": "True",
+        "source_macs": "3000",
         "connectivity": "l2",
         "bound_drivers": "ovn",
     }

@@ -5,6 +5,7 @@ from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
 _TABLE = 100
+_REDIRECTS = "for file in /proc/sys/net/ipv4/conf/*/send_redirects; do echo {} >$file; done"
 
 
 class Chain:
@@ -26,9 +27,7 @@ class Chain:
 
     def start(self) -> None:
         for guest in self.guests:  # a redirect would tell the sender to go round
-            guest.run(
-                "for file in /proc/sys/net/ipv4/conf/*/send_redirects; do echo 0 >$file; done"
-            )
+            guest.change(_REDIRECTS.format(0), undo=_REDIRECTS.format(1))
             guest.change(f"echo 1 >{SWITCH[4]}", f"echo 0 >{SWITCH[4]}")
 
     def stop_last(self) -> None:

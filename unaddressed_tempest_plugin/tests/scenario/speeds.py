@@ -20,10 +20,12 @@ class _Kind(NamedTuple):
     measure: Callable[[Flow], Figure]
     option: str
 
-    def misses(self, figure: Figure) -> bool:
+    def misses(self, figure: Figure, hops: int = 1) -> bool:
+        """hops: judge it as for so many such hops in a row, whose delays add up."""
         if (limit := getattr(CONF.unaddressed, self.option)) is None:
             return False
-        return bool(figure.value > limit if self.option.startswith("max") else figure.value < limit)
+        is_ceiling = self.option.startswith("max")
+        return bool(figure.value * hops > limit if is_ceiling else figure.value < limit)
 
 
 # The round trip comes first, since the others may leave a queue behind.
@@ -60,7 +62,7 @@ class Speeds:
         free = [kind for kind in missed if not self._forwarded[kind].busy]
         if not free:
             raise causes.Stopped(f"{message}\nChoose a flavor with faster CPUs.", causes.GUEST)
-        if all(kind.misses(self._addressed[kind]) for kind in free):
+        if all(kind.misses(self._addressed[kind], hops=2) for kind in free):
             raise causes.Stopped(message, causes.SLOW)
         raise TrafficError(message)
 

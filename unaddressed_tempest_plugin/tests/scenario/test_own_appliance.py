@@ -11,7 +11,7 @@ from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.cloud import Image, Vm
-from unaddressed_tempest_plugin.cloud.errors import ServerError
+from unaddressed_tempest_plugin.cloud.errors import ServerError, cause_of
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.settings import appliance, tested_cloud
@@ -92,14 +92,17 @@ class OwnApplianceTest(ScenarioTest):
 
     def blame(self, theirs: Server, problems: list[str]) -> None:
         seen, console = ", and ".join(problems), _keep_console(theirs)
-        ours = self.replace(theirs)
         try:
+            ours = self.replace(theirs)
             self.assertForwards(ours)
         except TrafficError as error:
             said = (
                 f"The fault is the cloud's: {seen}, and our own forwarder fails on those ports too."
             )
             raise TrafficError(f"{said}\n{error}", error.lost_between_hosts) from None
+        except (causes.Stopped, exceptions.RestClientException) as error:
+            said = f"The fault is not known: {seen}, and our forwarder could not be tried."
+            raise causes.Stopped(f"{said}{console}\n{error}", cause_of(error)) from error
         works = f"{seen}. Our own {self.wanted.mode} works on the same ports"
         if ours.host != theirs.host:
             raise causes.Stopped(
