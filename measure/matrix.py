@@ -1,13 +1,38 @@
-"""All of the plugin on each shape of lab, or those named, such as ovs-2. Prints the claims."""
+"""All of the plugin on each shape of lab, or those named, such as ovs-2.
+
+It ends with the table of docs/appliances.rst.
+"""
 
 import sys
 
 from measure import harness
 from unaddressed_lab import render
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import CLAIMS
+from unaddressed_tempest_plugin.claims import CLAIMS, WAYS_ROUND
+from unaddressed_tempest_plugin.report.verdict import Claim, Report
 
 SHAPES = {f"{name}-{hosts}": Shape(name, hosts) for name in render.BACKENDS for hosts in (1, 2)}
+
+
+APPLIANCES = ["N1", "N4", "N5", "N7", "N9", *(claim for claim in CLAIMS if claim[0] == "A")]
+
+
+def table(reports: dict[str, Report]) -> str:
+    def cell(claim: Claim) -> str:
+        said = {"passed": "Yes", "failed": "No", "known defect": "No"}.get(claim.status, "Not run")
+        return said + "".join(f" [#{name}]_" for name in claim.defects)
+
+    found = {
+        c: [claim for r in reports.values() for claim in r.claims if claim.id == c]
+        for c in APPLIANCES
+    }
+    rows = [["Claim", *reports]]
+    rows += [[f"{id}: {CLAIMS[id]}", *map(cell, each)] for id, each in found.items()]
+    lines = [".. list-table::", "   :header-rows: 1", ""]
+    lines += ["   * - " + "\n     - ".join(row) for row in rows]
+    defects = dict.fromkeys(name for each in found.values() for c in each for name in c.defects)
+    notes = [f".. [#{name}] `{name} <defects.rst#{name}>`_: {WAYS_ROUND[name]}" for name in defects]
+    return "\n".join([*lines, "", *notes])
 
 
 def main(names: list[str]) -> int:
@@ -19,9 +44,7 @@ def main(names: list[str]) -> int:
         print(f"{name}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
         print(harness.why(report), flush=True)
 
-    print("Claim  ", *(f"{name:14}" for name in reports))
-    for n, claim in enumerate(CLAIMS):
-        print(f"{claim:7}", *(f"{report.claims[n].status:14}" for report in reports.values()))
+    print(table(reports))
     return not all(harness.passed(report, harness.ALL) for report in reports.values())
 
 
