@@ -61,7 +61,11 @@ def test_a_miss_that_something_else_explains_disproves_nothing(addressed, forwar
     "addressed, forwarded, said",
     [
         ({}, SLOW, "TCP through the forwarder is 50.00 Mbit/s, .* min_throughput is 100"),
-        ({}, LATE | BUSY, "round trip through the forwarder is 9.00 ms"),
+        (
+            {"max_round_trip": Figure(2.5, "ms")},
+            LATE | BUSY,
+            "round trip through the forwarder is 9.00 ms",
+        ),
         (LATE, LATE | SLOW, "TCP through the forwarder"),
     ],
 )
