@@ -1,23 +1,29 @@
 """The user's appliance, from its options to what `check` says of it."""
 
 import gzip
+import json
+import os
 from types import SimpleNamespace
 
 import pytest
 
 from tests.test_configured import python  # noqa: F401
 from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.cli.check import judge
+from unaddressed_tempest_plugin.cli.resources import Image
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.settings import appliance
 
 
 @pytest.fixture
 def configured(monkeypatch):
-    def read(**options):
+    def read(drive=True, **options):
         given = {"appliance_image_ref": "i", "appliance_mode": "Bridge"} | options
         ours = SimpleNamespace(**{o.dest: o.type(given.get(o.dest, o.default)) for o in OPTIONS})
         compute = SimpleNamespace(flavor_ref="usual")
-        monkeypatch.setattr(appliance, "CONF", SimpleNamespace(unaddressed=ours, compute=compute))
+        features = SimpleNamespace(config_drive=drive)
+        conf = SimpleNamespace(unaddressed=ours, compute=compute, compute_feature_enabled=features)
+        monkeypatch.setattr(appliance, "CONF", conf)
         monkeypatch.setattr(appliance, "bad_values", lambda: iter(()))
         return appliance.configured()
 
@@ -112,3 +118,20 @@ for each in Survey(1, True, 1, facts).findings(): print(each.level, each.text)
     assert "flavor diskless has 256 MB, and boots from a volume" in done.stdout
     (short,) = [line for line in done.stdout.splitlines() if "is too small" in line]
     assert short.endswith("7, with 0 in use, and the appliance's test needs 8")
+
+
+def test_user_data_that_would_never_arrive(configured, tmp_path):
+    (path := tmp_path / "data").write_text(CLEAN)
+    with pytest.raises(ConfigError, match="config_drive is false"):
+        configured(drive=False, appliance_user_data=str(path))
+    os.mkfifo(pipe := tmp_path / "pipe")
+    for each in str(pipe), "/dev/stdin":
+        with pytest.raises(ConfigError, match="is a pipe"):
+            configured(appliance_user_data=each)
+
+
+@pytest.mark.parametrize("goes", [True, False])
+def test_a_snapshot_whose_volume_would_stay(goes):
+    mapping = json.dumps([{"destination_type": "volume", "delete_on_termination": goes}])
+    found = judge.image("option", "i", Image("i", block_device_mapping=mapping), dynamic=False)
+    assert ("outlives its server" not in found.text) == goes

@@ -119,6 +119,14 @@ def test_user_data_is_kept_out_of_tempests_log(cloud_with, caplog, length):
     assert (caplog.text.count("<omitted>"), "100%" in caplog.text) == (2, True)
 
 
+def test_a_console_is_kept_out_of_tempests_log(cloud_with, caplog):
+    cloud_with()
+    answer = json.dumps({"output": 'it\'s "up"\npassword: s3cret'}).encode()
+    with caplog.at_level(logging.DEBUG):
+        RestClient(None, "compute", "")._log_request_full({}, {}, "", answer, {})
+    assert ("<omitted>" in caplog.text, "s3cret" in caplog.text) == (True, False)
+
+
 def routers(stub, *found, cidr="10.0.0.0/24"):
     refuse(stub, "router", [1])
     stub.networks_client.list_resources.return_value = {

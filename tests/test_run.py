@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from keystoneauth1 import access, fixture
 
-from unaddressed_tempest_plugin.cli import report
+from unaddressed_tempest_plugin.cli import advice, report
 from unaddressed_tempest_plugin.cli.facts import Facts
 from unaddressed_tempest_plugin.cli.main import parser
 from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
@@ -184,6 +184,7 @@ def test_flags_become_options():
         ("--appliance-block icmp", None, "--appliance-block needs --appliance-image"),
         ("--appliance-flavor f", None, "--appliance-flavor needs --appliance-image"),
         ("--forwarder-ssh-user me", None, "needs --forwarder-image"),
+        ("--max-maintenance-gap 5", None, "needs --maintenance-command"),
         ("--jump-key k", None, "needs --jump-host"),
         ("--with pause --without pause", None, "Give it once"),
         ("--ssh-network a --external-network b", None, "not both"),
@@ -260,3 +261,22 @@ def test_block_storage_counts_only_beside_nova(kind, region, found):
     connection.config.get_interface.return_value = None
     connection.config.get_region_name.return_value = region
     assert Facts(connection).block_storage() == ((kind, "public", "east") if found else None)
+
+
+@pytest.mark.parametrize(
+    ("option", "flag"),
+    [
+        ("[unaddressed] max_round_trip", " (--max-round-trip)"),
+        ("[compute-feature-enabled] resize", " (--with resize)"),
+        ("[unaddressed] source_macs", " (--set unaddressed.source_macs=VALUE)"),
+        ("[quotas] quota_port", ""),  # Neutron's
+        ("[auth] admin_username", ""),
+    ],
+)
+def test_advice_names_the_flag(option, flag):
+    assert advice.with_flags(f"{option} is 0", arguments.FLAGS) == f"{option}{flag} is 0"
+    assert advice.with_flags(option, None) == option
+
+
+def test_a_path_of_an_unknown_user():
+    assert typed("--log-dir ~no-such-user/logs").log_dir.name == "logs"

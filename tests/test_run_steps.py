@@ -162,3 +162,9 @@ def test_the_appliances_test_runs_with_the_core_tests(run, monkeypatch, flag):
         bool(re.search(pattern, f"{NAT}[{tag}]")) for tag in ("smoke", "claim-U1", "claim-A1")
     ]
     assert picked == [True, True, False]
+
+
+def test_a_skip_names_its_flag_at_once_and_in_the_report(run, capsys):
+    reason = b"[compute] min_compute_nodes is below 2"
+    run(writing(event(NAT, "exists") + event(NAT, "skip", file_name="reason", file_bytes=reason)))
+    assert capsys.readouterr().out.count("min_compute_nodes (--hosts) is below 2") >= 2

@@ -56,6 +56,8 @@ GROUPS: dict[str, tuple[str, ...]] = {
     "appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "A11", "N7")
 }
 
+OWN_APPLIANCE = "U1"  # the claim about the user's own image
+
 # Claims that something is refused.
 REFUSALS = ("P6", "B3")
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import output, report
-from unaddressed_tempest_plugin.cli.run import arguments, selection
+from unaddressed_tempest_plugin.cli.run import arguments, flags, selection
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 
@@ -54,7 +54,7 @@ def _add_run(commands: Any) -> None:
         "after -- select tests: 0 if tests ran and none failed, or else 1.",
     )
     _add_credentials(command)
-    arguments.add_arguments(command)
+    flags.add_arguments(command)
     report.add_arguments(command.add_argument_group("report"))
     command.set_defaults(run=_run)
 
@@ -71,7 +71,7 @@ def _add_check(commands: Any) -> None:
     )
     command.add_argument(
         "--workers",
-        type=arguments.count,
+        type=flags.count,
         metavar="N",
         help="the --concurrency that you will give `tempest run`; default: one for each processor",
     )
@@ -128,14 +128,14 @@ def _add_credentials(command: argparse.ArgumentParser) -> None:
     )
     source = group.add_mutually_exclusive_group()
     source.add_argument(
-        "--os-cloud", type=arguments.text, metavar="NAME", help="a cloud in clouds.yaml"
+        "--os-cloud", type=flags.text, metavar="NAME", help="a cloud in clouds.yaml"
     )
     source.add_argument("--config-file", type=Path, metavar="F", help="a tempest.conf")
     group.add_argument(
-        "--os-region-name", type=arguments.text, metavar="NAME", help="one of that cloud's regions"
+        "--os-region-name", type=flags.text, metavar="NAME", help="one of that cloud's regions"
     )
     group.add_argument(
-        "--os-cacert", type=arguments.path, metavar="F", help="the CA of the cloud's certificates"
+        "--os-cacert", type=flags.path, metavar="F", help="the CA of the cloud's certificates"
     )
 
 

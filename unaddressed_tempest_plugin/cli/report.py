@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from unaddressed_tempest_plugin import causes, claims, words
+from unaddressed_tempest_plugin.cli import advice
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import Catalog, Listed
 
@@ -55,11 +56,17 @@ def check(options: Options) -> None:
         changes.read_earlier(against, catalog())
 
 
-def run(source: Path | None, options: Options, interrupted: bool = False) -> int:
+def run(
+    source: Path | None,
+    options: Options,
+    interrupted: bool = False,
+    flags: advice.Flags | None = None,
+) -> int:
     """Print the report, write its files, and return the exit code.
 
     source: a subunit stream. By default, the last run of the workspace in the current folder.
     interrupted: a signal ended the run, so it cannot pass.
+    flags: those to print beside the options that the report names.
     """
     # Imported here, so that --help starts quickly.
     from unaddressed_tempest_plugin.report import changes, document, junit, page, stream, terminal
@@ -74,7 +81,7 @@ def run(source: Path | None, options: Options, interrupted: bool = False) -> int
         _check_outputs(options, Path(events.source))
         report = judge(events, known, options.require)
         changed = changes.compare(earlier, report) if earlier else None
-        print(terminal.render(report, changed))
+        print(advice.with_flags(terminal.render(report, changed), flags))
         if options.html:
             _write("--html", "Page", options.html, page.render(report, changed))
         if options.json:

@@ -18,6 +18,7 @@ class Image:
     os_distro: str = ""
     os_version: str = ""
     os_admin_user: str = ""
+    block_device_mapping: str = ""  # JSON, on a snapshot of a server that had volumes
 
     @property
     def is_public(self) -> bool:

@@ -115,9 +115,7 @@ class Boot:
                 data = user_data.for_image(is_cirros, port["mac_address"]).encode()
         if data:
             fields["user_data"] = base64.b64encode(data).decode()
-        server = self._nova.create(vm.name, nics, image, **fields)
-        server.private = vm.private
-        return server
+        return self._nova.create(vm.name, nics, image, **fields)
 
     def _log_in(self, server: Server) -> None:
         image = server.image

@@ -27,6 +27,7 @@ class Nova:
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
         ports = {nic["port"] for nic in networks if "port" in nic}
         made: list[Server] = []
+        ours = self.settings.endpoint, self.settings.forwarder
 
         def suspicion(steps: Sequence[Step]) -> Suspicion:
             def repeat(swap: Swap) -> None:
@@ -49,6 +50,7 @@ class Nova:
 
         with suspicion(()).on_failure():
             server = wrap(self._post(name, networks, image, request, wrap))
+        server.private = not image.user and image not in ours
         made.append(server)
         self.servers.append(server)
         self._cleanups.add(lambda: server.await_deletion(self._cleanups.timeout))

@@ -7,6 +7,8 @@ from tempest.lib.common import rest_client
 
 # Tempest cuts a long body short, so the closing quote may be missing.
 _SECRET = re.compile(r"""((?:user_data|adminPass)\\*["']:\s*\\*["'])[^"'\n]*""")
+# A guest may print its user data on its console. A failed test attaches the consoles of our own.
+_CONSOLE = re.compile(r"""(\{\s*\\*"output\\*":\s*\\*").*""")
 
 
 def install() -> None:
@@ -15,7 +17,8 @@ def install() -> None:
 
 
 def _redact(record: logging.LogRecord) -> bool:
-    text, found = _SECRET.subn(r"\1<omitted>", record.getMessage())
-    if found:
-        record.msg, record.args = text, ()
+    for secret in _SECRET, _CONSOLE:
+        text, found = secret.subn(r"\1<omitted>", record.getMessage())
+        if found:
+            record.msg, record.args = text, ()
     return True

@@ -19,6 +19,8 @@ def root_disk(clients: Any, settings: Settings, image: Image) -> Body:
     if not (settings.volumes and flavors.show(clients, image.flavor).get("disk") == 0):
         return {"imageRef": image.id}
     known = images.show(clients, image.id)
+    if known.get("block_device_mapping") and not known.get("size"):
+        return {"imageRef": image.id}  # a snapshot of a server on a volume: it names its own
     content = max(known.get("virtual_size") or 0, known.get("size") or 0)
     size = max(1, settings.volume_size, known.get("min_disk") or 0, math.ceil(content / 2**30))
     volume = {

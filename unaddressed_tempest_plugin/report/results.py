@@ -13,7 +13,6 @@ from unaddressed_tempest_plugin.report.stream import Outcome, Run
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by the environment"  # a failure that says nothing about unaddressed ports
-OWN_APPLIANCE = "U1"  # the claim
 PACKAGE = "unaddressed_tempest_plugin."
 CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
 
@@ -64,7 +63,7 @@ class Result:
         """What the test of the user's own appliance found, if it failed and can tell."""
         line = self.reason.partition("\n")[0]
         told = self.status == FAILED and line.startswith("The fault is ")
-        return line if told and OWN_APPLIANCE in self.record.proves else ""
+        return line if told and claims.OWN_APPLIANCE in self.record.proves else ""
 
     @property
     def main_check(self) -> Check | None:

@@ -4,16 +4,17 @@ import codecs
 import contextlib
 import os
 import re
+import stat
 from dataclasses import dataclass, field
 
 from tempest import config
 
 from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.cloud.vm import MAX_USER_DATA
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.settings.configured import bad_values
 
 CONF = config.CONF
-_MAX_USER_DATA = 65535 // 4 * 3  # bytes. Nova takes 65535 characters of base64
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,12 @@ def configured() -> Appliance | None:
         )
     flavor = ours.appliance_flavor_ref or ours.forwarder_flavor_ref or CONF.compute.flavor_ref
     user_data = _user_data(ours.appliance_user_data) if ours.appliance_user_data else None
+    if user_data and not CONF.compute_feature_enabled.config_drive:
+        raise ConfigError(
+            "[compute-feature-enabled] config_drive is false, and an appliance with no address "
+            "can get its user data in no other way",
+            "turn that on, or give an image that is configured already and no user data",
+        )
     return Appliance(
         ours.appliance_image_ref, flavor, ours.appliance_mode, user_data, passes, blocks
     )
@@ -98,20 +105,22 @@ def _services(option: str) -> list[Service]:
 def _user_data(path: str) -> bytes:
     """No error shows the path, in place of which someone may have put the data."""
     option = "[unaddressed] appliance_user_data"
+    path = os.path.expanduser(path)
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            if not file.seekable():  # each process reads it anew
-                raise ConfigError(f"{option} is a pipe", "save the data in a file, and name that")
+        # Each process reads it anew, and has its own /dev/stdin. To open a pipe could wait forever.
+        if stat.S_ISFIFO(os.stat(path).st_mode) or path.startswith(("/dev/stdin", "/dev/fd/")):
+            raise ConfigError(f"{option} is a pipe", "save the data in a file, and name that")
+        with open(path, "rb") as file:
             data = _clean(file.read(2**20))
     except OSError as error:
         raise ConfigError(
             f"{option} cannot be read: {error.strerror}", "give the full path of a file"
         ) from None
-    if not data:
+    if not data.strip():
         raise ConfigError(f"{option} is an empty file", "fill it, or give no user data")
-    if len(data) > _MAX_USER_DATA:
+    if len(data) > MAX_USER_DATA:
         raise ConfigError(
-            f"{option} is over {_MAX_USER_DATA} bytes, which in base64 is the most that Nova takes",
+            f"{option} is over {MAX_USER_DATA} bytes, which in base64 is the most that Nova takes",
             "shorten it, or compress it with gzip if the image can read that",
         )
     return data

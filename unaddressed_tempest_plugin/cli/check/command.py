@@ -2,13 +2,11 @@
 
 import itertools
 import os
-import re
 import textwrap
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cli import advice
 from unaddressed_tempest_plugin.cli.check import conf, slips
 from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, Finding
 from unaddressed_tempest_plugin.cli.check.survey import Survey
@@ -23,13 +21,13 @@ def run(config_file: Path | None, workers: int | None, core: bool) -> int:
     return 0 if is_ready(path, Survey(workers or os.cpu_count() or 1, core, _PATIENCE)) else 1
 
 
-def is_ready(path: Path, survey: Survey, flags: Mapping[str, str] | None = None) -> bool:
+def is_ready(path: Path, survey: Survey, flags: advice.Flags | None = None) -> bool:
     """Print the findings. flags: for a file that `run` wrote, the flag of each option."""
     seen: list[Finding] = []
     for finding in itertools.chain(slips.findings(path), survey.findings()):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
-            print(_render(with_flag(finding, flags) if flags and finding.level != OK else finding))
+            print(_render(finding, None if finding.level == OK else flags))
     if errors := sum(finding.level == ERROR for finding in seen):
         print(f"Not ready: {words.count(errors, 'error')}.")
         return False
@@ -38,18 +36,11 @@ def is_ready(path: Path, survey: Survey, flags: Mapping[str, str] | None = None)
     return True
 
 
-def with_flag(finding: Finding, flags: Mapping[str, str]) -> Finding:
-    if not (named := re.search(r"\[([\w-]+)\] (?!has )(\w+)", f"{finding.text} {finding.fix}")):
-        return finding
-    option = ".".join(named.groups())
-    return replace(finding, fix=f"{finding.fix}  [{flags.get(option, f'--set {option}=VALUE')}]")
-
-
-def _render(finding: Finding) -> str:
+def _render(finding: Finding, flags: advice.Flags | None) -> str:
     parts = [
-        (finding.level, finding.text),
+        (finding.level, advice.with_flags(finding.text, flags)),
         ("", finding.tests and f"tests: {finding.tests}"),
-        ("", finding.fix and f"fix: {finding.fix}"),
+        ("", finding.fix and f"fix: {advice.with_flags(finding.fix, flags)}"),
     ]
     wrapper = textwrap.TextWrapper(90, break_long_words=False, break_on_hyphens=False)
     return words.printable(

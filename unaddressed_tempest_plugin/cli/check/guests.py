@@ -51,7 +51,7 @@ class Guests:
             image = yield from self._image("[unaddressed] appliance_image_ref", appliance.image)
             yield self._flavor("[unaddressed] appliance_flavor_ref", appliance.flavor, image)
             own = self._server(appliance.flavor, image)
-            self.servers["the appliance's test"] = 2 * endpoint + own
+            self.servers["the appliance's test"] = 2 * forwarder + own  # its ends need the tools
 
     def _image(self, option: str, ref: str) -> Generator[Finding, None, Image | None]:
         if not CONF.service_available.glance:

@@ -1,5 +1,6 @@
 """Judgements of what the cloud answered. Plain data in, findings out."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import netaddr
@@ -120,7 +121,25 @@ def image(option: str, ref: str, found: Image | None, dynamic: bool) -> Finding:
             f"{name} is {found.visibility}, so the tests' new projects cannot boot it",
             f"run `openstack image set --public {ref}`",
         )
+    if _leaves_a_volume(found):
+        return Finding(
+            ERROR,
+            f"{name} makes a volume that outlives its server, so each boot would leave one behind",
+            "use an ordinary image, as from `openstack image create --volume`, or a snapshot of a "
+            "server whose volumes have delete_on_termination",
+        )
     return Finding(OK, f"{name} is active")
+
+
+def _leaves_a_volume(image: Image) -> bool:
+    try:
+        return any(
+            each.get("destination_type") == "volume"
+            and str(each.get("delete_on_termination")).lower() != "true"
+            for each in json.loads(image.block_device_mapping)
+        )
+    except (ValueError, TypeError, AttributeError):  # it has none, or one that Nova cannot read
+        return False
 
 
 def forwarder(option: str, found: Image, named: bool) -> Iterator[Finding]:

@@ -13,10 +13,9 @@ from tempest import config
 
 from unaddressed_tempest_plugin import claims, words
 from unaddressed_tempest_plugin.causes import ConfigError
-from unaddressed_tempest_plugin.cli import credentials, report
+from unaddressed_tempest_plugin.cli import advice, credentials, report
 from unaddressed_tempest_plugin.cli.check import command as check
 from unaddressed_tempest_plugin.cli.check import conf, workers
-from unaddressed_tempest_plugin.cli.check.finding import Finding
 from unaddressed_tempest_plugin.cli.check.survey import Survey
 from unaddressed_tempest_plugin.cli.run import (
     arguments,
@@ -37,7 +36,6 @@ from unaddressed_tempest_plugin.settings import appliance, handover
 
 _INCOMPLETE = 2
 _SECRET = re.compile(r"OS_([A-Z]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
-_APPLIANCE = "U1"  # the claim about the user's appliance
 _PATIENCE = 60  # seconds for each answer while checking
 
 
@@ -51,10 +49,11 @@ def run(args: Arguments) -> int:
             return _write_config(args, args.write_config)
         with workspace.temporary() as space:
             stream = _new_stream(args, space)
+            space.flags = None if config_file else arguments.FLAGS
             try:
                 _withdraw_earlier_verdict(args.outputs, stream)
                 if _names_an_appliance(args, config_file):
-                    args = args.requiring(_APPLIANCE)
+                    args = args.requiring(claims.OWN_APPLIANCE)
                 with contextlib.ExitStack() as stack:
                     survey = _prepare(args, config_file, space, stack)
                     progress = survey and _test(args, survey, space, stream)
@@ -62,10 +61,10 @@ def run(args: Arguments) -> int:
                     print("INCOMPLETE: no test was run.")
                     return _INCOMPLETE
                 print()
-                code = report.run(stream, args.outputs)
+                code = report.run(stream, args.outputs, flags=space.flags)
             except KeyboardInterrupt:
                 print()
-                report.run(stream, args.outputs, interrupted=True)
+                report.run(stream, args.outputs, interrupted=True, flags=space.flags)
                 raise
     return int(progress.failed or not progress.started) if args.tests.picks_tests else code
 
@@ -116,7 +115,7 @@ def _prepare(
         space.write(chosen.options)
         conf.load(space.config_file)
     os.environ[kept.SOURCE] = shlex.join(chosen.source)
-    if _APPLIANCE in args.required:
+    if claims.OWN_APPLIANCE in args.required:
         _refuse_a_bad_appliance()
     if chosen.image_file and chosen.facts:
         stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
@@ -127,7 +126,7 @@ def _prepare(
     if picked and config.CONF.auth.use_dynamic_credentials:
         return survey  # no error would stop these tests, and nothing limits their workers
     print()
-    ready = check.is_ready(space.config_file, survey, None if config_file else arguments.FLAGS)
+    ready = check.is_ready(space.config_file, survey, space.flags)
     return survey if ready or picked else None
 
 
@@ -136,8 +135,8 @@ def _refuse_a_bad_appliance() -> None:
     try:
         appliance.configured()
     except ConfigError as error:
-        finding = check.with_flag(Finding.of(error), arguments.FLAGS)
-        raise BadInput(finding.text, finding.fix) from None
+        said = (advice.with_flags(each, arguments.FLAGS) for each in (error.problem, error.fix))
+        raise BadInput(*said) from None
 
 
 def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
@@ -165,16 +164,16 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
 
 def _first_part(args: Arguments) -> tuple[str, str]:
     """Its name and pattern. The appliance's test tells whose fault it is, so it always runs."""
-    if _APPLIANCE not in args.required:
+    if claims.OWN_APPLIANCE not in args.required:
         return "core", claims.SMOKE_TESTS
-    return "core and appliance", f"{claims.SMOKE_TESTS}|{claims.tests_of([_APPLIANCE])}"
+    return "core and appliance", f"{claims.SMOKE_TESTS}|{claims.tests_of([claims.OWN_APPLIANCE])}"
 
 
 def _beyond_the_core(args: Arguments) -> str:
     """A pattern for the tests that follow the core ones, if any do."""
     if args.all:
         return claims.ALL_TESTS
-    others = [claim for claim in args.required if claim != _APPLIANCE]
+    others = [claim for claim in args.required if claim != claims.OWN_APPLIANCE]
     return claims.tests_of(others) if others else ""
 
 
@@ -192,15 +191,17 @@ def _write_config(args: Arguments, folder: Path) -> int:
         space.write(chosen.options, identity.stored(chosen.facts.connection))
         print()
         conf.load(space.config_file)
-        survey = Survey(args.workers or 1, not args.all, _PATIENCE)
+        survey = Survey(args.workers or 1, not args.all, _PATIENCE, required=args.required)
         ready = check.is_ready(space.config_file, survey)
         if chosen.image_file:
             removal.pop_all()
             print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
+    more = _beyond_the_core(args)
     _, count = workers.tightest(
-        survey.limits if args.all else survey.core_limits, args.workers or workers.DEFAULT
+        survey.limits if more else survey.core_limits, args.workers or workers.DEFAULT
     )
-    tests = shlex.quote(claims.ALL_TESTS if args.all else _first_part(args)[1])
+    wanted = "|".join(filter(None, (_first_part(args)[1], more)))
+    tests = shlex.quote(claims.ALL_TESTS if args.all else wanted)
     print(
         f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
         f"  cd {shlex.quote(str(folder))}\n"

@@ -91,7 +91,7 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
         section, name = option.split(".")
         group = config.CONF if section == "DEFAULT" else getattr(config.CONF, section)
         if value := getattr(group, name):
-            plan.options[option] = Path(value).expanduser().absolute()
+            plan.options[option] = Path(os.path.expanduser(value)).absolute()
     if args.log_dir:
         plan.options["DEFAULT.log_file"] = "tempest.log"
     if user := args.forwarder_ssh_user or args.ssh_user:

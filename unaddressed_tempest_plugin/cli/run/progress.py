@@ -11,6 +11,7 @@ import psutil
 import testtools
 
 from unaddressed_tempest_plugin import record, words
+from unaddressed_tempest_plugin.cli import advice
 from unaddressed_tempest_plugin.cli.run.display import Activity, Plain, Standing
 from unaddressed_tempest_plugin.cli.run.estimate import Estimate
 from unaddressed_tempest_plugin.phases import Phase
@@ -29,12 +30,13 @@ _ENDINGS = {
 class Progress(testtools.StreamResult):
     """One thread calls `status`, and another `tick`."""
 
-    def __init__(self, display: Plain | None = None) -> None:
+    def __init__(self, display: Plain | None = None, flags: advice.Flags | None = None) -> None:
         super().__init__()
         self.failed = self.started = False
         self.listed: set[str] = set()
         self.ended: set[str] = set()
         self._display, self._estimate = display or Plain(), Estimate()
+        self._flags = flags
         self._lock = threading.Lock()
         self._stopping = False
         self._running: dict[str, float] = {}  # when each test started
@@ -96,7 +98,7 @@ class Progress(testtools.StreamResult):
         if started := self._running.pop(name, None):
             text += f" ({time.monotonic() - started:.0f} s)"
         files = self._files.pop(name, {})
-        why = "" if ending == "passed" else _why(files)
+        why = "" if ending == "passed" else advice.with_flags(_why(files), self._flags)
         self._show()
         self._display.ended(self._standing(), ending, text, why)
 

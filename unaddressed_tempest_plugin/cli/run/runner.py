@@ -36,7 +36,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         contextlib.closing(display.for_stdout()) as shown,
         futures.ThreadPoolExecutor(2) as pool,
     ):
-        progress = Progress(shown)
+        progress = Progress(shown, workspace.flags)
         saved = subunit.StreamResultToBytes(file)
         process: Any = subprocess.Popen(
             command,

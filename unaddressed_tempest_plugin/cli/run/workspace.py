@@ -10,6 +10,7 @@ from pathlib import Path
 import tempest
 import yaml
 
+from unaddressed_tempest_plugin.cli.advice import Flags
 from unaddressed_tempest_plugin.cli.check.conf import escape
 from unaddressed_tempest_plugin.cli.run.arguments import Options
 from unaddressed_tempest_plugin.errors import BadInput
@@ -29,6 +30,7 @@ class Workspace:
     folder: Path
     watch: Callable[[int | None], None] = lambda group: None  # names the tests' process group
     config_file: Path = field(init=False)
+    flags: Flags | None = None  # for advice, if the user has no tempest.conf to edit
 
     def write(self, options: Options, login: dict[str, str] | None = None) -> None:
         """Write a tempest.conf. login: one with a password, to store beside the options."""
