@@ -39,6 +39,7 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
         self.shared(BUILDS.get(CATCHES[self.names[0]].test, Quartet))
         self.wrong = [name for name in self.names if not self.catches(name)]
         self.play(CATCHES[self.names[0]].test)
+        self._shared_is_sound = False  # so that they make room for the next VMs
 
     def play(self, scene: str) -> None:
         """Any other scene is a test of ApplianceTest's or WireTest's, as it is."""

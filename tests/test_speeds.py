@@ -40,7 +40,7 @@ def test_only_the_forwarders_figures_are_held_to_the_limits():
     measured(BUSY | LATE, {}, record := Record()).judge()
     assert record.figures["TCP, through the forwarder"] == "100 Mbit/s"
     assert record.figures["TCP, between addressed ports, limited by"] == "the CPU of middle"
-    assert record.figures["TCP, ratio"] == "2 times"
+    assert record.figures["TCP, ratio"] == "2.000 times"
 
 
 @pytest.mark.parametrize(

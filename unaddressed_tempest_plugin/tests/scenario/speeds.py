@@ -50,7 +50,7 @@ class Speeds:
         self._forwarded = self._measure("through the forwarder", flow)
         for kind, figure in self._forwarded.items():
             if control := self._addressed[kind].value:
-                self._figures[f"{kind.name}, ratio"] = f"{figure.value / control:.3g} times"
+                self._figures[f"{kind.name}, ratio"] = f"{figure.value / control:.3f} times"
 
     def judge(self) -> None:
         """A miss is the unaddressed ports' only if no guest's CPU explains it, and addressed

@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+import unittest
 
 from tempest.lib import decorators, exceptions
 
@@ -100,9 +101,10 @@ class OwnApplianceTest(ScenarioTest):
                 f"The fault is the cloud's: {seen}, and our own forwarder fails on those ports too."
             )
             raise TrafficError(f"{said}\n{error}", error.lost_between_hosts) from None
-        except (causes.Stopped, exceptions.RestClientException) as error:
+        except (causes.Stopped, exceptions.RestClientException, unittest.SkipTest) as error:
             said = f"The fault is not known: {seen}, and our forwarder could not be tried."
-            raise causes.Stopped(f"{said}{console}\n{error}", cause_of(error)) from error
+            cause = causes.GUEST if isinstance(error, unittest.SkipTest) else cause_of(error)
+            raise causes.Stopped(f"{said}{console}\n{error}", cause) from error
         works = f"{seen}. Our own {self.wanted.mode} works on the same ports"
         if ours.host != theirs.host:
             raise causes.Stopped(
