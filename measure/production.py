@@ -107,13 +107,15 @@ PARTS: dict[str, Callable[[Lab], bool]] = {
     "its-fault": questions.its_fault,
     "clouds-fault": questions.clouds_fault,
     "cap": questions.cap,
+    "killed": questions.killed,
     "diskless": lambda lab: gives(lab, "pass", TINY) & questions.killed(lab),
 }
 
 
 def main(names: list[str]) -> int:
     parts, wrong = harness.chosen(names, PARTS), []
-    for diskless, group in itertools.groupby(parts, "diskless".__eq__):
+    up = Lab().is_up() and Lab().shape().diskless  # every part can use that one too
+    for diskless, group in itertools.groupby(parts, lambda name: up or name == "diskless"):
         with harness.lab_of(Shape(hosts=2, production=True, diskless=diskless)) as lab:
             for name in group:
                 print(name, flush=True)

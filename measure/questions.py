@@ -39,7 +39,9 @@ def _appliance(lab: Lab, verdict: str, party: str, mode: str, script: str, *more
     file.write_text(script)
     flags = ["--appliance-image", "tiny", "--appliance-mode", mode, "--appliance-flavor", "tiny"]
     flags += ["--appliance-user-data", str(file), "--appliance-pass", "icmp,tcp/443,tcp/22,udp/53"]
-    right = gives(lab, verdict, [*TINY, *flags, *more, "--set", "validation.ping_timeout=15"])
+    flags += [*more, "--set", "validation.ping_timeout=15"]
+    flags += ["--", "--exclude-regex", "NatTest"] if party else []  # a failure needs no core test
+    right = gives(lab, verdict, [*TINY, *flags])
     said = [each for each in harness.last_report(lab).reasons if "The fault is" in each]
     return right and [f"The fault is the {party}:" in each for each in said] == [True] * bool(party)
 
