@@ -50,6 +50,11 @@ class Neutron:
     def show(self, kind: str, id: str) -> Body:
         return dict(self.client.show_resource(f"{_uri(kind)}/{id}")[kind])
 
+    def show_each(self, kind: str, ids: list[str]) -> list[Body]:
+        """In one request. One that it does not list is asked for by itself, for Neutron's error."""
+        listed = {each["id"]: each for each in self.find(kind, id=ids)} if len(ids) > 1 else {}
+        return [listed.get(id) or self.show(kind, id) for id in ids]
+
     def find(self, kind: str, **filters: Any) -> list[Body]:
         return list(self.client.list_resources(_uri(kind), **filters)[_plural(kind)])
 

@@ -13,6 +13,7 @@ from unaddressed_tempest_plugin import causes, claims, interrupts, phases, recor
 from unaddressed_tempest_plugin.cloud import api, control, evidence
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
+from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -140,17 +141,12 @@ class Test(AccountsTest):
 
     def assertUnaddressed(self, *ports: Port) -> None:
         """Neutron never updates ip_allocation, so this checks fixed_ips too, in a fresh GET."""
-        for port in ports:
-            self.assertAllocation(port, "none", addresses=0)
+        for body in self.neutron.show_each("port", [port.id for port in ports]):
+            _require_allocation(body, "none", addresses=0)
 
     def assertAllocation(self, port: Port, allocation: str, addresses: int) -> None:
         """allocation: the port's ip_allocation. addresses: how many fixed IPs it has."""
-        body = self.neutron.show("port", port.id)
-        if (body.get("ip_allocation"), len(body["fixed_ips"])) != (allocation, addresses):
-            raise causes.AllocationError(
-                f"port {port.id} has ip_allocation={body.get('ip_allocation')} and the fixed IPs "
-                f"{body['fixed_ips']}; wanted ip_allocation={allocation} and {addresses} fixed IPs"
-            )
+        _require_allocation(self.neutron.show("port", port.id), allocation, addresses)
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
         """Wait until Neutron shows these values in the port's fields."""
@@ -304,3 +300,11 @@ class ServerTest(Test):
         fault = body.get("fault", {}).get("message", "no fault given")
         if not is_about_ports(fault):
             raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")
+
+
+def _require_allocation(port: Body, allocation: str, addresses: int) -> None:
+    if (port.get("ip_allocation"), len(port["fixed_ips"])) != (allocation, addresses):
+        raise causes.AllocationError(
+            f"port {port['id']} has ip_allocation={port.get('ip_allocation')} and the fixed IPs "
+            f"{port['fixed_ips']}; wanted ip_allocation={allocation} and {addresses} fixed IPs"
+        )

@@ -66,8 +66,8 @@ class ScenarioTest(base.ServerTest):
 
     def assertNoAddress(self, *nics: Nic) -> None:
         """Of any family, in Neutron and in the guest."""
+        self.assertUnaddressed(*(nic.port for nic in nics))
         for nic in nics:
-            self.assertUnaddressed(nic.port)
             where = f"addresses of {nic.name} ({nic.port.network}) in {nic.guest.name}"
             if addresses := nic.addresses():
                 nic.verify()  # a daemon in the guest may have taken the NIC back
@@ -258,9 +258,11 @@ class ScenarioTest(base.ServerTest):
         self.traffic.isolated(line)
         bridge = Bridge(line)
         bridge.start()
-        self.assertNoAddress(line.first, line.third)
-        self.assertCarries("non-IP frames", bridge, [*frames.EVERY_KIND, protocols.CARRIER])
-        self.assertNoAddress(line.first, line.third)
+        self.assertNoAddress(*line)
+        self.traffic.delivered(
+            "non-IP frames", bridge.flows, [*frames.EVERY_KIND, protocols.CARRIER]
+        )
+        self.assertNoAddress(*line)
         self.assertOnlyPath(bridge, frames.TO_ALL)
 
     def assertStillForwards(

@@ -80,7 +80,7 @@ class NatTest(ScenarioTest):
         }
         for port in ports:
             self.assertEqual([], addresses.pop(port.id), "the addresses of an unaddressed port")
-            self.assertNoAddress(Nic(server.guest, port))
+        self.assertNoAddress(*(Nic(server.guest, port) for port in ports))
         (management,) = addresses.values()
         held = re.findall(r"inet6? ([^/ ]+)", server.guest.run("ip address show"))
         if not set(held) & set(management):
