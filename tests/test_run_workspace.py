@@ -32,6 +32,8 @@ def test_any_value_reaches_tempest_as_it_is(password, monkeypatch):
         space.write(options)
         assert read(space.config_file) == password
     monkeypatch.setenv("OS_AUTH__ADMIN_PASSWORD", "put back after the test")
+    monkeypatch.setattr(cfg, "CONF", cfg.ConfigOpts())
+    cfg.CONF([], default_config_files=[], default_config_dirs=[])
     conf.override(options)
     assert read() == password
 
