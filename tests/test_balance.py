@@ -4,7 +4,7 @@ import pytest
 from stestr import scheduler
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.cli import catalog, main
 from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
 from unaddressed_tempest_plugin.report import stream
 
@@ -40,6 +40,13 @@ def test_tempest_takes_the_plan_together_with_a_selection(tmp_path):
         assert not runner.run_tests(space, selection, results).failed
     skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).outcomes]
     assert sorted(skipped) == sorted(classes(IDS) - {"NatTest"})
+
+
+def test_the_command_prints_a_file_that_stestr_reads(tmp_path, capsys):
+    assert main.main(["workers", "2"]) == 0
+    (path := tmp_path / "printed").write_text(capsys.readouterr().out)
+    found = scheduler.generate_worker_partitions(IDS, str(path))
+    assert list(map(sorted, found)) == list(map(sorted, shares(tmp_path, 2)))
 
 
 def test_it_names_only_classes_that_exist():

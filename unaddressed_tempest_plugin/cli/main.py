@@ -11,7 +11,7 @@ from typing import Any
 
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import output, report
-from unaddressed_tempest_plugin.cli.run import arguments, flags, selection
+from unaddressed_tempest_plugin.cli.run import arguments, balance, flags, selection
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 
@@ -24,7 +24,7 @@ def parser() -> argparse.ArgumentParser:
     version = importlib.metadata.version("unaddressed-tempest-plugin")
     top.add_argument("--version", action="version", version=f"%(prog)s {version}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
-    for add in _add_run, _add_check, _add_report, _add_cleanup:
+    for add in _add_run, _add_check, _add_report, _add_cleanup, _add_workers:
         add(commands)
     return top
 
@@ -116,6 +116,16 @@ def _add_cleanup(commands: Any) -> None:
     command.set_defaults(run=_cleanup)
 
 
+def _add_workers(commands: Any) -> None:
+    command = commands.add_parser(
+        "workers",
+        help="print a --worker-file for plain `tempest run`",
+        description="Print a --worker-file that shares all of the tests evenly among N workers.",
+    )
+    command.add_argument("count", type=flags.count, metavar="N")
+    command.set_defaults(run=_workers)
+
+
 def _run_id(text: str) -> str:
     if not re.fullmatch(marks.RUN, text.strip()):
         raise argparse.ArgumentTypeError(f"{text!r} is no run's id. Without --run, all are listed")
@@ -170,3 +180,8 @@ def _cleanup(args: argparse.Namespace) -> int:
         args.os_cloud, args.config_file, args.os_region_name, args.os_cacert
     )
     return command.run(connections, args.yes, args.only_run)
+
+
+def _workers(args: argparse.Namespace) -> int:
+    print(balance.plan(args.count))
+    return 0

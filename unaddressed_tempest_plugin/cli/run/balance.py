@@ -36,7 +36,14 @@ def seconds(tests: Collection[str]) -> dict[str, float]:
 
 
 def worker_file(folder: Path, workers: int) -> list[str]:
-    """Write a plan for a run of all tests into the folder. Returns Tempest's flags for it."""
+    """Write the plan into the folder. Returns Tempest's flags for it."""
+    path = folder / "workers.json"
+    path.write_text(plan(workers))
+    return ["--worker-file", str(path)]
+
+
+def plan(workers: int) -> str:
+    """Tempest's worker file for a run of all tests."""
     listed = "|".join([*_ON_ONE_HOST, *_ON_TWO_HOSTS])
     patterns: list[list[str]] = [[] for _ in range(workers)]
     loads = [0] * workers
@@ -52,6 +59,4 @@ def worker_file(folder: Path, workers: int) -> list[str]:
         for name in sorted(classes, key=classes.__getitem__, reverse=True):
             give_to_the_idlest(rf"\.{name}\.", classes[name])
 
-    path = folder / "workers.json"
-    path.write_text(json.dumps([{"worker": each} for each in patterns if each]))
-    return ["--worker-file", str(path)]
+    return json.dumps([{"worker": each} for each in patterns if each])
