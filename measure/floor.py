@@ -45,6 +45,8 @@ def floor(member: Any, stack: contextlib.ExitStack, first: contextlib.ExitStack)
         make("security_group_rule", security_group_id=traffic, **rule)
         data.append(make("port", network_id=net, security_groups=[traffic]))
         data.append(make("port", network_id=net, fixed_ips=[], port_security_enabled=False))
+    wire = make("network", port_security_enabled=False)["id"]
+    one, other = (make("port", network_id=wire, fixed_ips=[]) for _ in range(2))
 
     public, net = CONF.network.public_network_id, make("network")["id"]
     subnet = {"subnet_id": make("subnet", network_id=net, cidr="198.18.0.0/28", ip_version=4)["id"]}
@@ -55,7 +57,7 @@ def floor(member: Any, stack: contextlib.ExitStack, first: contextlib.ExitStack)
     make("security_group_rule", security_group_id=group, direction="ingress", protocol="tcp")
 
     doors = []
-    for ports in data[:1], data[1::2], data[2:3]:
+    for ports in [*data[1::2], other], [data[0], one], [data[2]]:
         doors.append(make("port", network_id=net, security_groups=[group]))
         answer = nova.create_server(
             name="floor",

@@ -35,7 +35,7 @@ def fault(lab: Lab, name: str) -> Iterator[None]:
 def gives(lab: Lab, wanted: str, flags: list[str]) -> bool:
     """Whether the run has this verdict, crosses hosts if it passes, and leaves nothing."""
     before = harness.holdings(lab)
-    code = command(lab, [*MEMBER, *flags, "--log-dir", str(lab.cache.workspace)])
+    code = command(lab, [*MEMBER, "--log-dir", str(lab.cache.workspace), *flags])
     report, left = harness.last_report(lab), harness.holdings(lab) - before
     retries = sum(len(result.record.retries) for result in report.results)
     print(f"  {report.verdict}, {report.reach}, {harness.outcome(report, left)}; {retries} retries")
