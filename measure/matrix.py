@@ -1,19 +1,18 @@
-"""All of the plugin on each shape of lab, or those named, such as ovs-2.
+"""All tests on each backend, and the core tests on each older release.
 
-It ends with the table of docs/appliances.rst.
+Arguments choose among them, such as ovs-2 or 2025.1. It ends with the table of docs/appliances.rst.
 """
 
 import sys
 
 from measure import harness
-from unaddressed_lab import render
+from unaddressed_lab import releases, render
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import CLAIMS, WAYS_ROUND
+from unaddressed_tempest_plugin.claims import CLAIMS, SMOKE_TESTS, WAYS_ROUND
 from unaddressed_tempest_plugin.report.verdict import Claim, Report
 
 SHAPES = {f"{name}-{hosts}": Shape(name, hosts) for name in render.BACKENDS for hosts in (1, 2)}
-
-
+OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
 APPLIANCES = ["N1", "N4", "N5", "N7", "N9", *(claim for claim in CLAIMS if claim[0] == "A")]
 
 
@@ -36,16 +35,19 @@ def table(reports: dict[str, Report]) -> str:
 
 
 def main(names: list[str]) -> int:
-    reports, chosen = {}, harness.chosen(names, SHAPES)
-    harness.require_room(*(SHAPES[name] for name in chosen))
+    shapes = SHAPES | OLDER
+    reports, results, chosen = {}, [], harness.chosen(names, shapes)
+    harness.require_room(*(shapes[name] for name in chosen))
     for name in chosen:
-        with harness.lab_of(SHAPES[name]) as lab:
-            report = reports[name] = harness.run(lab, harness.ALL)
+        tests = SMOKE_TESTS if name in OLDER else harness.ALL
+        with harness.lab_of(shapes[name]) as lab:
+            report = reports[name] = harness.run(lab, tests)
+        results.append(harness.passed(report, tests))
         print(f"{name}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
         print(harness.why(report), flush=True)
 
-    print(table(reports))
-    return not all(harness.passed(report, harness.ALL) for report in reports.values())
+    print(table({name: report for name, report in reports.items() if name in SHAPES}))
+    return not all(results)
 
 
 if __name__ == "__main__":
