@@ -168,3 +168,16 @@ def test_a_skip_names_its_flag_at_once_and_in_the_report(run, capsys):
     reason = b"[compute] min_compute_nodes is below 2"
     run(writing(event(NAT, "exists") + event(NAT, "skip", file_name="reason", file_bytes=reason)))
     assert capsys.readouterr().out.count("min_compute_nodes (--hosts) is below 2") >= 2
+
+
+@pytest.mark.parametrize(
+    "flag, claim",
+    [
+        ("--set=unaddressed.min_throughput=9", "A11"),
+        ("--set=unaddressed.maintenance_command=true", "A7"),
+    ],
+)
+def test_an_option_that_is_set_runs_its_test(run, flag, claim):
+    core = writing(event(NAT, "exists") + GOOD)
+    assert run(core, core, flags=[flag]) == 2  # as these do not prove it
+    assert f"claim-({claim})" in run.last_flags[run.last_flags.index("--regex") + 1]

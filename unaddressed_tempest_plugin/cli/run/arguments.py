@@ -55,11 +55,10 @@ _DIRECT = {
     "log_dir": "DEFAULT.log_dir",
     "os_cacert": "identity.ca_certificates_file",
 }
-# The claim that each of these flags requires.
+# The claim that each of these options requires, if a flag or --set gives it.
 _REQUIRES = {
-    "maintenance_command": "A7",
+    **dict.fromkeys(["maintenance_command", "max_maintenance_gap"], "A7"),
     **dict.fromkeys(["min_throughput", "min_packet_rate", "max_round_trip"], "A11"),
-    "appliance_image": claims.OWN_APPLIANCE,
 }
 # The flag for each option that has one.
 FLAGS = {
@@ -137,9 +136,8 @@ def read(
     flags = {each.name: getattr(parsed, each.name) for each in fields(Arguments)[4:]}
     flags["workers"] = tests.workers or parsed.workers
     args = Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
-    return args.requiring(
-        *(c for flag, c in _REQUIRES.items() if getattr(parsed, flag) is not None)
-    )
+    more = [c for name, c in _REQUIRES.items() if args.options.get(_DIRECT[name], "") != ""]
+    return args.requiring(*more, *[claims.OWN_APPLIANCE] * (args.appliance_image is not None))
 
 
 def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
