@@ -92,6 +92,7 @@ def test_progress_says_at_once_why(run, capsys):
 
 def test_the_tests_get_the_socket_and_no_secret(run, tmp_path, monkeypatch):
     monkeypatch.setenv("OS_APPLICATION_CREDENTIAL_SECRET", "s3cret")
+    monkeypatch.setenv("OS_OAUTH2_CLIENT_SECRET", "s3cret")
     run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(str(os.environ))")
     assert handover.VARIABLE in Path("seen").read_text()
     assert "s3cret" not in Path("seen").read_text()

@@ -35,7 +35,7 @@ from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import appliance, handover
 
 _INCOMPLETE = 2
-_SECRET = re.compile(r"OS_([A-Z]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
+_SECRET = re.compile(r"OS_([A-Z0-9]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
 _PATIENCE = 60  # seconds for each answer while checking
 
 
@@ -108,12 +108,12 @@ def _prepare(
         login = chosen.facts
         assert login
         tokens = functools.partial(identity.token, login.connection)
-        for name in list(filter(_SECRET.fullmatch, os.environ)):
-            del os.environ[name]  # the tests need none of an openrc's secrets
         os.environ |= stack.enter_context(handover.serving(space.folder / "login", tokens))
         stack.callback(os.environ.pop, handover.VARIABLE)
         space.write(chosen.options)
         conf.load(space.config_file)
+    for name in list(filter(_SECRET.fullmatch, os.environ)):
+        del os.environ[name]  # the tests need none of an openrc's secrets
     os.environ[kept.SOURCE] = shlex.join(chosen.source)
     if claims.OWN_APPLIANCE in args.required:
         _refuse_a_bad_appliance()
