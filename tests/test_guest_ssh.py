@@ -100,6 +100,13 @@ def test_a_steady_refusal_does_not_wait_for_the_timeout(guest, monkeypatch):
         connect(timeout=3600, key=JUMP_KEY)
 
 
+def test_a_user_who_is_sent_away_does_not_wait_for_the_timeout(guest, monkeypatch):
+    guest(shell="read line; echo Please login as the user debian")
+    monkeypatch.setattr(ssh, "REFUSAL_TIMEOUT", 1)
+    with pytest.raises(ssh.Refused, match="login as the user debian"):
+        connect(timeout=30)
+
+
 def test_no_sudo_is_the_images_problem(guest):
     guest(shell="read line; echo sudo: a password is required")
     with pytest.raises(GuestError, match=r"in the guest first.*a password is required"):

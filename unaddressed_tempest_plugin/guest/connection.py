@@ -43,7 +43,7 @@ class Connection:
         self._step = "no attempt was made"  # what it means if the current step fails
         self._transport: paramiko.Transport
         self.closed = False
-        self.refused = False  # whether the last attempt reached an SSH server that refused the key
+        self.refused = False  # whether the last attempt was refused its key, or a shell
         self._parts: list[_Closable] = []
         self._jump_transport: paramiko.Transport | None = None
         self._gateway_transport: paramiko.Transport | None = None
@@ -226,6 +226,7 @@ class Connection:
             if chunk := self._channel.recv(4096):
                 said = said[-1000:] + chunk
             elif said and self._transport.is_active():
+                self.refused = True  # as a cloud image does with root
                 raise NoRootShell(said.decode(errors="replace").strip())
             else:
                 raise EOFError("the connection closed")

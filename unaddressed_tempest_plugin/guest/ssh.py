@@ -19,7 +19,7 @@ REFUSAL_TIMEOUT = 55.0  # a guest whose SSH server starts before its key is in p
 
 
 class Refused(ManagementError):
-    """The guest steadily refuses the key, or the jump host cannot be used."""
+    """The guest steadily refuses the login, or the jump host cannot be used."""
 
 
 class NoSudo(GuestError):
