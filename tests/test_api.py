@@ -15,6 +15,11 @@ from unaddressed_tempest_plugin.cloud import api
 JSON, HTML = {"Content-Type": "application/json"}, {"Content-Type": "text/html"}
 OK = 200, JSON, b"{}"
 GONE = 404, JSON, b'{"NeutronError": {"type": "PortNotFound", "message": "gone"}}'
+NO_SERVER = (
+    404,
+    JSON,
+    b'{"itemNotFound": {"code": 404, "message": "Instance 0123456789ab is gone"}}',
+)
 FAULT = 500, {**JSON, api.REQUEST_ID: "req-1"}, b'{"computeFault": {"message": "oops"}}'
 
 
@@ -65,6 +70,9 @@ def client_of(*answers):
         FAULT,
         (404, JSON, b'{"message": "no route"}'),
         (404, JSON, b'{"code": 404, "message": "Not Found"}'),
+        (404, JSON, b'{"code": 404, "message": "Not Found", "request_id": "0123456789abcdef"}'),
+        (404, JSON, b'{"type": "about:blank", "instance": "/ports/0123456789abcdef"}'),
+        (404, JSON, b'{"code": 404, "message": "No route for /ports/0123456789abcdef"}'),
         page(429, **{"Retry-After": "1"}),
     ],
 )
@@ -88,6 +96,7 @@ def test_a_lasting_page_is_never_taken_for_the_services_answer(pauses, status):
         ("POST", page(504), api.NoAnswer),
         ("POST", FAULT, exceptions.ServerFault),
         ("DELETE", GONE, exceptions.NotFound),
+        ("DELETE", NO_SERVER, exceptions.NotFound),
     ],
 )
 def test_what_is_not_sent_again(pauses, method, first, error):

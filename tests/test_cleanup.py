@@ -313,6 +313,7 @@ class Balanced(http.server.BaseHTTPRequestHandler):
     def answer(self, status, body):
         self.send_response_only(status)
         self.send_header("Date", email.utils.formatdate(time.time() - 1200, usegmt=True))
+        self.send_header("Content-Type", "text/html" if "<" in body else "application/json")
         self.end_headers()
         self.wfile.write(body.encode())
 
@@ -339,8 +340,14 @@ RESTARTING = 404, '{"NeutronError": {"type": "HTTPNotFound"}}'
 
 @pytest.mark.parametrize(
     ("age", "answers", "code"),
-    [(1200, [], 1), (9999, [PAGE, PAGE], 1), (9999, [RESTARTING, (204, "")], 0), (9999, [GONE], 0)],
-    ids=["our clock is ahead", "only a balancer answers", "Neutron restarts", "already gone"],
+    [
+        (1200, [], 1),
+        (9999, [PAGE, PAGE], 1),
+        (9999, [(200, "<html>")] * 2, 1),
+        (9999, [RESTARTING, (204, "")], 0),
+        (9999, [GONE], 0),
+    ],
+    ids=["our clock is ahead", "a balancer's 404", "its 200", "Neutron restarts", "already gone"],
 )
 def test_only_the_cloud_tells_the_time_and_what_is_gone(balanced, age, answers, code):
     balanced.network = {"id": "net", "project_id": "ours", "description": mark(OTHER_MACHINE, age)}

@@ -27,7 +27,7 @@ def _send(send: Any, request: Any, **options: Any) -> Any:
         try:
             answer = send(request, **options)
             marks.set_clock(answer.headers.get("Date"))
-            _refuse_false_refusal(answer)
+            _refuse_false_answer(answer)
             if answer.status_code not in _PASSING or not pauses:
                 return answer
             answer.close()
@@ -44,9 +44,15 @@ def _send(send: Any, request: Any, **options: Any) -> Any:
             request.body.seek(0)
 
 
-def _refuse_false_refusal(answer: Any) -> None:
-    """A 404 is read as "gone", so only a service that is up may give one."""
+def _refuse_false_answer(answer: Any) -> None:
+    """A 404 is read as "gone" and a 200 as "done", so only a service that is up may give one."""
     status, request = answer.status_code, answer.request
+    is_page = (
+        "html" in answer.headers.get("Content-Type", "") and api.REQUEST_ID not in answer.headers
+    )
+    to_a_service = "X-Auth-Token" in request.headers  # a login provider may well give a page
+    if status == 200 and is_page and to_a_service and answer.content:
+        raise requests.ConnectionError("a balancer or proxy gave a page", response=answer)
     if status in (403, 404, 408) and not api.is_from_service(status, answer.headers, answer.text):
         raise requests.ConnectionError(f"a balancer or proxy gave HTTP {status}", response=answer)
     # Neutron says this just after a restart. To most GETs, it also says it for a missing extension.

@@ -20,6 +20,8 @@ T = TypeVar("T")
 REQUEST_ID = "x-openstack-request-id"  # a header of each answer of a service
 PATIENCE = 60  # seconds for which a request is sent again
 LATE = 30  # seconds after which a request that got no answer is taken not to have been carried out
+# By its type, or by an id in the message. A balancer's own id, or the path that it echoes, is neither.
+_NAMES_WHAT_IS_MISSING = r"""\wNotFound|message["']: ?["'][^/"']*[0-9a-f]{12}"""
 
 retries: list[str] = []  # since a test last took them for its record
 
@@ -153,7 +155,7 @@ def _naming_no_answer(what: str) -> Iterator[None]:
 def is_from_service(status: int, headers: Mapping[str, str], body: object) -> bool:
     """For an error. Its body, parsed or not, counts too: a proxy may drop the request's id."""
     is_fault = re.match(r"""(?s)\{.*["'](code|type|NeutronError)["']:""", str(body))
-    names_it = status != 404 or re.search(r"[0-9a-f]{12}|\wNotFound", str(body))
+    names_it = status != 404 or re.search(_NAMES_WHAT_IS_MISSING, str(body))
     return REQUEST_ID in headers or bool(is_fault and names_it)
 
 
