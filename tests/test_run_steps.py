@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from keystoneauth1 import exceptions
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
 from unaddressed_tempest_plugin.cli.main import main
@@ -182,3 +183,14 @@ def test_an_option_that_is_set_runs_its_test(run, flag, claim):
     core = writing(event(NAT, "exists") + GOOD)
     assert run(core, core, flags=[flag]) == 2  # as these do not prove it
     assert f"claim-({claim})" in run.last_flags[run.last_flags.index("--regex") + 1]
+
+
+@pytest.mark.parametrize("status, code", [("active", 0), ("queued", 2)])
+def test_an_upload_whose_answers_were_lost(run, status, code):
+    Path("disk").write_bytes(b"QFI\xfb")
+    run.plan.image_file = upload.read(Path("disk"))
+    glance = run.plan.facts.connection.image
+    glance.post.side_effect = glance.put.side_effect = exceptions.Conflict()
+    glance.get.return_value.json.return_value = {"status": status}
+    assert run(*[writing(event(NAT, "exists") + GOOD)] * (not code)) == code
+    glance.delete_image.assert_called_once()

@@ -6,12 +6,17 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+from keystoneauth1 import exceptions
+
+from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.resources import Image
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
+
+_SAVING = 600  # seconds for which Glance may go on storing an image after a balancer gave up
 
 
 @dataclass(frozen=True)
@@ -68,10 +73,23 @@ def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]
             credentials.asking(f"upload {file.path} to the image service"),
             file.path.open("rb") as data,
         ):
-            connection.image.post("/images", json=body, raise_exc=True)
-            headers = {"Content-Type": "application/octet-stream"}
-            connection.image.put(f"{url}/file", data=data, headers=headers, raise_exc=True)
+            _send(connection.image, body, data)
         yield removal
+
+
+def _send(glance: Any, body: dict[str, Any], data: IO[bytes]) -> None:
+    """The id is ours, so a conflict says that a request whose answer was lost had its effect."""
+    url, headers = f"/images/{body['id']}", {"Content-Type": "application/octet-stream"}
+    with contextlib.suppress(exceptions.Conflict):
+        glance.post("/images", json=body, raise_exc=True)
+    try:
+        glance.put(f"{url}/file", data=data, headers=headers, raise_exc=True)
+    except exceptions.Conflict:
+        for _ in waiting.ticks(_SAVING, 2):
+            if (status := glance.get(url, raise_exc=True).json()["status"]) != "saving":
+                break
+        if status != "active":
+            raise
 
 
 def _remove(connection: Any, image_id: str) -> None:
