@@ -129,6 +129,12 @@ class SignalInSetUp(Passing):
         signal_then(super().setup_clients)
 
 
+class FailingInSetUp(Passing):
+    @classmethod
+    def resource_setup(cls):
+        raise exceptions.ServerFault("oops")
+
+
 def signal_then(call, *args):
     os.kill(os.getpid(), signal.SIGINT)
     return call(*args)

@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from unaddressed_tempest_plugin.report.raised import Raised
+
 ACCOUNT = "- {username: u, project_name: p, password: x, roles: [member]}"
 CONF = """
 [auth]
@@ -172,3 +174,9 @@ def test_an_interrupt_at_a_bad_moment(start, folder, name, wanted):
     child = start(name, "Passing")
     assert finish(child)[1] == wanted
     assert child.returncode == -signal.SIGINT and not locked_accounts(folder)
+
+
+def test_another_packages_failed_set_up_has_a_type_that_the_report_knows(start):
+    out, _ = start("FailingInSetUp").communicate(timeout=50)
+    raised = Raised(json.loads(out)["traceback"])
+    assert raised.type == "unaddressed_tempest_plugin.causes.Stopped"

@@ -38,6 +38,21 @@ class Test(AccountsTest):
     _has_accounts: ClassVar[bool] = False
 
     @classmethod
+    def setUpClass(cls) -> None:
+        """A failure here has no record, so another package's is known only by its type."""
+        try:
+            super().setUpClass()
+        except unittest.SkipTest:
+            raise
+        except Exception as error:
+            if any(
+                each.__module__.startswith("unaddressed_tempest_plugin.")
+                for each in (cls, type(error))
+            ):
+                raise
+            raise causes.Stopped(f"{type(error).__name__}: {error}") from error
+
+    @classmethod
     def skip_checks(cls) -> None:
         if reason := needs.unmet(cls):  # before Tempest's own, whose reasons name no option
             raise cls.skipException(reason)
