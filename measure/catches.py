@@ -137,7 +137,11 @@ CATCHES = {
     "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),
     "nova-refuses-port": Catch(ALONE, "requires a FixedIP", "", "N3 P2"),
     "detach-leaves-nic": Catch(
-        "test_attach_detach", "the NIC with MAC .* to leave", "", "P4", build_timeout=40
+        "test_attach_detach",
+        "(?s)NIC with MAC .* to leave.*came and left",
+        "",
+        "P4",
+        build_timeout=40,
     ),
     "drop-tunnelled": Catch(
         NAT,

@@ -155,3 +155,12 @@ def test_a_refused_port(stub, cloud, error, only_unaddressed, cause):
 )
 def test_an_error_that_names_no_unaddressed_port_disproves_nothing(error, cause):
     assert control.judge(error).cause == cause
+
+
+def test_the_control_differs_only_in_its_address(stub, cloud):
+    in_error(stub, RETRIES, 1, 2)
+    port = cloud.wire("net1", vlan_transparent=True).unaddressed_port(qos_policy_id="minimum")
+    meaning_of(cloud, lambda: cloud.server("one", port).wait("ACTIVE"))
+    for kind, field in ("network", "vlan_transparent"), ("port", "qos_policy_id"):
+        first, twin = (body[field] for each, body in cloud.neutron.made if each == kind)
+        assert first == twin

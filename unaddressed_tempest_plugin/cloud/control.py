@@ -1,6 +1,7 @@
 """Decides what a failure means. A claim is disproved only by evidence about an unaddressed port."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import netaddr
 from tempest.lib import exceptions
@@ -12,6 +13,8 @@ from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, unchanged
 from unaddressed_tempest_plugin.guest.nic import Port
 
 _COPIED = "port_security_enabled", "security_groups", "allowed_address_pairs", "binding:vnic_type"
+_COPIED_IF_SET = "qos_policy_id", "vlan_transparent"
+_PROVIDER = "provider:network_type", "provider:physical_network"
 
 
 def judge(error: BaseException) -> causes.Disproved | causes.Stopped:
@@ -83,6 +86,7 @@ class Control:
         """A new port like this one, and with a trunk like its own."""
         body = self._neutron.show("port", port)
         like = {name: fields.get(name, body[name]) for name in _COPIED if name in body}
+        like |= _set_in(body, _COPIED_IF_SET)
         if addressed:
             like["network_id"] = self._with_a_subnet(body["network_id"])
         else:
@@ -102,9 +106,14 @@ class Control:
         if network not in self._networks:
             body = self._neutron.show("network", network)
             if not body["subnets"]:
-                secured = body.get("port_security_enabled", True)
-                body = self._neutron.create("network", "control", port_security_enabled=secured)
+                like = _set_in(body, _COPIED_IF_SET + _PROVIDER * bool(body.get(_PROVIDER[1])))
+                like["port_security_enabled"] = body.get("port_security_enabled", True)
+                body = self._neutron.create("network", "control", **like)
                 plain = {"ip_version": 4, "gateway_ip": None, "enable_dhcp": False}
                 self._neutron.create("subnet", network_id=body["id"], cidr=str(self._cidr), **plain)
             self._networks[network] = body["id"]
         return self._networks[network]
+
+
+def _set_in(body: Body, names: Iterable[str]) -> Body:
+    return {name: body[name] for name in names if body.get(name)}

@@ -42,6 +42,10 @@ class NicError(causes.Disproved):
 
     spares = ("N2",)
 
+    def __init__(self, message: str, guest: Guest, port: Port) -> None:
+        super().__init__(message)
+        self.guest, self.port = guest, port
+
 
 class AddressError(causes.AllocationError):
     """The cloud gave an address to a NIC whose port has none. `network` is the port's network."""
@@ -88,7 +92,9 @@ def _await(guest: Guest, port: Port, what: str, look: Callable[[], _T], timeout:
         return waiting.until(what, look, timeout)
     except waiting.Timeout:
         problem = f"waited {timeout:g} s for {what}; it has {names(guest)}"
-        raise (GuestError(guest.name, problem) if port.address else NicError(problem)) from None
+        if port.address:
+            raise GuestError(guest.name, problem) from None
+        raise NicError(problem, guest, port) from None
 
 
 class Nic:

@@ -24,6 +24,7 @@ from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 
 CONF = config.CONF
 T = TypeVar("T")
+_RELEASED = {"device_id": "", "device_owner": "", "status": "DOWN"}
 
 
 @needs.needs(needs.neutron, needs.extension("ip_allocation"))
@@ -165,22 +166,24 @@ class Test(AccountsTest):
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
         """Wait until Neutron shows these values in the port's fields."""
-
-        def look() -> dict[str, str]:
-            body = self.neutron.show("port", port.id)
-            return {name: body[name] for name in wanted}
-
-        what = f"port {port.id} to show {wanted}"
         try:
-            waiting.until(what, look, self.settings.build_timeout, lambda seen: seen == wanted)
+            self._await_fields(port.id, wanted)
         except waiting.Timeout as error:
             if port.address:
                 raise causes.Stopped(str(error), causes.REQUEST) from None
             raise
 
+    def _await_fields(self, port: str, wanted: dict[str, str]) -> None:
+        def look() -> dict[str, str]:
+            body = self.neutron.show("port", port)
+            return {name: body[name] for name in wanted}
+
+        what = f"port {port} to show {wanted}"
+        waiting.until(what, look, self.settings.build_timeout, lambda seen: seen == wanted)
+
     def assertReleased(self, port: Port) -> None:
         """The port is still there, unaddressed and free for another server."""
-        self.awaitPort(port, device_id="", device_owner="", status="DOWN")
+        self.awaitPort(port, **_RELEASED)
         self.assertUnaddressed(port)
 
     def known_defect(self, name: str) -> None:
@@ -303,6 +306,19 @@ class ServerTest(Test):
     def skip_checks(cls) -> None:
         super().skip_checks()
         configured.require_bootable(cls.settings)
+
+    def await_active_ports(self, server: Server) -> None:
+        """A step for `server.perform`."""
+        for port in server.ports():
+            self._await_fields(port, {"status": "ACTIVE", "device_id": server.id})
+
+    def delete_and_await_release(self, server: Server) -> None:
+        """A step for `server.perform`."""
+        ports = server.ports()
+        server.start_deleting()
+        server.await_deletion()
+        for port in ports:
+            self._await_fields(port, _RELEASED)
 
     def assertBuildFailsOnPorts(self, server: Server) -> None:
         """It ends in ERROR, with a fault that fits a host's refusal of its ports.

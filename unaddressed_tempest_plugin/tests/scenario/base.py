@@ -12,9 +12,9 @@ from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
-from unaddressed_tempest_plugin.cloud import evidence
+from unaddressed_tempest_plugin.cloud import errors, evidence
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port
+from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, NicError, Port, await_removal
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import base, needs
@@ -95,8 +95,10 @@ class ScenarioTest(base.ServerTest):
         return all(attempt.outcome != "wrong" for row in rows for attempt in row.attempts)
 
     def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
-        """Where traffic is lost between hosts, addressed ports try the same hop."""
+        """Addressed ports try the same, where a NIC or traffic between hosts was lost."""
         meaning, notes = super().explain(error), [str(error)]
+        if isinstance(meaning, NicError) and needs.met(needs.feature("interface_attach")):
+            return self._hot_plug_an_addressed_port(meaning)
         if not (isinstance(meaning, TrafficError) and meaning.lost_between_hosts):
             return meaning
         cause = causes.BETWEEN_HOSTS
@@ -112,6 +114,19 @@ class ScenarioTest(base.ServerTest):
             else:
                 return TrafficError("\n".join([*notes, f"{control} do not lose it."]))
         return causes.Stopped("\n".join(notes), cause)
+
+    def _hot_plug_an_addressed_port(self, error: NicError) -> causes.Disproved | causes.Stopped:
+        cloud, server = self.owner_of(error.port.id), self._server_of(error.guest)
+        control = f"{error}\nThe control: an addressed port's NIC"
+        try:
+            twin = cloud.control.open_twin(error.port)
+            cloud.attach(server, twin)
+            Nic(error.guest, twin)
+            server.detach(twin)
+            await_removal(error.guest, twin, self.settings.build_timeout)
+        except Exception as other:
+            return causes.Stopped(f"{control} failed too: {other}", errors.cause_of(other))
+        return causes.Disproved(f"{control} came and left.", spares=error.spares)
 
     def _try_with_addresses(self, hop: Hop, probe: Probe) -> None:
         if reason := needs.feature("interface_attach")():

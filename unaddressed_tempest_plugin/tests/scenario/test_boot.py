@@ -63,7 +63,7 @@ class BootTest(base.ServerTest):
             self.assertEqual(ips, [each["ip_address"] for each in interfaces[port.id]["fixed_ips"]])
             network = self.neutron.show("network", interfaces[port.id]["net_id"])
             wanted.setdefault(network["name"], set()).update(ips)
-            self.awaitPort(port, status="ACTIVE", device_id=server.id)
+        server.perform(self.await_active_ports)
         self.assertEqual(wanted, {net: {a["addr"] for a in got} for net, got in addresses.items()})
         self.assertUnaddressed(*(port for port in ports if not port.address))
 
@@ -110,9 +110,8 @@ class BootTest(base.ServerTest):
         server = self.cloud.server("subnetless", port)
         self.assertBootedWith(server, port)
 
-        server.start_deleting()
-        server.await_deletion()
-        self.assertReleased(port)
+        server.perform(self.delete_and_await_release)
+        self.assertUnaddressed(port)
 
     @checks(touches=["N2", "N3"])
     @needs.needs(needs.ipv6, needs.ipv6_modes)
