@@ -31,6 +31,7 @@ from unaddressed_tempest_plugin.traffic.table import (
     udp,
 )
 
+_PFSYNC = 240  # an IP protocol
 _ANY = 49152  # a client's port
 _EVERYONE, _NONE, _TEST = "255.255.255.255", "00000000", b"test".hex()
 _FAR6 = packets.packed(ELSEWHERE[6]).hex()
@@ -103,11 +104,14 @@ _ISIS_HELLO += " 0a11 01 {stamp:16}"
 ROUTING = Table(
     "routing",
     *both("BGP", TCP, syn(_ANY, 179, _BGP_OPEN), ttl=255),
+    *both("BGP server", TCP, syn(179, _ANY, _BGP_OPEN, flags=0x10), ttl=255),
+    Ip("Babel", UDP, udp(6696, 6696, "2a02 0012 1210 {stamp:16}"), 6, "ff02::1:6", ttl=1),
     Ip("RIP", UDP, udp(520, 520, _RIP), to="224.0.0.9", ttl=1),
     Ip("RIPng", UDP, udp(521, 521, _RIPNG), 6, "ff02::9", ttl=255),
     *both("EIGRP", EIGRP, _EIGRP_HELLO, ("224.0.0.10", "ff02::a"), ttl=1),
     *both("PIM", PIM, _PIM_HELLO, ("224.0.0.13", "ff02::d"), ttl=1),
     *both("LDP", UDP, udp(646, 646, _LDP_HELLO), ("224.0.0.2", "ff02::2"), ttl=255),
+    *both("LDP session", TCP, syn(_ANY, 646, _LDP_HELLO), ttl=255),
     Link("IS-IS", "fefe03", _ISIS_HELLO, "01:80:c2:00:00:15"),  # only :00 to :0f are reserved
     Ip("unicast OSPF", OSPF, datagrams.OSPF2 + "{stamp:64}", ttl=1),
     Ip("unicast OSPF (IPv6)", OSPF, datagrams.OSPF3 + "{stamp:64}", 6, link_local=True, ttl=1),
@@ -122,12 +126,15 @@ LIVENESS = Table(
     "liveness",
     *both("BFD", UDP, udp(_ANY, 3784, _BFD), ttl=255),
     *both("multihop BFD", UDP, udp(_ANY, 4784, _BFD)),
+    *both("micro-BFD", UDP, udp(_ANY, 6784, _BFD), ttl=255),
     *both("BFD echo", UDP, udp(_ANY, 3785, "{stamp:32}"), ttl=255),
     Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
     Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
     Ip("HSRP", UDP, udp(1985, 1985, _HSRP), to="224.0.0.2", ttl=1),
     Ip("HSRP (IPv6)", UDP, udp(2029, 2029, _HSRP2), 6, "ff02::66", ttl=255),
     *both("CARP", VRRP, _CARP, ("224.0.0.18", "ff02::12"), ttl=255),
+    Ip("GLBP", UDP, udp(3222, 3222, "0100 0001 0000 {mac} 0314 0210 {stamp:16}"), to="224.0.0.102"),
+    Ip("pfsync", _PFSYNC, "0500 0018 {stamp:16} 0c00 0001", to="224.0.0.240", ttl=255),
     Ip("unicast VRRP", VRRP, datagrams.VRRP2 + "{stamp:10}", ttl=255),
     Ip("unicast VRRP (IPv6)", VRRP, datagrams.VRRP3 + "{stamp:10}", 6, link_local=True, ttl=255),
 )
@@ -180,6 +187,10 @@ _SECOND_HALVES = (
     Ip("echo reply (IPv6)", ICMP6, "8100 0000 0002 0001 {stamp:32}", 6),
     Ip("fragmentation needed", ICMP, "0304 0000 0000 0500 {packet}"),
     Ip("packet too big", ICMP6, "0200 0000 00000500 {packet}", 6),
+    Ip("time exceeded", ICMP, "0b00 0000 00000000 {packet}"),
+    Ip("time exceeded (IPv6)", ICMP6, "0300 0000 00000000 {packet}", 6),
+    Ip("port unreachable", ICMP, "0303 0000 00000000 {packet}"),
+    Ip("port unreachable (IPv6)", ICMP6, "0104 0000 00000000 {packet}", 6),
 )
 ASYMMETRIC = Table("asymmetric", *_SECOND_HALVES)
 ASYMMETRIC_V4 = Table("asymmetric", *(row for row in _SECOND_HALVES if row.version == 4))

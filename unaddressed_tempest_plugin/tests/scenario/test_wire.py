@@ -15,6 +15,7 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import Frames
 
 TAG = 100
+NEVER_BRIDGED = "LLDP", "LACP", "EAPOL"  # a Linux bridge passes the rest of link control
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -90,7 +91,9 @@ class WireTest(ScenarioTest):
         try:
             self.traffic.delivered("link control", flows, [protocols.LINK_CONTROL], idle=0)
         except TrafficError:
-            if self.only_lost() and not self.is_ovn():
+            rows = self.record.checks[-1].rows
+            as_a_bridge = all(name in row.got for row in rows for name in NEVER_BRIDGED)
+            if as_a_bridge and self.only_lost() and not self.is_ovn():
                 self.known_defect("link-control-dropped")
             raise
         if self.record.drivers and not self.is_ovn():
