@@ -43,7 +43,7 @@ CLAIMS = {
     "A7": "Traffic passes after maintenance, with nothing done in a guest",
     "A8": "What routers, firewalls and access servers send and serve arrives whole",
     "A9": "The second half of a conversation arrives without the first",
-    "A10": "An appliance's wide address pair and many MACs do not affect its neighbours",
+    "A10": "Neighbours are safe from a wide address pair and, if tested, from many MACs",
     "A11": "Traffic through such ports is as fast as you ask",
     "U1": "Your appliance passes and blocks what you listed",
 }

@@ -38,8 +38,8 @@ OPTIONS = [
     cfg.StrOpt(
         "net1_network",
         help="Name or id of an existing network to use as net1, such as a provider VLAN. It is "
-        "never changed or deleted, so the tests that need networks of their own skip. "
-        "Set net2_network too.",
+        "never changed or deleted. Tests that could disturb it skip, or use networks of their own "
+        "and so say nothing about it. Set net2_network too.",
     ),
     cfg.StrOpt("net2_network", help="Name or id of another existing network, to use as net2."),
     cfg.StrOpt(
