@@ -109,15 +109,17 @@ facts.token.project_name = "p"
 facts.image = lambda id: Image(id, id, min_disk=8 if id == "wall" else 1)
 facts.flavors = lambda: [Flavor("small", "small", 256, 1), Flavor("diskless", "diskless", 256, 0)]
 facts.gateways = lambda: ["n"]
-facts.quotas = lambda defaults: {"router": Quota(1, 1), "floatingip": Quota(1, 0)}
+tight = {"router": Quota(1, 1), "floatingip": Quota(1, 0), "instances": Quota(3, 0)}
+facts.quotas = lambda defaults: tight
 facts.volume_quotas = lambda defaults: {"volumes": Quota(1, 0), "gigabytes": Quota(7, 0)}
-for each in Survey(1, True, 1, facts).findings(): print(each.level, each.text)
+for each in Survey(1, True, 1, facts, ["A8", "A1"]).findings(): print(each.level, each.text)
 """
     done = python(conf, program)
     assert "appliance_image_ref: image wall is active" in done.stdout, done.stderr
     assert "flavor diskless has 256 MB, and boots from a volume" in done.stdout
-    (short,) = [line for line in done.stdout.splitlines() if "is too small" in line]
+    short, required = [line for line in done.stdout.splitlines() if "is too small" in line]
     assert short.endswith("7, with 0 in use, and the appliance's test needs 8")
+    assert required.endswith("3, with 0 in use, and the test of A1 needs 4")
 
 
 def test_user_data_that_would_never_arrive(configured, tmp_path):

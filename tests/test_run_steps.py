@@ -11,6 +11,7 @@ import pytest
 from keystoneauth1 import exceptions
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
+from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cli.run import command, plan, progress, runner, signals, upload
 from unaddressed_tempest_plugin.cloud import kept, marks
@@ -194,3 +195,10 @@ def test_an_upload_whose_answers_were_lost(run, status, code):
     glance.get.return_value.json.return_value = {"status": status}
     assert run(*[writing(event(NAT, "exists") + GOOD)] * (not code)) == code
     glance.delete_image.assert_called_once()
+
+
+@pytest.mark.parametrize("facts, workers", [({}, "2"), ({record.BORROWED: "theirs"}, "1")])
+def test_a_borrowed_router_serves_one_worker(run, facts, workers):
+    core = writing(event(NAT, "exists") + ran(NAT, observed=record.Record(facts=facts)) + CORE)
+    run(core, core, flags=["--require", "A1", "--workers", "2"])
+    assert run.last_flags[run.last_flags.index("--concurrency") + 1] == workers

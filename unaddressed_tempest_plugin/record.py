@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, get_args, get_origin
 
+BORROWED = "borrowed router"  # a fact
 ATTACHMENT = "unaddressed-record"
 MAX_JSON_MIB, MAX_JSON_DEPTH = 32, 20
 # The sentence that places a loss, or another fault, between two ports.

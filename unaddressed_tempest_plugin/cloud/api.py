@@ -20,7 +20,7 @@ T = TypeVar("T")
 REQUEST_ID = "x-openstack-request-id"  # a header of each answer of a service
 PATIENCE = 60  # seconds for which a request is sent again
 LATE = 30  # seconds after which a request that got no answer is taken not to have been carried out
-# By its type, or by an id in the message. A balancer's own id, or the path that it echoes, is neither.
+# By its type, or by an id in the message: not by a balancer's own id, or a path that it echoes.
 _NAMES_WHAT_IS_MISSING = r"""\wNotFound|message["']: ?["'][^/"']*[0-9a-f]{12}"""
 
 retries: list[str] = []  # since a test last took them for its record

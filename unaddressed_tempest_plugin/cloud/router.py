@@ -21,7 +21,7 @@ class Router:
     def __init__(self, neutron: Neutron, settings: Settings) -> None:
         self._neutron, self._settings = neutron, settings
         self._external = None if settings.ssh_network else settings.external_network
-        self._borrowed: Body | None = None
+        self.borrowed: Body | None = None
         self.ports: dict[str, Body] = {}  # ours on a borrowed router, by the id of their subnet
 
     @functools.cached_property
@@ -31,11 +31,11 @@ class Router:
             return str(self._neutron.create("router", **(gateway if self._external else {}))["id"])
         except exceptions.RestClientException as error:
             if errors.cause_of(error) in (causes.QUOTA, causes.POLICY, causes.CAPACITY):
-                self._borrowed = self._one_to_borrow()
-            if not self._borrowed:
+                self.borrowed = self._one_to_borrow()
+            if not self.borrowed:
                 raise
-            LOG.warning("Borrowing router %s, as none may be made: %s", self._borrowed["id"], error)
-            return str(self._borrowed["id"])
+            LOG.warning("Borrowing router %s, as none may be made: %s", self.borrowed["id"], error)
+            return str(self.borrowed["id"])
 
     def plug(self, network_id: str, subnet: Body) -> Body:
         """Make it the gateway of a subnet that has a gateway_ip. Returns its port there."""
@@ -48,10 +48,10 @@ class Router:
     def join(self, network_id: str, subnet: Body) -> None:
         """As `plug`, for a caller with no use for the port."""
         router = self.id
-        if not self._borrowed:
+        if not self.borrowed:
             self._neutron.add_router_interface(router, subnet_id=subnet["id"])
             return
-        self._refuse_overlap(self._borrowed, netaddr.IPNetwork(subnet["cidr"]))
+        self._refuse_overlap(self.borrowed, netaddr.IPNetwork(subnet["cidr"]))
         # A port that we make has our mark, so `cleanup` can take it off a router that has none.
         port = self.ports[subnet["id"]] = self._neutron.create(
             "port",

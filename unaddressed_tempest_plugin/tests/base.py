@@ -135,6 +135,7 @@ class Test(AccountsTest):
         self.addCleanup(self._reset_shared_servers)
         self.addCleanup(self._close_clouds)
         self.addCleanup(self._keep_if_asked)
+        self.addCleanup(self._note_a_borrowed_router)
         try:
             configured.require_ip_allocation(self._extensions)
         except causes.ConfigError as error:
@@ -263,6 +264,11 @@ class Test(AccountsTest):
             said = f"This disproves {', '.join(self.record.disproves) or 'none of its claims'}."
         control = str(meaning).partition(str(error) or "\0")[2].strip()
         self.addDetail("meaning", content.text_content(f"{control}\n{said}".strip()))
+
+    def _note_a_borrowed_router(self) -> None:
+        for cloud in self._shared_cloud, *self._clouds:
+            if cloud.router.borrowed:
+                self.record.facts[record.BORROWED] = cloud.router.borrowed["id"]
 
     def _keep_if_asked(self) -> None:
         if self.failed and self.settings.keep_on_failure and not interrupts.requested():

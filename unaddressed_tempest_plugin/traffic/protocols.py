@@ -134,7 +134,7 @@ LIVENESS = Table(
     Ip("HSRP (IPv6)", UDP, udp(2029, 2029, _HSRP2), 6, "ff02::66", ttl=255),
     *both("CARP", VRRP, _CARP, ("224.0.0.18", "ff02::12"), ttl=255),
     Ip("GLBP", UDP, udp(3222, 3222, "0100 0001 0000 {mac} 0314 0210 {stamp:16}"), to="224.0.0.102"),
-    Ip("pfsync", _PFSYNC, "0500 0018 {stamp:16} 0c00 0001", to="224.0.0.240", ttl=255),
+    Ip("pfsync", _PFSYNC, "0500 001c {stamp:16} 0c01 0001 {zeros:4}", to="224.0.0.240", ttl=255),
     Ip("unicast VRRP", VRRP, datagrams.VRRP2 + "{stamp:10}", ttl=255),
     Ip("unicast VRRP (IPv6)", VRRP, datagrams.VRRP3 + "{stamp:10}", 6, link_local=True, ttl=255),
 )

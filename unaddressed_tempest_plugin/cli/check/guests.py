@@ -27,6 +27,7 @@ class Guests:
         self._flavors = {each.id: each for each in facts.flavors()}
         # The servers of each test that must fit the quotas. Known once the findings are read.
         self.servers: dict[str, list[Server]] = {}
+        self.forwarder: list[Server] = []
 
     def findings(self, settings: Settings, appliance: Appliance | None) -> Iterator[Finding]:
         end, middle = settings.endpoint, settings.forwarder
@@ -47,6 +48,7 @@ class Guests:
             yield judge.old_cirros(end_image)
             endpoint = forwarder
         self.servers["the NAT test"] = 2 * endpoint + forwarder
+        self.forwarder = forwarder
         if appliance:
             image = yield from self._image("[unaddressed] appliance_image_ref", appliance.image)
             yield self._flavor("[unaddressed] appliance_flavor_ref", appliance.flavor, image)

@@ -18,6 +18,16 @@ class Server(NamedTuple):
     volume: int = 0  # GB, if it boots from one
 
 
+def of_servers(servers: Sequence[Server]) -> dict[str, int]:
+    return {
+        "instances": len(servers),
+        "cores": sum(each.flavor.vcpus for each in servers),
+        "ram": sum(each.flavor.ram for each in servers),
+        "volumes": sum(each.volume > 0 for each in servers),
+        "gigabytes": sum(each.volume for each in servers),
+    }
+
+
 def needed(
     servers: Sequence[Server],
     template: Sequence[Mapping[str, Any]],
@@ -41,11 +51,8 @@ def needed(
     groups = 2 if ssh_group else 1
     rules_in_each = sum(rule["used_in_non_default_sg"] for rule in template) if template else 2
     return {
+        **of_servers(servers),
         "instances": 3,
-        "cores": sum(each.flavor.vcpus for each in servers),
-        "ram": sum(each.flavor.ram for each in servers),
-        "volumes": sum(each.volume > 0 for each in servers),
-        "gigabytes": sum(each.volume for each in servers),
         "key_pairs": 1,
         "network": networks,
         "subnet": subnets,

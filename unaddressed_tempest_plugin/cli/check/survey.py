@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from tempest import config
 
@@ -41,6 +41,7 @@ class Survey:
         self._workers, self._core, self._timeout, self._login = workers, core, timeout, login
         self._dynamic = CONF.auth.use_dynamic_credentials
         self._extensions: set[str] | None = None
+        self._large: list[str] = []  # the required claims that only tests with four servers prove
         self._appliance: appliance.Appliance | None = None
         # On the workers, for the core tests and for all. Known once the findings are read.
         self.core_limits: dict[str, float] = {}
@@ -58,6 +59,8 @@ class Survey:
             if entry.is_smoke or not self._core or set(entry.claims) & set(self._required)
         ]
         reasons = {entry.name: entry.skip_reason() for entry in entries}
+        small = {c for e in entries if not getattr(e.cls, "four_servers", False) for c in e.proves}
+        self._large = [claim for claim in self._required if claim not in small]
         try:
             if self._login:
                 yield from self._project(self._login, settings, users=math.inf)
@@ -117,17 +120,17 @@ class Survey:
         yield from guests.findings(settings, self._appliance)
         yield from _network(facts, settings)
         yield from _targets(facts, settings, member)
-        yield from self._quotas(facts, settings, guests.servers, member, users)
+        yield from self._quotas(facts, settings, guests, member, users)
 
     def _quotas(
         self,
         facts: Facts,
         settings: Settings,
-        servers: Mapping[str, Sequence[quotas.Server]],
+        guests: Guests,
         member: bool,
         users: float,
     ) -> Iterator[Finding]:
-        """servers: those of each test that must fit."""
+        servers = guests.servers
         template, name = facts.rule_template(), facts.token.project_name
         floating = settings.ssh_network is None
         found = quotas.with_default_group(facts.quotas(defaults=self._dynamic), template)
@@ -149,6 +152,9 @@ class Survey:
             if more := {key: n for key, n in least.items() if needs[key] > most.get(key, 0)}:
                 yield from quotas.judge(more, found, project, is_admin, test)
             most = {key: max(n, most.get(key, 0)) for key, n in needs.items()}
+        if self._large:
+            four, test = quotas.of_servers(4 * guests.forwarder), f"the test of {self._large[0]}"
+            yield from quotas.judge(four, found, project, is_admin, test)
         for limits, taken in (self.core_limits, most), (self.limits, quotas.of_largest_class(most)):
             if not self._dynamic and (room := quotas.room(taken, found)) < users and users > 1:
                 limits[f"the quota of project {name}"] = room

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tempest import config
 
-from unaddressed_tempest_plugin import claims, words
+from unaddressed_tempest_plugin import claims, record, words
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cli import advice, credentials, report
 from unaddressed_tempest_plugin.cli.check import command as check
@@ -32,6 +32,8 @@ from unaddressed_tempest_plugin.cli.run.progress import Progress
 from unaddressed_tempest_plugin.cli.run.workspace import Workspace
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.report import stream as streams
+from unaddressed_tempest_plugin.report import verdict
 from unaddressed_tempest_plugin.settings import appliance, handover
 
 _INCOMPLETE = 2
@@ -156,10 +158,17 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
     if more and progress.failed:
         print(f"The other tests are left out, because the {name} tests did not pass.")
     elif more:
+        if later > 1 and _borrowed_a_router(stream):
+            print("No router may be made, and the project's own serves one test at a time.")
+            later = 1
         shares = balance.worker_file(space.folder, later) if args.all else []
         rest = tests.flags(later, more, without=first)
         progress = part("other" if args.all else "required", later, shares + rest)
     return progress
+
+
+def _borrowed_a_router(stream: Path) -> bool:
+    return record.BORROWED in verdict.judge(streams.read(stream), report.catalog()).facts
 
 
 def _first_part(args: Arguments) -> tuple[str, str]:

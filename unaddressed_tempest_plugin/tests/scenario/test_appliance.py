@@ -24,6 +24,8 @@ CONF = config.CONF
 
 
 class ApplianceTest(ScenarioTest):
+    four_servers = True  # for the check of quotas
+
     @property
     def vms(self) -> Quartet:
         return self.shared(Quartet)
