@@ -2,15 +2,18 @@
 
 import time
 
+import netaddr
 import netns
 import pytest
-from scenes import ALIASES, RANGES, failure, running_nat
+from scenes import ALIASES, IP1, RANGES, failure, running_nat
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.router import Router
+from unaddressed_tempest_plugin.guest.nic import give_addresses
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import datagrams, frames
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING
+from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.stream import streaming
 
 pytestmark = pytest.mark.root
@@ -45,6 +48,17 @@ def test_ping_at_any_mtu(world, traffic, mtu):
     assert len(traffic.record.checks[-1].rows) == 2
     with streaming(nat.flows[0], full_size=True) as stream:
         stream.await_replies(5, count=1)
+
+
+@pytest.mark.parametrize("ends", ["tiny", "cirros"])
+def test_another_nic_that_the_image_set_up_in_the_same_range(make_world, traffic, ends):
+    world = make_world(ends)
+    world.inside("first", f"ip address add {IP1}/24 dev net1; ip link set net1 up")
+    one, other = world.nic("first", "net2"), world.nic("fourth", "net2")
+    give_addresses(one, other, netaddr.IPNetwork("192.0.2.0/24"))
+    flows = Flow.between(one, other)
+    traffic.delivered("exchange", flows, [PROBES["tcp"]] if ends == "cirros" else IP_PROBES)
+    assert traffic.record.checks[-1].ok
 
 
 def bridged(world, addresses=(None,) * 4):

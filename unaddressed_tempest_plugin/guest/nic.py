@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+import netaddr
+
 from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.guest import daemons
 from unaddressed_tempest_plugin.guest.nic_setup import Setup, addresses_in, network
@@ -73,6 +75,17 @@ def names(guest: Guest) -> dict[str, str]:
 def await_removal(guest: Guest, port: Port, timeout: float) -> None:
     what = f"the NIC with MAC {port.mac} to leave {guest.name}"
     _await(guest, port, what, lambda: port.mac not in names(guest), timeout)
+
+
+def give_addresses(one: "Nic", other: "Nic", cidr: netaddr.IPNetwork) -> None:
+    """Let two NICs reach each other, by addresses that are outside the pools of our subnets.
+
+    They get host routes, since the image may have set up another NIC in the same range.
+    """
+    one.add_address(f"{cidr[-2]}/32")
+    other.add_address(f"{cidr[-3]}/32")
+    one.route(other.ip)
+    other.route(one.ip)
 
 
 def _await_name(guest: Guest, port: Port) -> str:

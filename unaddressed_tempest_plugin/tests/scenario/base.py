@@ -14,7 +14,14 @@ from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.cloud import errors, evidence
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, NicError, Port, await_removal
+from unaddressed_tempest_plugin.guest.nic import (
+    AddressError,
+    Nic,
+    NicError,
+    Port,
+    await_removal,
+    give_addresses,
+)
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import base, needs
@@ -225,12 +232,10 @@ class ScenarioTest(base.ServerTest):
         self, title: str, ends: dict[Server, Port], probes: Sequence[Probe] = IP_PROBES
     ) -> list[Flow]:
         """With addresses that the guests give themselves, and Neutron never hears of."""
-        nics = [Nic(server.guest, port) for server, port in ends.items()]
-        self.assertNoAddress(*nics)
-        cidr = self.settings.ranges["net1"]
-        for number, each in enumerate(nics, 1):
-            each.add_address(f"{cidr[number]}/{cidr.prefixlen}")
-        flows = Flow.between(*nics)
+        one, other = (Nic(server.guest, port) for server, port in ends.items())
+        self.assertNoAddress(one, other)
+        give_addresses(one, other, self.settings.ranges["net1"])
+        flows = Flow.between(one, other)
         self.traffic.delivered(title, flows, probes)
         self.assertUnaddressed(*ends.values())
         return flows

@@ -5,6 +5,7 @@ from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.guest.nic import give_addresses
 from unaddressed_tempest_plugin.settings import maintenance
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
@@ -25,9 +26,7 @@ class MaintenanceTest(ScenarioTest):
         """A bridge needs the most of the switches: they must flood, and learn MACs of no port."""
         line = Trio.subnetless(self.cloud, apart=needs.met(needs.two_hosts)).line()
         self.traffic.isolated(line)
-        cidr = self.settings.ranges["net1"]
-        for number, nic in enumerate((line.first, line.third), 1):
-            nic.add_address(f"{cidr[number]}/{cidr.prefixlen}")
+        give_addresses(line.first, line.third, self.settings.ranges["net1"])
         bridge = Bridge(line)
         bridge.start()
         self.traffic.delivered("before", bridge.flows, [PING, frames.TO_ALL])
