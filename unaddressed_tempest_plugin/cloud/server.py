@@ -37,7 +37,7 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
         return
     timeout = pending[0].timeout
     LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in pending])
-    for _ in polling.ticks(timeout):
+    for _ in polling.ticks(timeout, 1):
         listed = servers[0].servers.list_servers(status="BUILD")["servers"]
         building = {each["id"] for each in listed}
         yield from (server for server in pending if server.id not in building)

@@ -110,7 +110,7 @@ class Accounts:
             )
         projects, users, grants = boss.projects_client, boss.users_v3_client, boss.roles_v3_client
         users.LOG = _NO_DEBUG
-        known = {role["name"].lower(): role["id"] for role in grants.list_roles()["roles"]}
+        known = _roles(boss)
         wanted = {role.lower() for role in (*roles, *(CONF.auth.tempest_roles or ()))}
         if missing := wanted - known.keys():
             raise LookupError(f"Keystone has no role {', '.join(sorted(missing))}")
@@ -119,18 +119,19 @@ class Accounts:
         named = {"name": name, "domain_id": domain}
         mark = f"{boss.networks_client.region}-{marks.new()}"  # regions share their accounts
 
-        self._ending.callback(self._delete, boss, named, mark)  # even if no answer says it was made
-        project = api.create_once(
+        made: dict[str, str] = {}
+        self._ending.callback(self._delete, boss, named, mark, made)
+        project = made["project"] = api.create_once(
             f"project {name}",
-            lambda: projects.create_project(**named, description=mark)["project"],
+            lambda: projects.create_project(**named, description=mark)["project"]["id"],
             lambda: _marked(projects.list_projects(named)["projects"], mark),
-        )["id"]
+        )
         more = {"description": mark, "password": password, "default_project_id": project}
-        user = api.create_once(
+        user = made["user"] = api.create_once(
             f"user {name}",
-            lambda: users.create_user(**named, **more)["user"],
+            lambda: users.create_user(**named, **more)["user"]["id"],
             lambda: _marked(users.list_users(**named)["users"], mark),
-        )["id"]
+        )
         for role in wanted:
             grants.create_user_role_on_project(project, user, known[role])
             if role == CONF.identity.admin_role.lower() and CONF.identity.admin_domain_scope:
@@ -140,23 +141,32 @@ class Accounts:
             username=name, project_name=name, password=password, **ids
         )
 
-    def _delete(self, boss: Any, named: dict[str, str], mark: str) -> None:
-        """The project goes last, so that `cleanup` finds whatever an error leaves."""
-        project = _marked(boss.projects_client.list_projects(named)["projects"], mark)
-        if not project or project["id"] in self.kept:
+    def _delete(self, boss: Any, named: dict[str, str], mark: str, made: dict[str, str]) -> None:
+        """The project goes last, so that `cleanup` finds whatever an error leaves.
+
+        made: the ids that are known. A request that got no answer may have made the rest.
+        """
+        projects, users = boss.projects_client, boss.users_v3_client
+        project = made.get("project") or _marked(projects.list_projects(named)["projects"], mark)
+        if not project or project in self.kept:
             return
         delete, groups = test_utils.call_and_ignore_notfound_exc, boss.security_groups_client
-        if user := _marked(boss.users_v3_client.list_users(**named)["users"], mark):
-            delete(boss.users_v3_client.delete_user, user["id"])
-        listed = groups.list_security_groups(project_id=project["id"], name="default")
+        if user := made.get("user") or _marked(users.list_users(**named)["users"], mark):
+            delete(users.delete_user, user)
+        listed = groups.list_security_groups(project_id=project, name="default")
         for group in listed["security_groups"]:
             delete(groups.delete_security_group, group["id"])
-        delete(boss.projects_client.delete_project, project["id"])
+        delete(projects.delete_project, project)
 
 
-def _marked(found: list[Any], mark: str) -> Any:
-    """A name alone does not make it ours."""
-    return next((each for each in found if each.get("description") == mark), None)
+def _marked(found: list[Any], mark: str) -> str:
+    """The id of ours among them, if any. A name alone does not make it ours."""
+    return next((each["id"] for each in found if each.get("description") == mark), "")
+
+
+@functools.cache
+def _roles(boss: Any) -> dict[str, str]:
+    return {role["name"].lower(): role["id"] for role in boss.roles_v3_client.list_roles()["roles"]}
 
 
 def _domain(boss: Any) -> str:
