@@ -56,7 +56,7 @@ def its_fault(lab: Lab) -> bool:
 
 
 def clouds_fault(lab: Lab) -> bool:
-    with fault(lab, "drop-tcp"):
+    with fault(lab, "drop-tunnelled"):
         return _appliance(lab, "fail", "cloud's", "bridge", BRIDGE)
 
 
