@@ -256,6 +256,11 @@ def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
     assert re.search(scope, Path("page").read_text().partition("</header>")[0])
 
 
+def test_known_defect_is_not_counted_as_skipped(capsys):
+    report(GOOD + ran(HIDDEN, "skip", reason=f"{claims.DEFECT_SKIP}bulk-create-loses-none"))
+    assert "left out, 0 skipped" in capsys.readouterr().out
+
+
 def test_a_test_that_only_touches_a_claim_does_not_prove_it(capsys):
     assert report(GOOD + ran(HIDDEN))["claims"]["B1"]["status"] == "not run"
     assert "the tests that ran only touch it" in capsys.readouterr().out

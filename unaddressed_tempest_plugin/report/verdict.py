@@ -168,7 +168,7 @@ class Report(Evidence):
             age = f"the run's end is {duration(-seconds)} ahead of this machine's clock"
         else:
             age = f"the run ended {duration(max(seconds, 0))} ago"
-        skipped = len(self.having(SKIPPED) + self.having(DEFECT))
+        skipped = len(self.having(SKIPPED))
         return f"{age}; {count(len(self.absent), 'test')} left out, {skipped} skipped"
 
     @property
