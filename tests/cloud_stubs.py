@@ -6,7 +6,10 @@ from unittest import mock
 import netaddr
 from tempest.lib import exceptions
 
+from unaddressed_tempest_plugin.cloud import polling
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
+
+polling.FIRST = 0.01  # a stub answers at once
 
 IMAGE = Image("image", "flavor", "tiny", named=True)
 SETTINGS = Settings(

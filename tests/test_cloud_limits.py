@@ -290,9 +290,11 @@ def test_cinders_quota(fault):
     assert errors.cause_of(errors.ServerError(f"Build aborted: {fault}")) == causes.QUOTA
 
 
-def test_polls_back_off_and_end_on_time(monkeypatch):
+@pytest.mark.parametrize(("asked", "first"), [(0, 1), (-0.75, 0.25), (-5, 0)])
+def test_polls_back_off_and_end_on_time(monkeypatch, asked, first):
     pauses = []
     clock = mock.Mock(sleep=pauses.append, monotonic=lambda: sum(pauses))
     monkeypatch.setattr(polling, "time", clock)
-    list(polling.ticks(20))
-    assert (pauses[0], max(pauses), sum(pauses)) == (0.5, 2, pytest.approx(20))
+    monkeypatch.setattr(polling, "FIRST", 1)
+    list(polling.ticks(20, asked))
+    assert (pauses[0], max(pauses), sum(pauses)) == (first, 2, pytest.approx(20))

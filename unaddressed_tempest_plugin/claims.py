@@ -89,6 +89,7 @@ DEFECTS = {
     "wide-ipv6-pair-refused": "Neutron refuses the address pair ::/0",
     "router-arp-is-copied": "OVN copies a unicast ARP for its router to unsecured ports",
     "link-control-dropped": "A switch other than OVN drops LLDP, LACP and their like",
+    "wide-pair-opens-group": "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
 }
 
 # What a user of a cloud with that defect must do.
@@ -105,6 +106,7 @@ WAYS_ROUND = {
     "wide-ipv6-pair-refused": "Use 2000::/3 and fc00::/7 in its place",
     "router-arp-is-copied": "Expect an unsecured port to hear its neighbours' ARP for the router",
     "link-control-dropped": "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
+    "wide-pair-opens-group": "Keep a port with a wide pair out of each group that a rule names",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

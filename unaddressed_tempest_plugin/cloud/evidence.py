@@ -70,6 +70,11 @@ def backend(admin: Callable[[], Any], port: Port) -> tuple[list[str], str]:
     return _drivers(binding), network.get("provider:network_type") or "not shown to this account"
 
 
+def is_hybrid(admin: Callable[[], Any], port: Port) -> bool | None:
+    """Whether ML2/OVS plugs the port through a Linux bridge, for iptables. None if not shown."""
+    return _binding(admin, port).get("binding:vif_details", {}).get("ovs_hybrid_plug")
+
+
 def _drivers(binding: dict[str, Any]) -> list[str]:
     return list(binding.get("binding:vif_details", {}).get("bound_drivers", {}).values())
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -37,7 +38,7 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
         return
     timeout = pending[0].timeout
     LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in pending])
-    for _ in polling.ticks(timeout, 1):
+    for _ in polling.ticks(timeout, min(server.asked for server in pending)):
         listed = servers[0].servers.list_servers(status="BUILD")["servers"]
         building = {each["id"] for each in listed}
         yield from (server for server in pending if server.id not in building)
@@ -76,6 +77,7 @@ class Server:
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
         self.name, self.image, self.timeout = name, image, timeout
         self.id, self.request_id = created["id"], created.get("request_id")
+        self.asked = time.monotonic()  # when Nova was last given work on it
         self._suspicion = suspicion
         self._steps: list[Step] = []  # what was done to it since it was last ACTIVE
 
@@ -109,7 +111,9 @@ class Server:
 
         what = f"{self} to be {' or '.join(statuses)}"
         with self.suspicion().on_failure():
-            polling.until(what, state, self.timeout, lambda s: s[0] in statuses and not s[1], 1)
+            polling.until(
+                what, state, self.timeout, lambda s: s[0] in statuses and not s[1], self.asked
+            )
         self.built = body["status"] != "BUILD"
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         if hasattr(self, "guest"):
@@ -130,6 +134,7 @@ class Server:
 
         def step(server: Server) -> Body:
             action(server.id, **arguments)
+            server.asked = time.monotonic()
             return server.wait(*statuses)
 
         return dict(self.perform(step))
@@ -153,9 +158,9 @@ class Server:
             with _suspicion(port, repeat).on_failure():
                 with contextlib.suppress(exceptions.NotFound):
                     self.interfaces.delete_interface(self.id, id)
-                what = f"port {id} to leave {self.name}'s os-interface"
+                what, asked = f"port {id} to leave {self.name}'s os-interface", time.monotonic()
                 polling.until(
-                    what, lambda: [*self.ports()], self.timeout, lambda ids: id not in ids
+                    what, lambda: [*self.ports()], self.timeout, lambda ids: id not in ids, asked
                 )
 
         repeat(unchanged)
@@ -183,6 +188,7 @@ class Server:
                 self._status()
         with contextlib.suppress(exceptions.NotFound):
             self.servers.delete_server(self.id)
+            self.asked = time.monotonic()
 
     def await_deletion(self, timeout: float | None = None) -> None:
         """Wait until Nova answers 404, and its root volume is gone too.
@@ -192,7 +198,7 @@ class Server:
         what, timeout = f"{self} to go", self.timeout if timeout is None else timeout
         if not self._gone:
             with contextlib.suppress(exceptions.NotFound):
-                polling.until(what, self._status, timeout, "SOFT_DELETED".__eq__)
+                polling.until(what, self._status, timeout, "SOFT_DELETED".__eq__, self.asked)
                 self.servers.force_delete_server(self.id)
                 polling.until(what, self._status, timeout, "DELETED".__eq__)
             self._gone = True

@@ -1,4 +1,4 @@
-"""Which cloud was tested, for the report. It holds no secret, and gathering it never raises."""
+"""What the tested cloud is and has."""
 
 import functools
 from importlib import metadata
@@ -16,10 +16,13 @@ from unaddressed_tempest_plugin.settings import accounts
 CONF = config.CONF
 LOG = log.getLogger(__name__)
 
-_compute_versions: dict[str, str] = {}  # by Keystone's URL; Nova is asked once in each process
+# By Keystone's URL, so that Nova and Neutron are asked once in each process.
+_compute_versions: dict[str, str] = {}
+_extensions: dict[str, list[str]] = {}
 
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
+    """For the report. It holds no secret, and gathering it never raises."""
     url = urlsplit(CONF.identity.uri_v3 or "")
     cloud = f"{url.netloc.rpartition('@')[2]}{url.path}"  # with no password, if the URL has one
     if cloud not in _compute_versions:
@@ -42,6 +45,14 @@ def describe(clients: Any, settings: Settings) -> dict[str, str]:
         "Tempest version": _version("tempest"),
     }
     return {name: str(value) for name, value in facts.items() if value}
+
+
+def extensions(clients: Any) -> list[str]:
+    """The aliases that Neutron offers."""
+    if (cloud := CONF.identity.uri_v3) not in _extensions:
+        offered = clients.network_extensions_client.list_extensions()["extensions"]
+        _extensions[cloud] = [each["alias"] for each in offered]
+    return _extensions[cloud]
 
 
 @functools.cache

@@ -82,13 +82,12 @@ class Test(AccountsTest):
                 api.persistent(getattr(cls, name))
         try:
             interrupts.allow()
-            offered = cls.os_primary.network_extensions_client.list_extensions()["extensions"]
+            cls._extensions = tested_cloud.extensions(cls.os_primary)
             cls._facts = tested_cloud.describe(cls.os_primary, cls.settings)
         except KeyboardInterrupt:  # Tempest gives the accounts back only after an Exception
             raise InterruptedError("interrupted in the set-up of a test class") from None
         finally:
             interrupts.allow(False)
-        cls._extensions = [each["alias"] for each in offered]
         cls._start_sharing()
         cls.addClassResourceCleanup(lambda: cls._shared_cloud.close())
 
@@ -168,19 +167,20 @@ class Test(AccountsTest):
     def awaitPort(self, port: Port, **wanted: str) -> None:
         """Wait until Neutron shows these values in the port's fields."""
         try:
-            self._await_fields(port.id, wanted)
+            self._await_fields([port.id], wanted)
         except waiting.Timeout as error:
             if port.address:
                 raise causes.Stopped(str(error), causes.REQUEST) from None
             raise
 
-    def _await_fields(self, port: str, wanted: dict[str, str]) -> None:
-        def look() -> dict[str, str]:
-            body = self.neutron.show("port", port)
-            return {name: body[name] for name in wanted}
+    def _await_fields(self, ports: list[str], wanted: dict[str, str]) -> None:
+        def others() -> dict[str, dict[str, str]]:
+            bodies = self.neutron.show_each("port", ports)
+            seen = {body["id"]: {name: body[name] for name in wanted} for body in bodies}
+            return {id: fields for id, fields in seen.items() if fields != wanted}
 
-        what = f"port {port} to show {wanted}"
-        waiting.until(what, look, self.settings.build_timeout, lambda seen: seen == wanted)
+        what = f"port {', '.join(ports)} to show {wanted}"
+        waiting.until(what, others, self.settings.build_timeout, lambda seen: not seen)
 
     def assertReleased(self, port: Port) -> None:
         """The port is still there, unaddressed and free for another server."""
@@ -315,16 +315,14 @@ class ServerTest(Test):
 
     def await_active_ports(self, server: Server) -> None:
         """A step for `server.perform`."""
-        for port in server.ports():
-            self._await_fields(port, {"status": "ACTIVE", "device_id": server.id})
+        self._await_fields([*server.ports()], {"status": "ACTIVE", "device_id": server.id})
 
     def delete_and_await_release(self, server: Server) -> None:
         """A step for `server.perform`."""
         ports = server.ports()
         server.start_deleting()
         server.await_deletion()
-        for port in ports:
-            self._await_fields(port, _RELEASED)
+        self._await_fields([*ports], _RELEASED)
 
     def assertBuildFailsOnPorts(self, server: Server) -> None:
         """It ends in ERROR, with a fault that fits a host's refusal of its ports.

@@ -227,7 +227,9 @@ class ApplianceTest(ScenarioTest):
         flows, group = [Flow((self.vms.bare_ends()[0], victim))], self.cloud.closed_group()
         rule = {"direction": "ingress", "ethertype": "IPv4", "remote_group_id": group}
         self.neutron.create("security_group_rule", security_group_id=group, **rule)
+        self.assertNoAddress(member, victim)
         self.traffic.delivered("before", flows, [datagrams.UDP])
+        iptables = self.uses_iptables(victim.port)
         with self.secured([member, victim], group):
             self.add_pair(member, ip_address="0.0.0.0/0")
             self.add_pair(victim, ip_address=datagrams.address(victim, 4))
@@ -235,7 +237,16 @@ class ApplianceTest(ScenarioTest):
             exception = self.cloud.allow(group, outsider)
             self.traffic.delivered("with a rule for the outsider", flows, [datagrams.UDP])
             self.neutron.delete("security_group_rule", {"id": exception})
-            self.traffic.silent("from outside the group", flows, datagrams.UDP, eventually=True)
+            try:
+                self.traffic.silent("from outside the group", flows, datagrams.UDP, eventually=True)
+            except TrafficError:
+                if iptables is False:
+                    raise
+                self.neutron.update("port", member.port.id, allowed_address_pairs=[])
+                self.traffic.silent("without the wide pair", flows, datagrams.UDP, eventually=True)
+                self.known_defect("wide-pair-opens-group")
+        if iptables:
+            self.defect_absent("wide-pair-opens-group")
 
     @checks(touches=["A10"])
     @needs.needs(needs.source_macs)

@@ -6,8 +6,8 @@ import re
 from tempest.common import compute
 from tempest.lib import decorators, exceptions
 
-from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud import polling
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.network import Network
@@ -38,7 +38,7 @@ def mixed(cloud: Cloud) -> tuple[Server, list[Port]]:
 
 
 def await_console_output(server: Server) -> None:
-    waiting.until("any console output", lambda: server.console().strip(), server.timeout)
+    polling.until("any console output", server.console, server.timeout, str.strip)
 
 
 def open_remote_console(server: Server) -> None:
@@ -56,12 +56,12 @@ class BootTest(base.ServerTest):
         """`addresses` and os-interface show each port, with its address or with none."""
         addresses, interfaces = server.wait("ACTIVE")["addresses"], server.ports()
         self.assertEqual({port.id for port in ports}, set(interfaces))
+        networks = self.neutron.show_each("network", [interfaces[p.id]["net_id"] for p in ports])
         wanted: dict[str, set[str]] = {}
-        for port in ports:
+        for port, network in zip(ports, networks, strict=True):
             ips = [port.address.split("/")[0]] if port.address else []
             self.assertEqual(port.mac, interfaces[port.id]["mac_addr"])
             self.assertEqual(ips, [each["ip_address"] for each in interfaces[port.id]["fixed_ips"]])
-            network = self.neutron.show("network", interfaces[port.id]["net_id"])
             wanted.setdefault(network["name"], set()).update(ips)
         server.perform(self.await_active_ports)
         self.assertEqual(wanted, {net: {a["addr"] for a in got} for net, got in addresses.items()})
