@@ -5,8 +5,8 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import paramiko
 
@@ -28,10 +28,8 @@ class NoRootShell(EOFError):
     """The login worked, but the shell ended at once. The message is what the guest printed."""
 
 
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
+_Link = socket.socket | paramiko.Channel
+_Closable = socket.socket | paramiko.SSHClient | paramiko.Transport
 _Part = TypeVar("_Part", bound=_Closable)
 
 
@@ -86,13 +84,8 @@ class Connection:
         """Log in to the guest and start the shell. After a failure it may be called again."""
         self.refused = False
         link = self._pass(self.gateway, address, key) if self.gateway else self._reach(address)
-        self._transport = self._own(paramiko.Transport(link))
-        try:
+        with self._transport_over(link) as self._transport:
             self._log_in(user, key)
-        except ERRORS:
-            for part in self._transport, link:
-                part.close()
-            raise
 
     def explain(self, error: Exception) -> str:
         """What was seen, when `open` raised this error."""
@@ -146,12 +139,23 @@ class Connection:
             raise EOFError("the connection is closed")
         return part
 
+    @contextlib.contextmanager
+    def _transport_over(self, link: _Link) -> Iterator[paramiko.Transport]:
+        """If the block's login fails, both are closed."""
+        transport = self._own(paramiko.Transport(link))
+        try:
+            yield transport
+        except ERRORS:
+            transport.close()
+            link.close()
+            raise
+
     def _tcp(self, host: str, port: int, timeout: float) -> socket.socket:
         link = self._own(socket.create_connection((host, port), timeout))
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return link
 
-    def _reach(self, address: str) -> socket.socket | paramiko.Channel:
+    def _reach(self, address: str) -> _Link:
         if not self.jump:
             self._step = f"no TCP answer on port {SSH_PORT}"
             # A short time-out, since TCP's own retries back off while the guest boots.
@@ -172,14 +176,9 @@ class Connection:
             finally:
                 self._step = f"on the way to {gateway}: {self._step}"
             self._step = f"{gateway} did not finish the SSH login"
-            transport = self._own(paramiko.Transport(link))
-            try:
+            with self._transport_over(link) as transport:
                 transport.start_client()
                 transport.auth_publickey(gateway.user, key)
-            except ERRORS:
-                for part in transport, link:
-                    part.close()
-                raise
             self._gateway_transport = transport
         self._step = f"{gateway} got no TCP answer on port {SSH_PORT}"
         forbidden = GatewayError(

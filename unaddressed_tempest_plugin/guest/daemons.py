@@ -60,9 +60,8 @@ done
 
 def release(guest: Guest, name: str) -> None:
     """Make each daemon let go of the NIC with this name, and wait until it has."""
-    if not any(
-        setup.index for setup in guest.nics.values()
-    ):  # once in each boot, before any rule of ours
+    # Once in each boot, before any rule of ours.
+    if not any(setup.index for setup in guest.nics.values()):
         guest.shell.builtins(CLEAR_FIREWALL.strip())
     running = _running(guest)
     if "systemd-network" in running.values():

@@ -19,9 +19,10 @@ class GuestError(causes.Stopped):
     """A guest's own problem. It says nothing about the cloud's data path."""
 
     cause = causes.GUEST
+    _where = "in the guest"
 
     def __init__(self, guest: str, problem: str) -> None:
-        super().__init__(f"Problem in the guest {guest}, not on the data path: {problem}")
+        super().__init__(f"Problem {self._where} {guest}, not on the data path: {problem}")
         self.guest = guest
 
 
@@ -29,12 +30,7 @@ class ManagementError(GuestError):
     """A guest cannot be reached. That says nothing about the guest, or about the data path."""
 
     cause = causes.MANAGEMENT
-
-    def __init__(self, guest: str, problem: str) -> None:
-        Exception.__init__(
-            self, f"Problem on the management path to {guest}, not on the data path: {problem}"
-        )
-        self.guest = guest
+    _where = "on the management path to"
 
 
 class Stream(Protocol):
