@@ -154,12 +154,18 @@ class Guest:
 
 @dataclass
 class Job:
-    """A command that runs in the background. `file` holds its output."""
+    """A command in the background, which the end of a `with` stops. `file` holds its output."""
 
     guest: Guest
     command: str
     file: str
     _code: int | None = None
+
+    def __enter__(self) -> "Job":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
 
     @property
     def ended(self) -> str:

@@ -73,11 +73,9 @@ class Ping(Probe):
         # A long run is paced by its replies, so that no queue overflows in a slow guest.
         interval = 0 if self.measures_loss else 0.002
         ping = Pinging(flow, self.packets, interval, full_size_of(flow) if self.full_size else 56)
-        try:
+        with ping.job:
             while True:
                 yield self._observe(flow, ping, captures)
-        finally:
-            ping.job.stop()
 
     def _observe(self, flow: Flow, ping: Pinging, captures: Captures) -> Seen:
         requests = ping.among(flow.own(flow.receiver, captures[flow.receiver].read()), "request")

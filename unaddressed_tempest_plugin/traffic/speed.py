@@ -1,14 +1,12 @@
 """How fast a path is. No capture may run meanwhile, since it would take the guests' time."""
 
-import contextlib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
-from unaddressed_tempest_plugin.traffic import tools, transfer
+from unaddressed_tempest_plugin.traffic import transfer
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.ping import Pinging
 from unaddressed_tempest_plugin.traffic.stream import Stalled
@@ -32,15 +30,13 @@ class Figure:
 def round_trip(flow: Flow) -> Figure:
     """The mean of 100 pings."""
     load, ping = _Load(flow), Pinging(flow, 100, 0.02, 56)
-    try:
+    with ping.job:
         for _ in waiting.ticks(60, 0.5):
             if ping.job.code() is not None:
                 break
         busy = load.busy()
         if mean := re.search(r"= [\d.]+/([\d.]+)/", ping.job.output()):
             return Figure(float(mean[1]), "ms", busy)
-    finally:
-        ping.job.stop()
     raise Stalled(f"{flow}: the pings that measure the round trip were not answered")
 
 
@@ -63,15 +59,9 @@ def packet_rate(flow: Flow) -> Figure:
     return Figure(received.packets, "packets/s", busy)
 
 
-@contextlib.contextmanager
-def _running(flow: Flow, nic: Nic, action: str, port: int, **values: str) -> Iterator[Job]:
+def _running(flow: Flow, nic: Nic, action: str, port: int, **values: str) -> Job:
     nic.port.require_own_network("send as much traffic as it can")
-    values |= {"address": flow.to, "host": flow.to if flow.version == 4 else f"[{flow.to}]"}
-    job = tools.start(nic.guest, action, version=flow.version, port=port, **values)
-    try:
-        yield job
-    finally:
-        job.stop()
+    return transfer.start_end(nic.guest, action, flow, port, **values)
 
 
 def _rates(flow: Flow, sender: Job) -> tuple[Counters, Counters, tuple[str, ...]]:
@@ -130,7 +120,6 @@ class _Load:
     @staticmethod
     def _read(guest: Guest) -> list[tuple[int, int]]:
         """Each CPU's idle time, and its whole time."""
-        rows = [
-            [int(n) for n in line.split()[:8]] for line in guest.shell.builtins(_CPUS).splitlines()
-        ]
+        lines = guest.shell.builtins(_CPUS).splitlines()
+        rows = [[int(n) for n in line.split()[:8]] for line in lines]
         return [(row[3] + row[4], sum(row)) for row in rows]

@@ -57,7 +57,5 @@ def streaming(flow: Flow, full_size: bool = False) -> Iterator[Stream]:
     """full_size: with packets of exactly the MTU."""
     with capturing([flow.sender]) as captures:
         ping = Pinging(flow, 10**6, INTERVAL, full_size_of(flow) if full_size else 56)
-        try:
+        with ping.job:
             yield Stream(ping, captures[flow.sender])
-        finally:
-            ping.job.stop()

@@ -50,27 +50,22 @@ class _Transferring:
     """One attempt."""
 
     def __init__(self, probe: Transfer, flow: Flow) -> None:
-        self.protocol, self.size, self.flow, self.port = (
-            probe.protocol,
-            probe.size,
-            flow,
-            probe.port or next(PORTS),
-        )
+        self.protocol, self.size, self.flow = probe.protocol, probe.size, flow
+        self.port = probe.port or next(PORTS)
         self.sender, self.receiver = flow.sender.guest, flow.receiver.guest
         self.received = self.receiver.path("received")
         self.jobs: list[Job] = []
         self.taken = bool(probe.port) and _is_taken(self.receiver, self.protocol, self.port)
 
     def start(self) -> None:
-        sent, to = self.sender.path("sent"), self.flow.to
+        sent = self.sender.path("sent")
         if not self.taken:
             self.listener = self._start(self.receiver, "listen", file=self.received)
         self.sender.run(f"exec dd if=/dev/urandom of={sent} bs={self.size} count=1")
         self.sent_hash = _hash(self.sender, sent)
         if not self.taken:
             await_listener(self.listener, self.protocol, self.port)
-        host = to if self.flow.version == 4 else f"[{to}]"
-        self._start(self.sender, "send", file=sent, address=to, host=host)
+        self._start(self.sender, "send", file=sent)
 
     def identify(self, packet: Packet) -> Identity | None:
         if packet.kind != self.protocol or self.port not in (packet.number, packet.source_port):
@@ -146,11 +141,16 @@ class _Transferring:
             return self.size, digest
         return int(self.receiver.run(f"exec wc -c <{self.received}")), digest
 
-    def _start(self, guest: Guest, verb: str, **values: object) -> Job:
-        action = f"{self.protocol}-{verb}"
-        job = tools.start(guest, action, version=self.flow.version, port=self.port, **values)
+    def _start(self, guest: Guest, verb: str, file: str) -> Job:
+        job = start_end(guest, f"{self.protocol}-{verb}", self.flow, self.port, file=file)
         self.jobs.append(job)
         return job
+
+
+def start_end(guest: Guest, action: str, flow: Flow, port: int, **values: str) -> Job:
+    """Start a flow's listener, or its sender."""
+    values |= {"address": flow.to, "host": flow.to if flow.version == 4 else f"[{flow.to}]"}
+    return tools.start(guest, action, version=flow.version, port=port, **values)
 
 
 def await_listener(listener: Job, protocol: str, port: int) -> None:
