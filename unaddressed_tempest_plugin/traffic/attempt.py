@@ -28,7 +28,7 @@ class Result:
     bypassed: Nic | None = None
     seconds: float = 0
     delay: float = 0  # seconds for which nothing arrived, after it was sent
-    unsent: "Result | None" = None  # a try just before this one, in which the guest sent nothing
+    unsent: bool = False  # whether the guest sent nothing in a try just before this one
 
     def attempts(self, wanted: Outcome) -> list[record.Attempt]:
         """As the record keeps it."""
@@ -63,8 +63,8 @@ def attempt(
     if any(map(_sent_nothing, results)):
         # Linux drops a packet unsent if it joins an ARP lookup just before that fails.
         earlier, results = results, _once(flows, probe, captures, patience)
-        for result, unsent in zip(results, earlier, strict=True):
-            result.unsent = unsent if _sent_nothing(unsent) else None
+        for result, first in zip(results, earlier, strict=True):
+            result.unsent = _sent_nothing(first)
     for result in filter(_sent_nothing, results):
         sender = result.flow.sender
         problem = f"{probe.name} sent nothing on {sender.name} in {STARTUP} s"

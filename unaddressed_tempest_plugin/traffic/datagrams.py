@@ -160,10 +160,6 @@ class Multicast(RawProbe):
         yield from super().attempt(flow, captures)
 
     @property
-    def _packed(self) -> bytes:
-        return packets.packed(self.group)
-
-    @property
     def _mac(self) -> str:
         return packets.group_mac(self.group) or frames.BROADCAST
 
@@ -172,13 +168,13 @@ class Multicast(RawProbe):
 
     def _report(self, nic: Nic) -> bytes:
         """IGMP version 2 or MLD version 1, with the router alert option."""
-        ends = self._source(nic), self.group
+        ends, group = (self._source(nic), self.group), packets.packed(self.group)
         if ":" in self.group:
             covers = packets.pseudo_header(*ends, packets.ICMP6, 24)
-            report = packets.with_checksum(b"\x83" + bytes(7) + self._packed, 2, covers)
+            report = packets.with_checksum(b"\x83" + bytes(7) + group, 2, covers)
             alert = bytes.fromhex("3a00 05020000 0100")
             return ip_frame(nic, self._mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
-        report = packets.with_checksum(b"\x16" + bytes(3) + self._packed, 2)
+        report = packets.with_checksum(b"\x16" + bytes(3) + group, 2)
         ip = packets.ipv4(*ends, _IGMP, report, ttl=1, options=bytes.fromhex("94040000"))
         return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip
 

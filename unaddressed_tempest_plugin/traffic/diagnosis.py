@@ -5,7 +5,7 @@ from unaddressed_tempest_plugin.record import Check, Row
 from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
 from unaddressed_tempest_plugin.traffic.capture import capturing
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
-from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
+from unaddressed_tempest_plugin.traffic.hops import Blame, Describe, port_of
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe
 from unaddressed_tempest_plugin.traffic.trace import Trace
 
@@ -53,18 +53,16 @@ class Diagnosis:
         row = Row(f"{flow}, at {name}", probe, "silence", got if heard else "silence", not heard)
         self.check.rows.append(row)
         if heard:
-            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
-            text = (
-                f"Stray copies on {nic.port.network}: {port} receives {flow}, which is not for it."
-            )
-            self.blame(Blame([nic.port.network], text))
+            network, port = nic.port.network, port_of(nic, self.describe)
+            text = f"Stray copies on {network}: {port} receives {flow}, which is not for it."
+            self.blame(Blame([network], text))
 
     def _find(self, row: Row, result: Result) -> list[Blame]:
         if (flow := result.flow).opaque:
             text = f"Lost or altered between {flow.sender.guest.name} and {flow.chain[-1]}"
             return [Blame(flow.chain[1:-1], f"{text}, in {flow.opaque} or on a network beside it.")]
         if nic := result.bypassed:
-            port = f"{nic.guest.name}'s port {self.describe(nic.port)}"
+            port = port_of(nic, self.describe)
             text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
             return [Blame([nic.port.network], text)]
         # What a network alters, the next guest may rightly drop. So the networks come first.

@@ -78,8 +78,12 @@ def bypassed(probe: Probe, size: int, there: Way, back: Way) -> Nic | None:
     return there.short(probe.packets, size) or back.short(probe.packets * probe.answered)
 
 
+def port_of(nic: Nic, describe: Describe) -> str:
+    return f"{nic.guest.name}'s port {describe(nic.port)}"
+
+
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
-    ends = [f"{nic.guest.name}'s port {describe(nic.port)}" for nic in (sender, receiver)]
+    ends = [port_of(nic, describe) for nic in (sender, receiver)]
     network = Hop(sender, receiver).name
     text = f"{what} on {network}, between {ends[0]} and {ends[1]}.\n{note}"
     return Blame([network], text.strip())
@@ -108,7 +112,7 @@ def unfinished_checksum(nic: Nic) -> Blame:
 def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:
     source, target = sender.port.network, hearer.port.network
     text = (
-        f"Leak from {source} to {target}: {hearer.guest.name}'s port {describe(hearer.port)} "
+        f"Leak from {source} to {target}: {port_of(hearer, describe)} "
         f"received frames that {sender.guest.name} sent on {source}."
     )
     return Blame([target, source], text)

@@ -49,14 +49,12 @@ class Round:
     def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
         swapped = all(got != (asked in self.own) for asked, got in self._answered.items())
         for (nic, end), got in self._answered.items():
-            want, name, port = (nic, end) in self.own, nic.guest.name, nic.port
-            flow = f"{name} on {port.network} -> {end.guest.name}"
+            want, port = (nic, end) in self.own, nic.port
+            flow = f"{nic.guest.name} on {port.network} -> {end.guest.name}"
             rows.append(Row(flow, "arp", WORDS[want], WORDS[got], got == want))
             if got and swapped:
-                text = (
-                    f"{describe(port)} should be on {port.network}, and is on {end.port.network}."
-                )
-                yield hops.Blame([port.network], f"Swapped: {name}'s port {text}")
+                text = f"should be on {port.network}, and is on {end.port.network}."
+                yield hops.Blame([port.network], f"Swapped: {hops.port_of(nic, describe)} {text}")
             elif got and not want:
                 yield hops.leak(end, nic, describe)
             elif want and not got and not swapped:
@@ -73,9 +71,8 @@ class Round:
         job = self._jobs[asked]
         for _ in waiting.ticks(30, 0.03):
             if job.code() is not None:
-                if not (
-                    said := re.search(r"(?s)Sent (\d+) probe.*Received (\d+) re", job.output())
-                ):
+                said = re.search(r"(?s)Sent (\d+) probe.*Received (\d+) re", job.output())
+                if not said:
                     break
                 if answered := said[2] != "0":
                     self.delay = max(self.delay, int(said[1]) - 1)

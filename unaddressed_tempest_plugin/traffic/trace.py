@@ -96,9 +96,6 @@ class Trace:
     def _ways(self) -> list[tuple[tuple[Nic, ...], bool]]:
         return [(self.flow.nics, False), (self.flow.nics[::-1], True)]
 
-    def _on(self, nic: Nic, replies: bool) -> _Copies:
-        return {i: copies for i, copies in self._seen[nic].items() if i.is_reply == replies}
-
     def _crossings(self) -> Iterator[tuple[Hop, _Copies, _Copies]]:
         """Each network in each direction, with the packets at its two ends."""
         for nics, replies in () if self.flow.opaque else self._ways():
@@ -111,7 +108,7 @@ class Trace:
 
     def _one_way(self, nic: Nic, replies: bool, outward: bool) -> _Copies:
         """A NIC that turns traffic back sees each packet twice: coming in, and going out."""
-        copies = self._on(nic, replies)
+        copies = {i: each for i, each in self._seen[nic].items() if i.is_reply == replies}
         if self.flow.nics.count(nic) < 2:
             return copies
         kept = {i: [p for p in copies[i] if (p.source_mac == nic.mac) == outward] for i in copies}
