@@ -120,7 +120,7 @@ def _prepare(
     if claims.OWN_APPLIANCE in args.required:
         _refuse_a_bad_appliance()
     if chosen.image_file and chosen.facts:
-        stack.enter_context(upload.uploaded(chosen.facts.connection, chosen.image_file))
+        upload.create(chosen.facts.connection, chosen.image_file, stack)
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
@@ -192,11 +192,9 @@ def _write_config(args: Arguments, folder: Path) -> int:
     assert chosen.facts
     if args.log_dir:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as removal:
         if chosen.image_file:
-            removal = stack.enter_context(
-                upload.uploaded(chosen.facts.connection, chosen.image_file)
-            )
+            upload.create(chosen.facts.connection, chosen.image_file, removal)
         space.write(chosen.options, identity.stored(chosen.facts.connection))
         print()
         conf.load(space.config_file)

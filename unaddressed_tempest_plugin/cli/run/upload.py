@@ -3,7 +3,6 @@
 import contextlib
 import sys
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -44,9 +43,8 @@ def read(path: Path) -> ImageFile:
     )
 
 
-@contextlib.contextmanager
-def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]:
-    """Yields the image's removal. Call its pop_all() to leave the image in the cloud."""
+def create(connection: Any, file: ImageFile, removal: contextlib.ExitStack) -> None:
+    """The image stays until `removal` is closed. Its pop_all() leaves the image in the cloud."""
     image, url = file.image, f"/images/{file.image.id}"
 
     def mark_again(mark: str) -> None:
@@ -65,16 +63,14 @@ def uploaded(connection: Any, file: ImageFile) -> Iterator[contextlib.ExitStack]
         "visibility": "private",
         "tags": [marks.new()],
     }
-    with contextlib.ExitStack() as removal:
-        removal.callback(_remove, connection, image.id)
-        removal.callback(marks.start_heartbeat(mark_again))
-        print(f"Uploading {file.path} ({image.size / 1e6:.0f} MB) as {body['name']}")
-        with (
-            credentials.asking(f"upload {file.path} to the image service"),
-            file.path.open("rb") as data,
-        ):
-            _send(connection.image, body, data)
-        yield removal
+    removal.callback(_remove, connection, image.id)
+    removal.callback(marks.start_heartbeat(mark_again))
+    print(f"Uploading {file.path} ({image.size / 1e6:.0f} MB) as {body['name']}")
+    with (
+        credentials.asking(f"upload {file.path} to the image service"),
+        file.path.open("rb") as data,
+    ):
+        _send(connection.image, body, data)
 
 
 def _send(glance: Any, body: dict[str, Any], data: IO[bytes]) -> None:
