@@ -40,15 +40,12 @@ class Guests:
         if CONF.compute_feature_enabled.resize:
             yield self._resize(settings, image)
 
-        endpoint, forwarder = (
-            self._server(end.flavor, end_image),
-            self._server(middle.flavor, image),
-        )
+        endpoint = self._server(end.flavor, end_image)
+        self.forwarder = forwarder = self._server(middle.flavor, image)
         if end_image and end.id != middle.id and images.is_old_cirros(vars(end_image)):
             yield judge.old_cirros(end_image)
             endpoint = forwarder
         self.servers["the NAT test"] = 2 * endpoint + forwarder
-        self.forwarder = forwarder
         if appliance:
             image = yield from self._image("[unaddressed] appliance_image_ref", appliance.image)
             yield self._flavor("[unaddressed] appliance_flavor_ref", appliance.flavor, image)

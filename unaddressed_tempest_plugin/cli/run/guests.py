@@ -22,14 +22,11 @@ class Guests:
 
     def choose_ours(self, uploaded: Image | None) -> None:
         """The forwarder; and the endpoints, if they have an image of their own."""
-        args = self._args
+        args, user = self._args, self._args.forwarder_ssh_user
         if not args.forwarder_image:
             image = uploaded or self._image("--image", args.image)
-            flavor = self._guest(
-                FORWARDER, "image", image, args.forwarder_ssh_user or args.ssh_user
-            )
+            flavor = self._guest(FORWARDER, "image", image, user or args.ssh_user)
             return self._resize(image, flavor)
-        user = args.forwarder_ssh_user
         if uploaded or args.image:
             image = uploaded or self._image("--image", args.image)
             self._guest(ENDPOINT, "endpoints", image, args.ssh_user)
