@@ -174,6 +174,14 @@ def test_a_login_outlasts_a_balancers_errors(cloud, run, tmp_path):
     assert not list(tmp_path.glob("locks/" + "[0-9a-f]" * 32))
 
 
+def test_a_password_in_keystones_url_stays_out_of_the_record(cloud, run):
+    cloud.url = cloud.url.replace("://", "://gate:hush@")
+    cloud.pages += [(502, "<html>")] * 9
+    seen = run(FROM_FILE)
+    assert f"at https://127.0.0.1:{cloud.server_port}" in seen["error"]
+    assert seen["retries"] and "hush" not in json.dumps(seen)
+
+
 def test_a_wrong_password_is_tried_once(cloud, run):
     cloud.pages.append((401, '{"error": {"message": "no"}}'))
     assert (run(FROM_FILE)["cause"], len(cloud.seen)) == (causes.LOGIN, 1)

@@ -159,3 +159,22 @@ def test_a_balancers_404_is_no_deletion_and_the_services_own_is_not_retried(serv
     server.mishaps["/compute/servers/1"] = [404] * 9
     with pytest.raises(BadInput, match="balancer"), credentials.asking("delete"):
         nova.delete_server("1")
+
+
+@pytest.mark.parametrize("command", ["run", "cleanup"])
+def test_a_failed_login_does_not_show_a_password_in_the_url(server, command, capsys):
+    server.url = server.url.replace("://", "://gate:s3@cret@")
+    clouds_yaml(server, more="cacert: wrong.pem")
+    assert main([command, "--os-cloud", "demo"]) == 2
+    said = capsys.readouterr().err
+    assert f"at https://127.0.0.1:{server.server_port}" in said
+    assert "cret" not in said
+
+
+def test_nor_does_the_line_that_names_the_cloud(server, capsys):
+    server.url = server.url.replace("://", "://gate:s3cret@")
+    clouds_yaml(server)
+    assert main(["run", "--os-cloud", "demo"]) == 2  # it has no images
+    said = "".join(capsys.readouterr())
+    assert f"https://127.0.0.1:{server.server_port}/v3, east" in said
+    assert "s3cret" not in said

@@ -28,6 +28,11 @@ def first_line(message: str) -> str:
     return one_line(message.strip().partition("\n")[0])
 
 
+def without_logins(text: str) -> str:
+    """Its URLs, without any user and password."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
 def short(name: str) -> str:
     """A test's class and method."""
     return ".".join(name.split(".")[-2:])

@@ -165,4 +165,5 @@ def _failure(what: str, error: Exception) -> BadInput:
         fix = "use auth_type v3multifactor, a token or an application credential"
     elif 400 <= (getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0) < 429:
         fix = ""  # the service has said why
-    return BadInput(f"cannot {what}: {words.one_line(str(error)).rstrip('.')}", fix)
+    said = words.one_line(words.without_logins(str(error))).rstrip(".")
+    return BadInput(f"cannot {words.without_logins(what)}: {said}", fix)

@@ -11,6 +11,7 @@ from tempest import clients, config
 from tempest.lib import auth, exceptions
 from tempest.lib.common.rest_client import RestClient
 
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import api, marks
 from unaddressed_tempest_plugin.settings import handover
 from unaddressed_tempest_plugin.settings.handover import LoginError
@@ -77,7 +78,7 @@ class _FromKeystone:
                 problem = f"failed: {' '.join(str(error).split())}"
             except (ValueError, LookupError, TypeError):  # such as a balancer's page
                 problem = "got an answer that is not Keystone's"
-            problem = f"{self._what} at {self._client.auth_url} {problem}"
+            problem = words.without_logins(f"{self._what} at {self._client.auth_url} {problem}")
             if not (pause := next(pauses, None)):
                 raise LoginError(problem)
             api.note_retry(problem)
