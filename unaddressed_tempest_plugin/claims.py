@@ -90,6 +90,7 @@ DEFECTS = {
     "router-arp-is-copied": "OVN copies a unicast ARP for its router to unsecured ports",
     "link-control-dropped": "A switch other than OVN drops LLDP, LACP and their like",
     "wide-pair-opens-group": "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
+    "moved-port-must-send-first": "A switch other than OVN finds a moved port only once it sends",
 }
 
 # What a user of a cloud with that defect must do.
@@ -107,6 +108,7 @@ WAYS_ROUND = {
     "router-arp-is-copied": "Expect an unsecured port to hear its neighbours' ARP for the router",
     "link-control-dropped": "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
     "wide-pair-opens-group": "Keep a port with a wide pair out of each group that a rule names",
+    "moved-port-must-send-first": "After a move, send a broadcast from each MAC that it serves",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tempest import config
@@ -308,4 +308,26 @@ class ScenarioTest(base.ServerTest):
         guest.reconnect()
         if before == guest.boot_id:
             raise causes.Stopped(f"the guest {guest.name} did not boot again", causes.BUILD)
-        self.assertStillForwards(trio, trio.nat())
+        nat = trio.nat()
+
+        def broadcast() -> None:
+            for flow in nat.line.ways_out:
+                frames.inject(flow.sender, frames.TO_ALL.frames(flow, frames.Stamps()))
+
+        try:
+            self.assertStillForwards(trio, nat)
+        except TrafficError:
+            if trio.middle.has_moved and self.sending_mends(nat.flows, broadcast):
+                self.known_defect("moved-port-must-send-first")
+            raise
+
+    def sending_mends(self, flows: Sequence[Flow], send: Callable[[], None]) -> bool:
+        """Whether the last check met only silence, which ends once a moved VM has sent."""
+        if self.is_ovn() or {r.got for r in self.record.checks[-1].rows if not r.ok} != {"silence"}:
+            return False
+        send()
+        try:
+            self.traffic.delivered("once the moved VM has sent", flows, [PING], idle=0)
+        except TrafficError:
+            return False
+        return True

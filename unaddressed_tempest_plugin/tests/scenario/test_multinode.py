@@ -158,10 +158,18 @@ class BridgeMigrationTest(_Migrating):
         self.trio = _ends_apart(self.cloud)
         bridge = self.start_bridge(self.trio.line())
         self.assertCarries("before the migration", bridge, [PING])
+        for flow in bridge.flows:  # or their next ARP would mend the path, at a time of its own
+            flow.sender.pin(flow.to, flow.receiver.mac)
+
+        def ask_again() -> None:
+            for flow in bridge.flows:
+                flow.sender.unpin(flow.to)
 
         try:
             self.assertMigratesLive(bridge.flows, full_size=True)
         except TrafficError:
+            if self.sending_mends(bridge.flows, ask_again):
+                self.known_defect("moved-port-must-send-first")
             if self.may_be("openvswitch") and self.is_down_and_only_sends(bridge.line):
                 self.known_defect("moved-port-gets-no-floods")
             raise

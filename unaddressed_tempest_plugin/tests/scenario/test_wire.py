@@ -92,7 +92,8 @@ class WireTest(ScenarioTest):
             self.traffic.delivered("link control", flows, [protocols.LINK_CONTROL], idle=0)
         except TrafficError:
             rows = self.record.checks[-1].rows
-            as_a_bridge = all(name in row.got for row in rows for name in NEVER_BRIDGED)
+            partial = [row.got for row in rows if row.got != "silence"]
+            as_a_bridge = all(name in got for got in partial for name in NEVER_BRIDGED)
             if as_a_bridge and self.only_lost() and not self.is_ovn():
                 self.known_defect("link-control-dropped")
             raise
