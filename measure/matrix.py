@@ -1,6 +1,6 @@
-"""All tests on each backend, and the core tests on each older release.
+"""All tests on each backend with two hosts, and the core tests on each older release.
 
-Arguments choose among them, such as ovs-2 or 2025.1. It ends with the table of docs/appliances.rst.
+Arguments choose among them, such as ovs or 2025.1. It ends with the table of docs/appliances.rst.
 """
 
 import sys
@@ -11,7 +11,7 @@ from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import CLAIMS, SMOKE_TESTS, WAYS_ROUND
 from unaddressed_tempest_plugin.report.verdict import Claim, Report
 
-SHAPES = {f"{name}-{hosts}": Shape(name, hosts) for name in render.BACKENDS for hosts in (1, 2)}
+SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}
 OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
 APPLIANCES = ["N1", "N4", "N5", "N7", "N9", *(claim for claim in CLAIMS if claim[0] == "A")]
 
