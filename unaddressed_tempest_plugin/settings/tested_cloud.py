@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from oslo_log import log
 from tempest import config
+from tempest.lib.common.api_version_request import APIVersionRequest
 
 from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import flavors, images
@@ -17,7 +18,7 @@ CONF = config.CONF
 LOG = log.getLogger(__name__)
 
 # By Keystone's URL, so that Nova and Neutron are asked once in each process.
-_compute_versions: dict[str, str] = {}
+_microversions: dict[str, str] = {}
 _extensions: dict[str, list[str]] = {}
 
 
@@ -25,9 +26,8 @@ def describe(clients: Any, settings: Settings) -> dict[str, str]:
     """For the report. It holds no secret, and gathering it never raises."""
     url = urlsplit(CONF.identity.uri_v3 or "")
     cloud = f"{url.netloc.rpartition('@')[2]}{url.path}"  # with no password, if the URL has one
-    if cloud not in _compute_versions:
-        _compute_versions[cloud] = _compute_version(clients)
-    versions = _compute_versions[cloud], "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
+    compute = CONF.service_available.nova and f"compute {_microversion(clients) or 'unknown'}"
+    versions = compute, "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
     dynamic = CONF.auth.use_dynamic_credentials
     endpoint = images.for_endpoints(clients, settings)
     facts = {
@@ -68,16 +68,21 @@ def has_one_host() -> bool:
     return states.count(("up", "enabled")) == 1
 
 
-def _compute_version(clients: Any) -> str:
-    """The highest microversion that Nova offers."""
-    if not CONF.service_available.nova:
-        return ""
-    try:
-        offered = clients.compute_versions_client.list_versions()["versions"]
-        return next(f"compute {each['version']}" for each in offered if each.get("version"))
-    except Exception as error:
-        LOG.warning("Could not read Nova's API version: %s", error)
-        return "compute unknown"
+def nova_offers(clients: Any, microversion: str) -> bool:
+    """Whatever tempest.conf allows. False if Nova does not say."""
+    return APIVersionRequest(_microversion(clients) or "2.1") >= APIVersionRequest(microversion)
+
+
+def _microversion(clients: Any) -> str:
+    """The highest that Nova offers, if it says."""
+    if (cloud := CONF.identity.uri_v3) not in _microversions:
+        try:
+            offered = clients.compute_versions_client.list_versions()["versions"]
+            _microversions[cloud] = next(each["version"] for each in offered if each.get("version"))
+        except Exception as error:
+            LOG.warning("Could not read Nova's API version: %s", error)
+            _microversions[cloud] = ""
+    return _microversions[cloud]
 
 
 def _image(clients: Any, image: Image) -> str:

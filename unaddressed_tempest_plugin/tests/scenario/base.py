@@ -96,11 +96,9 @@ class ScenarioTest(base.ServerTest):
         """Whether it is the backend, or nobody can tell: a member is not shown which one is."""
         return (self.record.drivers or CONF.unaddressed.bound_drivers) in ([], [driver])
 
-    def uses_iptables(self, port: Port) -> bool | None:
-        """Whether that is the port's firewall. None if nobody can tell."""
-        if self.may_be("openvswitch"):
-            return evidence.is_hybrid(accounts.admin, port)
-        return self.may_be("linuxbridge")
+    def is_hybrid(self, port: Port) -> bool | None:
+        """Whether the backend is ML2/OVS with the iptables firewall. None if nobody can tell."""
+        return self.may_be("openvswitch") and evidence.is_hybrid(accounts.admin, port)
 
     def only_lost(self) -> bool:
         """Whether nothing arrived altered or twice in the last check."""

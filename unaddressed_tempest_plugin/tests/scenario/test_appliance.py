@@ -229,7 +229,7 @@ class ApplianceTest(ScenarioTest):
         self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.assertNoAddress(member, victim)
         self.traffic.delivered("before", flows, [datagrams.UDP])
-        iptables = self.uses_iptables(victim.port)
+        hybrid = self.is_hybrid(victim.port)
         with self.secured([member, victim], group):
             self.add_pair(member, ip_address="0.0.0.0/0")
             self.add_pair(victim, ip_address=datagrams.address(victim, 4))
@@ -240,12 +240,12 @@ class ApplianceTest(ScenarioTest):
             try:
                 self.traffic.silent("from outside the group", flows, datagrams.UDP, eventually=True)
             except TrafficError:
-                if iptables is False:
+                if hybrid is False:
                     raise
                 self.neutron.update("port", member.port.id, allowed_address_pairs=[])
                 self.traffic.silent("without the wide pair", flows, datagrams.UDP, eventually=True)
                 self.known_defect("wide-pair-opens-group")
-        if iptables:
+        if hybrid:
             self.defect_absent("wide-pair-opens-group")
 
     @checks(touches=["A10"])

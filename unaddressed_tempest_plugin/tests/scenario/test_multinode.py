@@ -10,6 +10,7 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
+from unaddressed_tempest_plugin.settings import tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio, by_vm
@@ -127,6 +128,10 @@ class MigrationTest(_Migrating):
             middle.detach(leg)
             nic.await_removal(middle.guest, leg, self.settings.build_timeout)
             middle.attach(leg)
+            # Before 2026.2, an attach makes Nova forget the MTU of the other ports, addressed or
+            # not, and libvirt then refuses to migrate. This has Nova read the ports again.
+            if not tested_cloud.nova_offers(self.os_primary, "2.104"):
+                self.nova.inject_network_info(middle.id)
         self.nat = self.trio.nat()
         self.assertCarries("before the migration", self.nat, [PING])
 
