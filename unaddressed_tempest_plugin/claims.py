@@ -91,6 +91,7 @@ DEFECTS = {
     "link-control-dropped": "A switch other than OVN drops LLDP, LACP and their like",
     "wide-pair-opens-group": "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
     "moved-port-must-send-first": "A switch other than OVN finds a moved port only once it sends",
+    "stateless-group-is-stateful": "OVS's own firewall takes a stateless group for a stateful one",
 }
 
 # What a user of a cloud with that defect must do.
@@ -109,6 +110,7 @@ WAYS_ROUND = {
     "link-control-dropped": "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
     "wide-pair-opens-group": "Keep a port with a wide pair out of each group that a rule names",
     "moved-port-must-send-first": "After a move, send a broadcast from each MAC that it serves",
+    "stateless-group-is-stateful": "Turn port security off where paths are asymmetric",
 }
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.

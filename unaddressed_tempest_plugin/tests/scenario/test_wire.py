@@ -1,5 +1,6 @@
 """Two VMs on a network that has no subnet."""
 
+import netaddr
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
@@ -120,7 +121,16 @@ class WireTest(ScenarioTest):
             self.traffic.silent(
                 "a group with no rule for it", flows, datagrams.UDP, eventually=True
             )
-            self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC_V4])
+            try:
+                self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC_V4])
+            except TrafficError:
+                if self.only_lost() and self.may_be("openvswitch") and not self.is_hybrid(far.port):
+                    self.cloud.allow(group, netaddr.IPNetwork(datagrams.address(near, 4)))
+                    self.traffic.delivered("a first packet", flows, [datagrams.UDP])
+                    self.known_defect("stateless-group-is-stateful")
+                raise
+        if self.may_be("openvswitch") and self.is_hybrid(far.port) is False:
+            self.defect_absent("stateless-group-is-stateful")
 
     @checks(touches=["N4"])
     @needs.needs(needs.extension("trunk"), needs.feature("interface_attach"))
