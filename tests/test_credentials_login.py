@@ -141,7 +141,8 @@ def test_a_lasting_one_names_the_service(server, mishap):
     server.mishaps["/compute/os-availability-zone"] = [mishap] * 9
     with pytest.raises(BadInput, match=rf"compute service: .*{mishap}"):
         Facts(connect()).zones()
-    assert len(server.mishaps["/compute/os-availability-zone"]) == 5
+    tries = 9 - len(server.mishaps["/compute/os-availability-zone"])
+    assert tries in (4, 8)  # the oldest openstacksdk itself asks twice after a lost connection
 
 
 def test_an_upload_that_is_sent_again_is_whole(server):
@@ -156,7 +157,7 @@ def test_a_balancers_404_is_no_deletion_and_the_services_own_is_not_retried(serv
     server.mishaps["/compute/servers/1"] = [404]
     nova.delete_server("1")
     assert sum(each.startswith("DELETE") for each in server.seen) == 2
-    server.mishaps["/compute/servers/1"] = [404] * 9
+    server.mishaps["/compute/servers/1"] = [404] * 99
     with pytest.raises(BadInput, match="balancer"), credentials.asking("delete"):
         nova.delete_server("1")
 
