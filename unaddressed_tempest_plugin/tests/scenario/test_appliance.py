@@ -124,7 +124,10 @@ class ApplianceTest(ScenarioTest):
     @decorators.idempotent_id("b9bd56e6-8f30-4097-a1c6-749bc2199923")
     def test_tunnels_fragments_and_dscp(self) -> None:
         bridge = self.bare_bridge()
-        self.assertCarries("IP protocols", bridge, [frames.UNICAST, *datagrams.TUNNELS])
+        # First the switch learns both ends. With the iptables firewall, the copies of a flooded
+        # datagram share one queue for their fragments, so the receiver may get none.
+        self.traffic.delivered("plain frames", bridge.flows, [frames.UNICAST])
+        self.assertCarries("IP protocols", bridge, datagrams.TUNNELS)
         self.assertOnlyPath(bridge, datagrams.TUNNELS[0])
 
     @checks("A3")
