@@ -30,7 +30,9 @@ def table(reports: dict[str, Report]) -> str:
     lines = [".. list-table::", "   :header-rows: 1", ""]
     lines += ["   * - " + "\n     - ".join(row) for row in rows]
     defects = dict.fromkeys(name for each in found.values() for c in each for name in c.defects)
-    notes = [f".. [#{name}] `{name} <defects.rst#{name}>`_: {WAYS_ROUND[name]}" for name in defects]
+    notes = [
+        f".. [#{name}] `{name} <defects.rst#{name}>`__: {WAYS_ROUND[name]}" for name in defects
+    ]
     return "\n".join([*lines, "", *notes])
 
 
