@@ -127,7 +127,7 @@ class ApplianceTest(ScenarioTest):
         # First the switch learns both ends. With the iptables firewall, the copies of a flooded
         # datagram share one queue for their fragments, so the receiver may get none.
         self.traffic.delivered("plain frames", bridge.flows, [frames.UNICAST])
-        self.assertCarries("IP protocols", bridge, datagrams.TUNNELS)
+        self.assertCarries("IP protocols", bridge, [frames.UNICAST, *datagrams.TUNNELS])
         self.assertOnlyPath(bridge, datagrams.TUNNELS[0])
 
     @checks("A3")
