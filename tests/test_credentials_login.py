@@ -172,6 +172,12 @@ def test_a_failed_login_does_not_show_a_password_in_the_url(server, command, cap
     assert "cret" not in said
 
 
+def test_nor_does_tempests_configuration(server):
+    plain, server.url = server.url, server.url.replace("://", "://gate:s3cret@")
+    clouds_yaml(server)
+    assert identity.endpoints(connect())["identity.uri_v3"] == f"{plain}/v3"
+
+
 def test_nor_does_the_line_that_names_the_cloud(server, capsys):
     server.url = server.url.replace("://", "://gate:s3cret@")
     clouds_yaml(server)

@@ -36,8 +36,8 @@ def _send(send: Any, request: Any, **options: Any) -> Any:
             if isinstance(error, requests.Timeout) or "certificate" in str(error) or not pauses:
                 raise
             what, asked = "no answer" if error.response is None else str(error), 0
-        url = urlsplit(request.url)
-        where = f"{request.method} {url.path} at {url.netloc.rpartition('@')[2]}"
+        url = urlsplit(words.without_logins(request.url))
+        where = f"{request.method} {url.path} at {url.netloc}"
         print(words.printable(f"  retrying {where}: {what}"), file=sys.stderr)
         time.sleep(max(pauses.pop(0), min(asked, api.PATIENCE)))
         if hasattr(request.body, "seek"):  # an image

@@ -24,15 +24,14 @@ _extensions: dict[str, list[str]] = {}
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
     """For the report. It holds no secret, and gathering it never raises."""
-    url = urlsplit(CONF.identity.uri_v3 or "")
-    cloud = f"{url.netloc.rpartition('@')[2]}{url.path}"  # with no password, if the URL has one
+    url = urlsplit(words.without_logins(CONF.identity.uri_v3 or ""))
     compute = CONF.service_available.nova and f"compute {_microversion(clients) or 'unknown'}"
     versions = compute, "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
     dynamic = CONF.auth.use_dynamic_credentials
     endpoint = images.for_endpoints(clients, settings)
     facts = {
         "description": CONF.unaddressed.cloud_description,
-        "cloud": cloud,
+        "cloud": url.netloc + url.path,
         "region": CONF.network.region or CONF.identity.region,
         "project": "made by Tempest" if dynamic else clients.credentials.tenant_name,
         "availability zone": settings.availability_zone,

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import requests
 
+from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cli import credentials
 from unaddressed_tempest_plugin.cli.check import targeting
 from unaddressed_tempest_plugin.cli.run.arguments import Options
@@ -33,7 +34,8 @@ def refuse_what_tempest_lacks(cloud: Any, stored: bool) -> None:
 def endpoints(connection: Any) -> Options:
     """Where Tempest finds each service, and how it trusts them: as this connection does."""
     session = connection.session
-    keystone = session.auth.auth_url.rstrip("/").removesuffix("/v3") + "/v3"
+    # Tempest would not send a login that the URL holds, but would log it.
+    keystone = words.without_logins(session.auth.auth_url).rstrip("/").removesuffix("/v3") + "/v3"
     found: Options = {"identity.uri_v3": keystone}
     for service in credentials.SERVICES:
         interface, offered = _interface(connection, service)

@@ -50,8 +50,7 @@ def from_cloud(args: Arguments) -> Plan:
     connection = credentials.log_in(cloud, proxy=args.options.get("service-clients.proxy_url"))
     plan.facts = facts = Facts(connection)
     plan.options = identity.endpoints(connection)
-    keystone = words.without_logins(plan.options["identity.uri_v3"])
-    say("cloud", f"{keystone}, {plan.options['compute.region']}")
+    say("cloud", f"{plan.options['identity.uri_v3']}, {plan.options['compute.region']}")
     say("login", f"{facts.token.username}, in project {facts.token.project_name}")
     if cloud.name != "envvars":
         plan.options["unaddressed.cloud_description"] = cloud.name
