@@ -12,19 +12,13 @@ from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
-from unaddressed_tempest_plugin.cloud import errors, evidence
+from unaddressed_tempest_plugin.cloud import evidence
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import (
-    AddressError,
-    Nic,
-    NicError,
-    Port,
-    await_removal,
-    give_addresses,
-)
+from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port, give_addresses
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
-from unaddressed_tempest_plugin.tests import base, needs
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.scenario.controls import ControlledTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import (
@@ -35,8 +29,7 @@ from unaddressed_tempest_plugin.traffic.checker import (
     Checker,
     TrafficError,
 )
-from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
-from unaddressed_tempest_plugin.traffic.pairs import Pairs
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
 from unaddressed_tempest_plugin.traffic.stream import Stalled, Stream, streaming
@@ -51,7 +44,7 @@ umount $folder
 
 
 @needs.needs(needs.l2, needs.ssh)
-class ScenarioTest(base.ServerTest):
+class ScenarioTest(ControlledTest):
     """A test that logs in to its guests, and checks their traffic with `self.traffic`."""
 
     @classmethod
@@ -104,59 +97,6 @@ class ScenarioTest(base.ServerTest):
         """Whether nothing arrived altered or twice in the last check."""
         rows = self.record.checks[-1].rows
         return all(attempt.outcome != "wrong" for row in rows for attempt in row.attempts)
-
-    def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
-        """Addressed ports try the same, where a NIC or traffic between hosts was lost."""
-        meaning, notes = super().explain(error), [str(error)]
-        if isinstance(meaning, NicError) and needs.met(needs.feature("interface_attach")):
-            return self._hot_plug_an_addressed_port(meaning)
-        if not (isinstance(meaning, TrafficError) and meaning.lost_between_hosts):
-            return meaning
-        cause = causes.BETWEEN_HOSTS
-        for hop, probe in meaning.lost_between_hosts.items():
-            control = f"The control: on {hop.name} between the same two hosts, addressed ports"
-            try:
-                self._try_with_addresses(hop, probe)
-            except TrafficError:
-                notes.append(f"{control} lose it too.")
-            except Exception as other:
-                notes.append(f"{control} could not be tried: {other}")
-                cause = causes.NO_CONTROL
-            else:
-                return TrafficError("\n".join([*notes, f"{control} do not lose it."]))
-        return causes.Stopped("\n".join(notes), cause)
-
-    def _hot_plug_an_addressed_port(self, error: NicError) -> causes.Disproved | causes.Stopped:
-        cloud, server = self.owner_of(error.port.id), self._server_of(error.guest)
-        control = f"{error}\nThe control: an addressed port's NIC"
-        try:
-            twin = cloud.control.open_twin(error.port)
-            cloud.attach(server, twin)
-            Nic(error.guest, twin)
-            server.detach(twin)
-            await_removal(error.guest, twin, self.settings.build_timeout)
-        except Exception as other:
-            return causes.Stopped(f"{control} failed too: {other}", errors.cause_of(other))
-        return causes.Disproved(f"{control} came and left.", spares=error.spares)
-
-    def _try_with_addresses(self, hop: Hop, probe: Probe) -> None:
-        if reason := needs.feature("interface_attach")():
-            raise self.skipException(reason)
-        if hop.routed:
-            raise self.skipException("a router is between them")
-        cloud, nics = self.owner_of(hop.near.port.id), []
-        for nic in hop:
-            twin = cloud.control.open_twin(nic.port)
-            cloud.attach(self._server_of(nic.guest), twin)
-            nics.append(Nic(nic.guest, twin, ipv6=":" in str(twin.address)))
-        for nic, other in nics, nics[::-1]:
-            nic.route(other.ip)
-        own = [] if probe is CONTROL or isinstance(probe, Pairs) else [probe]
-        self.traffic.delivered(f"control on {hop.name}", Flow.between(*nics), [CONTROL, *own])
-
-    def _server_of(self, guest: Guest) -> Server:
-        servers = (s for cloud in (self._shared_cloud, *self._clouds) for s in cloud.servers)
-        return next(server for server in servers if getattr(server, "guest", None) is guest)
 
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
