@@ -2,7 +2,6 @@
 
 import importlib
 import ipaddress
-import itertools
 from types import SimpleNamespace
 
 import pytest
@@ -110,8 +109,8 @@ LAYERS = {
     "Dot1Q Dot1Q Raw": "802.1Q in 802.1Q, stacked priority bits",
     "Dot1AD Dot1Q Raw": "802.1Q in 802.1ad",
     "Ether Dot1Q Raw": "priority bits",
-    "TCP Raw": "SYN-ACK, MSS, SACK, timestamps, window scale, MD5, MPTCP, Fast Open, "
-    "unknown option, ECE and CWR",
+    "TCP Raw": "SYN-ACK, ACK, FIN, RST, MSS, SACK, timestamps, window scale, MD5, MPTCP, "
+    "Fast Open, unknown option, ECE and CWR",
     "UDP Raw": "Babel, GLBP, BFD echo, OpenVPN, ECT(0), ECT(1), CE, udp, dscp, joined group",
     "IP Raw": "CARP, pfsync, l2tp",
     "IPv6 Raw": "CARP (IPv6), 6in4",
@@ -208,7 +207,8 @@ def test_only_link_control_goes_to_reserved_macs():
 
 def test_fields_that_matter():
     assert Ether(FRAMES["router advertisement"])[ICMPv6ND_RA].routerlifetime == 0
-    assert Ether(FRAMES["SYN-ACK"])[TCP].flags == "SA"
+    for name, flags in ("SYN-ACK", "SA"), ("ACK", "A"), ("FIN", "FA"), ("RST", "R"):
+        assert Ether(FRAMES[name])[TCP].flags == flags
     assert Ether(FRAMES["ECE and CWR"])[TCP].flags == "SEC"
     options = {"MSS": "MSS", "SACK": "SAckOK", "timestamps": "Timestamp", "window scale": "WScale"}
     options |= {"MD5": "MD5", "MPTCP": 30, "Fast Open": "TFO", "unknown option": 253}
@@ -216,7 +216,6 @@ def test_fields_that_matter():
         assert Ether(FRAMES[name])[TCP].options[-1][0] == option
     for name, bits in ("ECT(0)", 2), ("ECT(1)", 1), ("CE", 3):
         assert Ether(FRAMES[name]).tos == Ether(FRAMES[f"{name} (IPv6)"]).tc == bits
-    assert all(IP in Ether(frame) for frame in built(protocols.ASYMMETRIC_V4))
 
 
 def test_unicast_arp():
@@ -248,12 +247,14 @@ def test_fragments_make_a_datagram(probe):
 
 @pytest.mark.parametrize("mtu", [1280, 1442, 1500, 9000])
 def test_the_sizes(mtu):
-    sweep = protocols.SIZES.frames(flow(mtu), frames.Stamps())
-    sizes = [len(frame) for frame in sweep]
+    sweep, back = (protocols.SIZES.frames(each, frames.Stamps()) for each in flow(mtu).and_back())
+    sizes = sorted({len(frame) for frame in sweep})
     assert sizes[:197] == list(range(60, 257)) and sizes[-8:] == list(range(mtu + 7, mtu + 15))
-    assert all(b - a <= 3 for a, b in itertools.pairwise(sizes) if b <= 1514)
-    assert len(sizes) < 660
-    assert {(UDP in Ether(f), len(f) % 2) for f in sweep[:4]} == {(0, 0), (0, 1), (1, 0), (1, 1)}
+    assert {*map(len, sweep + back)} >= set(range(60, min(mtu, 1500) + 15))
+    assert len(sizes) < 880
+    for start, count in (100, 1), (200, 3), (1000, 6):
+        kinds = {Ether(frame).type for frame in sweep if start <= len(frame) < start + count}
+        assert kinds == {packets.EXPERIMENTAL, packets.IPV4, packets.IPV6}
     assert all(recomputed(frame) == frame for frame in sweep[::7])
 
 

@@ -16,7 +16,6 @@ BRIDGED = [
     datagrams.UDP,
     *protocols.APPLIANCE,
     protocols.ASYMMETRIC,
-    protocols.ASYMMETRIC_V4,
     protocols.CARRIER,
     protocols.STACKED_TAGS,
     protocols.SIZES,
@@ -59,7 +58,10 @@ def test_all_arrive(make_world, monkeypatch, traffic, tools, mtu):
         ),
         ("meta length 47-50 drop", protocols.SIZES, "lost: 61 to 64 B"),  # without the header
         ("meta length 1400 drop", protocols.SIZES, "lost: 1414 B"),
-        ("meta length > 100 drop", protocols.SIZES, "lost: 115 to 263 B, 389 not sent"),
+        ("meta protocol ip meta length 48-49 drop", protocols.SIZES, "lost: 62 to 63 B"),
+        ("meta protocol ip6 meta length 86 drop", protocols.SIZES, "lost: 100 B"),
+        ("meta length > 100 drop", protocols.SIZES, "lost: 115 to 233 B, 606 not sent"),
+        ("tcp flags & (syn | rst) == 0 drop", protocols.ASYMMETRIC, "ACK (IPv6), FIN, FIN (IPv6)"),
         (
             "meta l4proto tcp @th,160,16 0x0204 @th,176,16 set 1200",
             protocols.TCP_AND_ECN,

@@ -92,7 +92,8 @@ def _tell_drops(raw: socket.socket) -> None:
 
 def _is_tcp_bulk(frame: bytes) -> bool:
     protocol, flags = {b"\x08\x00": (23, 47), b"\x86\xdd": (20, 67)}.get(frame[12:14], (0, 0))
-    return 0 < flags < len(frame) and frame[protocol] == 6 and not frame[flags] & 2
+    is_tcp = 0 < flags < len(frame) and frame[protocol] == 6
+    return is_tcp and not frame[flags] & 2 and frame[flags - 11 : flags - 9] != b"\0\x09"
 
 
 def arping(nic: str, address: str, seconds: str) -> None:

@@ -21,13 +21,19 @@ from unaddressed_tempest_plugin.traffic.packets import (
     VRRP,
 )
 from unaddressed_tempest_plugin.traffic.table import (
+    ACK,
+    CWR,
+    ECE,
     ELSEWHERE,
+    FIN,
+    RST,
+    SYN,
     Ip,
     Link,
     Sizes,
     Table,
     both,
-    syn,
+    tcp,
     udp,
 )
 
@@ -103,15 +109,15 @@ _ISIS_HELLO = "831b 0100 1001 0000 02 {mac} 001e 0037 00 {mac} 01 0104 03490001 
 _ISIS_HELLO += " 0a11 01 {stamp:16}"
 ROUTING = Table(
     "routing",
-    *both("BGP", TCP, syn(_ANY, 179, _BGP_OPEN), ttl=255),
-    *both("BGP server", TCP, syn(179, _ANY, _BGP_OPEN, flags=0x10), ttl=255),
+    *both("BGP", TCP, tcp(_ANY, 179, _BGP_OPEN), ttl=255),
+    *both("BGP server", TCP, tcp(179, _ANY, _BGP_OPEN, flags=SYN | ACK), ttl=255),
     Ip("Babel", UDP, udp(6696, 6696, "2a02 0012 1210 {stamp:16}"), 6, "ff02::1:6", ttl=1),
     Ip("RIP", UDP, udp(520, 520, _RIP), to="224.0.0.9", ttl=1),
     Ip("RIPng", UDP, udp(521, 521, _RIPNG), 6, "ff02::9", ttl=255),
     *both("EIGRP", EIGRP, _EIGRP_HELLO, ("224.0.0.10", "ff02::a"), ttl=1),
     *both("PIM", PIM, _PIM_HELLO, ("224.0.0.13", "ff02::d"), ttl=1),
     *both("LDP", UDP, udp(646, 646, _LDP_HELLO), ("224.0.0.2", "ff02::2"), ttl=255),
-    *both("LDP session", TCP, syn(_ANY, 646, _LDP_HELLO), ttl=255),
+    *both("LDP session", TCP, tcp(_ANY, 646, _LDP_HELLO), ttl=255),
     Link("IS-IS", "fefe03", _ISIS_HELLO, "01:80:c2:00:00:15"),  # only :00 to :0f are reserved
     Ip("unicast OSPF", OSPF, datagrams.OSPF2 + "{stamp:64}", ttl=1),
     Ip("unicast OSPF (IPv6)", OSPF, datagrams.OSPF3 + "{stamp:64}", 6, link_local=True, ttl=1),
@@ -159,7 +165,7 @@ VPN_SETUP = Table(
     *both("WireGuard", UDP, udp(51820, 51820, "01000000 01000000 {stamp:124} {zeros:16}")),
     *both("OpenVPN", UDP, udp(_ANY, 1194, _OPENVPN_RESET)),
     *both("L2TP", UDP, udp(1701, 1701, _L2TP_START)),
-    Ip("PPTP", TCP, syn(_ANY, 1723, _PPTP_START)),
+    Ip("PPTP", TCP, tcp(_ANY, 1723, _PPTP_START)),
     Ip("PPTP data", GRE, "3001 880b 001a 0001 00000001 c021 0901 0018 00000001 {stamp:16}"),
 )
 
@@ -181,8 +187,12 @@ LINK_CONTROL = Table(
 )
 
 # No other row is the first half of these.
-_SECOND_HALVES = (
-    *both("SYN-ACK", TCP, syn(443, _ANY, flags=0x10)),
+ASYMMETRIC = Table(
+    "asymmetric",
+    *both("SYN-ACK", TCP, tcp(443, _ANY, flags=SYN | ACK)),
+    *both("ACK", TCP, tcp(8443, 9, flags=ACK)),
+    *both("FIN", TCP, tcp(8444, 9, flags=FIN | ACK)),
+    *both("RST", TCP, tcp(8445, 9, flags=RST)),
     Ip("echo reply", ICMP, "0000 0000 0002 0001 {stamp:32}"),
     Ip("echo reply (IPv6)", ICMP6, "8100 0000 0002 0001 {stamp:32}", 6),
     Ip("fragmentation needed", ICMP, "0304 0000 0000 0500 {packet}"),
@@ -192,8 +202,6 @@ _SECOND_HALVES = (
     Ip("port unreachable", ICMP, "0303 0000 00000000 {packet}"),
     Ip("port unreachable (IPv6)", ICMP6, "0104 0000 00000000 {packet}", 6),
 )
-ASYMMETRIC = Table("asymmetric", *_SECOND_HALVES)
-ASYMMETRIC_V4 = Table("asymmetric", *(row for row in _SECOND_HALVES if row.version == 4))
 
 CARRIER = Table(
     "carrier",
@@ -228,8 +236,8 @@ _OPTIONS = {
 _MARKS = {"ECT(0)": 2, "ECT(1)": 1, "CE": 3}
 TCP_AND_ECN = Table(
     "TCP options and ECN",
-    *(row for name, o in _OPTIONS.items() for row in both(name, TCP, syn(_ANY, 9, options=o))),
-    *both("ECE and CWR", TCP, syn(_ANY, 9, flags=0xC0)),
+    *(row for name, o in _OPTIONS.items() for row in both(name, TCP, tcp(_ANY, 9, options=o))),
+    *both("ECE and CWR", TCP, tcp(_ANY, 9, flags=SYN | ECE | CWR)),
     *(row for name, e in _MARKS.items() for row in both(name, UDP, udp(9, 9, "{stamp:32}"), ecn=e)),
 )
 

@@ -9,7 +9,8 @@ A row's body is hexadecimal, with these in braces:
 """
 
 import dataclasses
-from collections.abc import Sequence, Set
+import itertools
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
 
 COPIES = 2  # of each row, so that a stray loss differs from a row that is dropped
+FIN, SYN, RST, ACK, ECE, CWR = 0x01, 0x02, 0x04, 0x10, 0x40, 0x80
 ELSEWHERE = {4: "203.0.113.1", 6: "2001:db8:b::1"}
 
 
@@ -79,12 +81,12 @@ def udp(source: int, destination: int, payload: str) -> str:
     return f"{source:04x} {destination:04x} 0000 0000 {payload}"
 
 
-def syn(
-    source: int, destination: int, data: str = "{stamp:32}", options: str = "", flags: int = 0
+def tcp(
+    source: int, destination: int, data: str = "{stamp:32}", options: str = "", flags: int = SYN
 ) -> str:
-    """A TCP segment with SYN, since captures keep no others. A SYN may carry data."""
-    words, acknowledged = 5 + len(bytes.fromhex(options)) // 4, bool(flags & 0x10)
-    header = f"{source:04x} {destination:04x} 00000001 {acknowledged:08x} {words:x}0{flags | 2:02x}"
+    """Any segment may carry data. Captures keep one without SYN only if it is for port 9."""
+    words, acknowledged = 5 + len(bytes.fromhex(options)) // 4, bool(flags & ACK)
+    header = f"{source:04x} {destination:04x} 00000001 {acknowledged:08x} {words:x}0{flags:02x}"
     return f"{header} ffff 0000 0000 {options} {data}"
 
 
@@ -105,43 +107,47 @@ class Table(RawProbe):
 
 
 class Sizes(RawProbe):
-    """Frames of many sizes, up to the flow's MTU. Two that are UDP follow two that are not IP."""
+    """Frames of many sizes, up to the flow's MTU: UDP in each version, and frames that are not IP.
+
+    Each size costs a guest a process, so the two directions share the sizes above 256 bytes.
+    """
 
     name = "sizes"
     packets = 256 - packets.SHORTEST  # any MTU allows more
     _SHOWN = 8  # ranges, in a message
 
     def want(self, flow: Flow) -> str:
-        sizes = self.sizes(flow)
+        sizes = [size for size, _ in self._rows(flow)]
         return f"{len(sizes)} frames of {sizes[0]} to {sizes[-1]} B intact"
-
-    def sizes(self, flow: Flow) -> Sequence[int]:
-        most = 14 + flow.mtu
-        sizes = {*range(packets.SHORTEST, 257), *range(257, 1515, 3), *range(1514, most, 251)}
-        return sorted(size for size in sizes.union(range(most - 7, most + 1)) if size <= most)
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         return [
-            self._row(size).frame(flow, stamps.payload(n, 10))
-            for n, size in enumerate(self.sizes(flow))
+            row.frame(flow, stamps.payload(n, 10)) for n, (_, row) in enumerate(self._rows(flow))
         ]
 
     def names(self, flow: Flow, numbers: Set[int]) -> str:
-        sizes = dict(enumerate(self.sizes(flow)))
-        known = sorted(numbers & sizes.keys())
-        firsts = [sizes[n] for n in known if n - 1 not in numbers]
-        lasts = [sizes[n] for n in known if n + 1 not in numbers or n + 1 not in sizes]
-        ranges = [
-            f"{first} B" if first == last else f"{first} to {last} B"
-            for first, last in zip(firsts, lasts, strict=True)
-        ]
+        sizes = [size for size, _ in self._rows(flow)]
+        named = {size for n, size in enumerate(sizes) if n in numbers}
+        runs = [list(run) for found, run in itertools.groupby(sizes, named.__contains__) if found]
+        ranges = [f"{r[0]} B" if r[0] == r[-1] else f"{r[0]} to {r[-1]} B" for r in runs]
         return ", ".join(ranges[: self._SHOWN]) + (" and more" if ranges[self._SHOWN :] else "")
 
-    @staticmethod
-    def _row(size: int) -> Link | Ip:
-        if size & 2:  # so that each kind has odd sizes and even ones
-            return Link("", packets.EXPERIMENTAL, f"{{stamp:{size - 14}}}")
-        return Ip("", packets.UDP, udp(9, 9, f"{{stamp:{size - 42}}}"))
+    def _rows(self, flow: Flow) -> list[tuple[int, Link | Ip]]:
+        most, half = 14 + flow.mtu, int(flow.sender.mac < flow.receiver.mac)
+        edges = {2**n + header + by for n in range(11, 16) for header in (0, 14) for by in (0, 1)}
+        sizes = {*range(packets.SHORTEST, 257), *range(257 + half, 1515, 2)}
+        sizes |= {*range(1514, most, 251), *edges, *range(most - 7, most + 1)}
+        return [(size, row) for size in sorted(sizes) if size <= most for row in _of_size(size)]
+
+
+def _of_size(size: int) -> list[Link | Ip]:
+    """Each kind that has room for a stamp, if the frame is small. Else the kinds take turns."""
+    kinds: list[Link | Ip] = [
+        Link("", packets.EXPERIMENTAL, f"{{stamp:{size - 14}}}"),
+        Ip("", packets.UDP, udp(9, 9, f"{{stamp:{size - 42}}}")),
+        Ip("", packets.UDP, udp(9, 9, f"{{stamp:{size - 62}}}"), version=6),
+    ]
+    return kinds[:2] if size < 72 else kinds if size <= 128 else [kinds[size % 3]]
 
 
 @dataclass

@@ -6,8 +6,12 @@ from pathlib import Path
 
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
 
-# Of TCP, only the SYN is captured: it shows the source, and the hash covers the rest.
-NOT_TCP_BULK = "not (ip and tcp and tcp[13] & 2 = 0) and not (ip6 and tcp and ip6[53] & 2 = 0)"
+# Of TCP, only the SYN is captured: it shows the source, and the hash covers the rest. Hand-built
+# segments of other kinds go to the discard port, 9.
+NOT_TCP_BULK = (
+    "not (ip and tcp and tcp[13] & 2 = 0 and tcp[2:2] != 9) and "
+    "not (ip6 and tcp and ip6[53] & 2 = 0 and ip6[42:2] != 9)"
+)
 TCPDUMP = "tcpdump -Z root -n -U --immediate-mode -i {nic} -w {file}"
 
 COMMANDS = {
