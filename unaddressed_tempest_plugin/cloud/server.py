@@ -74,7 +74,7 @@ class Server:
         self._clients, self.on_volume = clients, on_volume
         self._volumes: set[str] = set()  # those that are to go with it
         self._gone = False
-        self._hosts: set[str] = set()  # each that it was seen on
+        self.hosts_seen: set[str] = set()
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
         self.name, self.image, self.timeout = name, image, timeout
         self.id, self.request_id = created["id"], created.get("request_id")
@@ -84,10 +84,6 @@ class Server:
 
     def __str__(self) -> str:
         return f"server {self.name} ({self.id})"
-
-    @property
-    def has_moved(self) -> bool:
-        return len(self._hosts) > 1
 
     def suspicion(self) -> Suspicion:
         """For a failure now: a new server would be booted, and taken through the same steps."""
@@ -121,7 +117,7 @@ class Server:
             )
         self.built = body["status"] != "BUILD"
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
-        self._hosts |= {self.host} - {""}
+        self.hosts_seen |= {self.host} - {""}
         if hasattr(self, "guest"):
             self.guest.host = self.host
         return body

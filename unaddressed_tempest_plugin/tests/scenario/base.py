@@ -246,6 +246,7 @@ class ScenarioTest(ControlledTest):
         guest.reconnect()
         if before == guest.boot_id:
             raise causes.Stopped(f"the guest {guest.name} did not boot again", causes.BUILD)
+        moved, trio.middle.hosts_seen = len(trio.middle.hosts_seen) > 1, {trio.middle.host}
         nat = trio.nat()
 
         def broadcast() -> None:
@@ -255,17 +256,20 @@ class ScenarioTest(ControlledTest):
         try:
             self.assertStillForwards(trio, nat)
         except TrafficError:
-            if trio.middle.has_moved and self.sending_mends(nat.flows, broadcast):
+            if moved and self.sending_mends(nat, broadcast):
+                self.assertStillForwards(trio, nat)
                 self.known_defect("moved-port-must-send-first")
             raise
 
-    def sending_mends(self, flows: Sequence[Flow], send: Callable[[], None]) -> bool:
+    def sending_mends(self, moved: Forwarding | Bridge, send: Callable[[], None]) -> bool:
         """Whether the last check met only silence, which ends once a moved VM has sent."""
-        if self.is_ovn() or {r.got for r in self.record.checks[-1].rows if not r.ok} != {"silence"}:
+        if not self.may_be("linuxbridge") and self.is_hybrid(moved.line.left.port) is False:
+            return False
+        if {row.got for row in self.record.checks[-1].rows if not row.ok} != {"silence"}:
             return False
         send()
         try:
-            self.traffic.delivered("once the moved VM has sent", flows, [PING], idle=0)
+            self.traffic.delivered("once the moved VM has sent", moved.flows, [PING], idle=0)
         except TrafficError:
             return False
         return True

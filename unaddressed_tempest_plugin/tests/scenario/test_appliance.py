@@ -234,6 +234,7 @@ class ApplianceTest(ScenarioTest):
         self.traffic.delivered("before", flows, [datagrams.UDP])
         hybrid = self.is_hybrid(victim.port)
         with self.secured([member, victim], group):
+            self.traffic.silent("with port security on", flows, datagrams.UDP, eventually=True)
             self.add_pair(member, ip_address="0.0.0.0/0")
             self.add_pair(victim, ip_address=datagrams.address(victim, 4))
             outsider = netaddr.IPNetwork(datagrams.address(flows[0].sender, 4))
@@ -258,11 +259,12 @@ class ApplianceTest(ScenarioTest):
         appliance, bystander = self.vms.nics("middle")[0], self.vms.nics("standby")[0]
         there, back = Flow.between(appliance, self.vms.bare_ends()[0])
         self.traffic.delivered("broadcast", [Flow((back.sender, bystander))], [frames.TO_ALL])
-        self.traffic.delivered(
-            "many MACs", [there], [frames.FromMany(0, CONF.unaddressed.source_macs)]
-        )
-        oldest = frames.ToMany(0, min(20, CONF.unaddressed.source_macs))
-        self.traffic.delivered("to the first of them", [back.unheard_by(bystander)], [oldest])
+        count = CONF.unaddressed.source_macs
+        self.traffic.delivered("many MACs", [there], [frames.FromMany(0, count)])
+        few = min(20, count)  # a full table forgets the first, or never learns the last
+        for which, first in ("first", 0), ("last", count - few):
+            probe = frames.ToMany(first, few)
+            self.traffic.delivered(f"to the {which} of them", [back.unheard_by(bystander)], [probe])
 
     @checks("A11")
     @needs.needs(needs.feature("interface_attach"))

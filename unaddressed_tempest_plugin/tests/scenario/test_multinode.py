@@ -173,7 +173,8 @@ class BridgeMigrationTest(_Migrating):
         try:
             self.assertMigratesLive(bridge.flows, full_size=True)
         except TrafficError:
-            if self.sending_mends(bridge.flows, ask_again):
+            if self.sending_mends(bridge, ask_again):
+                self.assertCarries("afterwards", bridge)
                 self.known_defect("moved-port-must-send-first")
             if self.may_be("openvswitch") and self.is_down_and_only_sends(bridge.line):
                 self.known_defect("moved-port-gets-no-floods")

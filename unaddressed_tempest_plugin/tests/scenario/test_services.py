@@ -72,6 +72,8 @@ class ServicesTest(ScenarioTest):
 
             waiting.until("the router to answer ARP", is_answered, self.settings.traffic_timeout)
         self.traffic.delivered("broadcast", [flow], [frames.TO_ALL])
+        other = frames.Frames("unicast", destination=vms.macs["net1"])
+        self.traffic.silent("as other unicast for the router", [flow], other)
         try:
             self.traffic.silent("as unicast ARP for the router", [flow], arp)
         except TrafficError:

@@ -16,7 +16,10 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import Frames
 
 TAG = 100
-NEVER_BRIDGED = "LLDP", "LACP", "EAPOL"  # a Linux bridge passes the rest of link control
+LINK_CONTROL_DROPPED = {
+    "openvswitch": "silence",
+    "linuxbridge": "6 frames intact, lost: LLDP, LACP, EAPOL",
+}
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -92,10 +95,8 @@ class WireTest(ScenarioTest):
         try:
             self.traffic.delivered("link control", flows, [protocols.LINK_CONTROL], idle=0)
         except TrafficError:
-            rows = self.record.checks[-1].rows
-            partial = [row.got for row in rows if row.got != "silence"]
-            as_a_bridge = all(name in got for got in partial for name in NEVER_BRIDGED)
-            if as_a_bridge and self.only_lost() and not self.is_ovn():
+            got = {row.got for row in self.record.checks[-1].rows}
+            if any(self.may_be(by) and got == {sign} for by, sign in LINK_CONTROL_DROPPED.items()):
                 self.known_defect("link-control-dropped")
             raise
         if self.record.drivers and not self.is_ovn():
@@ -112,17 +113,18 @@ class WireTest(ScenarioTest):
     def test_lone_replies_pass_a_group_that_was_made_stateless(self) -> None:
         near, far = self.ends()
         flows, group = [Flow((near, far))], self.cloud.closed_group("stateless")
-        for protocol in "tcp", "icmp":
-            rule = {"direction": "ingress", "ethertype": "IPv4", "protocol": protocol}
+        for version, protocol in (4, "tcp"), (4, "icmp"), (6, "tcp"), (6, "ipv6-icmp"):
+            rule = {"direction": "ingress", "ethertype": f"IPv{version}", "protocol": protocol}
             self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.neutron.update("security_group", group, stateful=False)
         with self.secured([far], group):
-            self.add_pair(far, ip_address=datagrams.address(far, 4))
+            pairs = [{"ip_address": datagrams.address(far, version)} for version in (4, 6)]
+            self.neutron.update("port", far.port.id, allowed_address_pairs=pairs)
             self.traffic.silent(
                 "a group with no rule for it", flows, datagrams.UDP, eventually=True
             )
             try:
-                self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC_V4])
+                self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC])
             except TrafficError:
                 if self.only_lost() and self.may_be("openvswitch") and not self.is_hybrid(far.port):
                     self.cloud.allow(group, netaddr.IPNetwork(datagrams.address(near, 4)))
@@ -141,9 +143,12 @@ class WireTest(ScenarioTest):
         member = {"port_id": subport.id, "segmentation_type": "vlan", "segmentation_id": TAG}
         try:
             self.neutron.create("trunk", port_id=near.port.id, sub_ports=[member])
-        except exceptions.Conflict:
-            if self.may_be("openvswitch"):
-                self.skipTest("only OVN makes a trunk of a port that is in use")
+        except exceptions.Conflict as error:
+            if "ParentPortInUse" in str(error) and self.may_be("openvswitch"):
+                self.skipTest(
+                    "only OVN makes a trunk of a port that is in use. "
+                    "If this is OVN, say so in [unaddressed] bound_drivers"
+                )
             raise
         _, second = self.shared(two_vms)
         self.cloud.attach(second, peer)
