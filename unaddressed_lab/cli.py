@@ -109,7 +109,7 @@ def fault(lab: Lab, args: argparse.Namespace) -> None:
     """Break the running cloud on purpose, or mend it."""
     if args.verb == "list":
         for name in faults.FAULTS.sections():
-            print(f"{name:20}{faults.FAULTS[name]['says']}")
+            print(f"{name:23} {faults.FAULTS[name]['says']}")
     elif args.verb == "inject":
         faults.inject(lab, args.name)
     else:

@@ -75,7 +75,7 @@ def _add_check(commands: Any) -> None:
         metavar="N",
         help="the --concurrency that you will give `tempest run`; default: one for each processor",
     )
-    command.add_argument("--core", action="store_true", help="list only the core tests' skips")
+    command.add_argument("--core", action="store_true", help="judge only the core tests")
     command.set_defaults(run=_check)
 
 

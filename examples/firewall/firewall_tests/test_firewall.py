@@ -17,7 +17,7 @@ echo 1 >/proc/sys/net/ipv4/ip_forward
 
 
 class FirewallTest(ScenarioTest):
-    @checks(declare("F1", "Our firewall passes HTTPS and blocks Telnet"))
+    @checks(declare("firewall-1", "Our firewall passes HTTPS and blocks Telnet"))
     def test_https_passes_and_telnet_does_not(self) -> None:
         net1, net2 = self.cloud.own_network("net1"), self.cloud.own_network("net2")
         near, far = net1.port(), net2.port()
