@@ -14,12 +14,21 @@ from unaddressed_tempest_plugin.report.verdict import Claim, Report
 SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}
 OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
 APPLIANCES = ["N1", "N4", "N5", "N7", "N9", *(claim for claim in CLAIMS if claim[0] == "A")]
+# What a backend may lack, though its claim holds. The test then skips.
+FEATURES = {
+    "A trunk's subports": "test_trunk_parent_and_subport",
+    "A trunk that is added to a running server": "test_a_trunk_is_added_to_a_running_server",
+    "A guest's own VLAN tags, also stacked": "test_tags_survive_a_transparent_network",
+}
+WORDS = {"passed": "Yes", "failed": "No", "known defect": "No", "skipped": "Not offered"}
 
 
 def table(reports: dict[str, Report]) -> str:
     def cell(claim: Claim) -> str:
-        said = {"passed": "Yes", "failed": "No", "known defect": "No"}.get(claim.status, "Not run")
-        return said + "".join(f" [#{name}]_" for name in claim.defects)
+        return WORDS.get(claim.status, "Not run") + "".join(f" [#{d}]_" for d in claim.defects)
+
+    def feature(report: Report, test: str) -> str:
+        return next((WORDS[r.status] for r in report.results if r.name.endswith(test)), "Not run")
 
     found = {
         c: [claim for r in reports.values() for claim in r.claims if claim.id == c]
@@ -27,6 +36,7 @@ def table(reports: dict[str, Report]) -> str:
     }
     rows = [["Claim", *reports]]
     rows += [[f"{id}: {CLAIMS[id]}", *map(cell, each)] for id, each in found.items()]
+    rows += [[what, *(feature(r, t) for r in reports.values())] for what, t in FEATURES.items()]
     lines = [".. list-table::", "   :header-rows: 1", ""]
     lines += ["   * - " + "\n     - ".join(row) for row in rows]
     defects = dict.fromkeys(name for each in found.values() for c in each for name in c.defects)
