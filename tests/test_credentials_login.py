@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -185,3 +186,42 @@ def test_nor_does_the_line_that_names_the_cloud(server, capsys):
     said = "".join(capsys.readouterr())
     assert f"https://127.0.0.1:{server.server_port}/v3, east" in said
     assert "s3cret" not in said
+
+
+@pytest.mark.parametrize("mishap", [canned_server.DROP, 500])
+@pytest.mark.parametrize("path", [VERSIONS, "/compute/servers/detail"])
+def test_cleanup_names_the_service_that_fails(server, path, mishap, capsys):
+    server.answers["/network"] = {"versions": []}
+    server.mishaps[path] = [mishap] * 99
+    assert main(["cleanup", "--os-cloud", "demo"]) == 2
+    assert "cannot list what is in the cloud (compute service): " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("service", "kind", "ask"),
+    [
+        ("network", "network", lambda sdk: list(sdk.network.ports())),
+        ("network", "network", lambda sdk: sdk.network.delete_port("id")),
+        ("image", "image", lambda sdk: list(sdk.image.images())),
+        ("identity", "identity", lambda sdk: list(sdk.identity.projects())),
+        ("volume", "volumev3", lambda sdk: sdk.block_storage.get_volume("id")),
+    ],
+)
+def test_an_error_names_its_service(server, service, kind, ask):
+    url = f"{server.url}/{kind}/{'v3' if service in ('identity', 'volume') else 'v2'}"
+    endpoint = {"interface": "public", "region": "east", "url": url}
+    server.answers[LOGIN]["token"]["catalog"] = [{"type": kind, "endpoints": [endpoint]}]
+    sdk = connect()
+    server.mishaps = mock.MagicMock()  # for every path
+    server.mishaps.__getitem__().pop.return_value = 500
+    with pytest.raises(BadInput, match=rf"ask \({service} service\): "), credentials.asking("ask"):
+        ask(sdk)
+
+
+def test_a_failed_renewal_is_the_identity_services(server):
+    sdk = connect()
+    nova = sdk.compute
+    sdk.session.invalidate()
+    server.mishaps[LOGIN] = [500] * 99
+    with pytest.raises(BadInput, match="identity service"), credentials.asking("ask"):
+        list(nova.flavors())

@@ -6,6 +6,7 @@ It gives openstacksdk connections that Keystone has accepted, or raises BadInput
 import contextlib
 import os
 import ssl
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,10 @@ import openstack.config
 import openstack.exceptions
 import requests
 from keystoneauth1 import exceptions
+from keystoneauth1.adapter import Adapter
 from keystoneauth1.identity import BaseIdentityPlugin
 from openstack.connection import Connection
+from openstack.service_description import ServiceDescription
 from tempest import config
 
 from unaddressed_tempest_plugin import words
@@ -149,11 +152,25 @@ def regions(connection: Connection, service: str, interface: str) -> list[str]:
 
 @contextlib.contextmanager
 def asking(what: str) -> Iterator[None]:
-    """Turns an error of the cloud into "cannot WHAT: why"."""
+    """Turns an error of the cloud into "cannot WHAT: why", with the service's name."""
     try:
         yield
     except _CLOUD_ERRORS as error:
+        if (service := _service_of(error)) and f"{service} service" not in what:
+            what += f" ({service} service)"
         raise _failure(what, error) from None
+
+
+def _service_of(error: Exception) -> str:
+    """The SDK's errors do not say, but the client that was asking is in their traceback."""
+    found = ""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code.co_name == "get_auth_ref":  # the token was being renewed
+            return "identity"
+        for each in frame.f_locals.get("self"), frame.f_locals.get("session"):
+            if isinstance(each, Adapter | ServiceDescription):
+                found = each.service_type or found
+    return "volume" if found in ("block-storage", "volumev3") else found
 
 
 def _failure(what: str, error: Exception) -> BadInput:

@@ -132,7 +132,8 @@ class Facts:
 
     def _ask(self, service: str, what: str, read: Callable[[Any], Any]) -> Any:
         if (service, what) not in self._answers:
-            with credentials.asking(f"read {what} from the {service} service"):
+            name = service.replace("block_storage", "volume")
+            with credentials.asking(f"read {what} from the {name} service"):
                 self._answers[service, what] = read(getattr(self.connection, service))
         return self._answers[service, what]
 
