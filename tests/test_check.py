@@ -51,6 +51,12 @@ def test_only_declared_extensions_are_missed():
     assert "declares trunk" in found.text
 
 
+def test_vlan_transparency_has_advice_for_each_driver_and_release():
+    (found,) = judge.extensions(["vlan-transparent"], set(), [])
+    assert "openvswitch cannot" in found.fix
+    assert "before 2025.2, set [DEFAULT] vlan_transparent = true" in found.fix
+
+
 @pytest.mark.parametrize(
     ("found", "dynamic", "level", "text"),
     [

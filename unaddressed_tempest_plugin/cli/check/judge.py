@@ -22,7 +22,8 @@ EXTENSIONS = {
     "rbac-policies": "set core_plugin = ml2",
     "router": "add router or ovn-router to service_plugins",
     "trunk": "add trunk to service_plugins",
-    "vlan-transparent": "use a mechanism driver with VLAN transparency (ovn)",
+    "vlan-transparent": "use the ovn driver (openvswitch cannot do it) and, before 2025.2, set "
+    "[DEFAULT] vlan_transparent = true",
     "segment": "add segments to service_plugins",
 }
 _HOW_TO_GET = EXTENSIONS | {
