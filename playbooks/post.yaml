@@ -11,13 +11,15 @@
         - zuul_success | default(true) | bool
       become: true
       become_user: "{{ unaddressed_tempest_user | default('tempest') }}"
+      # The worker file has a place for any test. Without --concurrency, one CPU would ignore it.
       ansible.builtin.command:
         argv:
-          - "{{ unaddressed_tempest_dir }}/.tox/tempest/bin/tempest"
-          - run
-          - --combine
-          - --concurrency=2
-          - --regex={{ unaddressed_test_regex }}
+          - sh
+          - -c
+          - >-
+            .tox/tempest/bin/unaddressed-tempest workers 2 >unaddressed-workers.json &&
+            .tox/tempest/bin/tempest run --combine --concurrency=2
+            --worker-file=unaddressed-workers.json --regex={{ unaddressed_test_regex | quote }}
         chdir: "{{ unaddressed_tempest_dir }}"
       environment:
         # As in Tempest's tox.ini.

@@ -24,6 +24,7 @@ def classes(ids):
 @pytest.mark.parametrize("workers", [1, 2, 3, 8, 40])
 def test_every_test_runs_once_and_with_its_class(tmp_path, workers):
     ids = [*IDS, "unaddressed_tempest_plugin.tests.test_new.NewNatTest.test_it[id-2]"]
+    ids += ["tempest.api.compute.test_x.ServersTest.test_it[id-3]", "theirs.test_y.Their.test_it"]
     found = shares(tmp_path, workers, ids)
     assert len(found) <= workers
     assert sorted(each for share in found for each in share) == sorted(ids)

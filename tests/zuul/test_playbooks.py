@@ -14,6 +14,7 @@ from tenant import HOME, ROOT, Tenant
 
 # Stands in for `unaddressed-tempest report --html=FILE --json=FILE --junit=FILE ...`.
 REPORT = """#!/bin/sh
+if [ "$1" = workers ]; then echo "a plan for $2"; exit; fi
 echo page >"${2#--html=}"; echo data >"${3#--json=}"; echo tests >"${4#--junit=}"
 shift 4; echo "$@" >more-flags
 """
@@ -163,7 +164,10 @@ def test_added_tests_join_the_jobs_results_and_their_failure_fails_it(build, cod
 
     assert (post.returncode == 0) == (code == 0), post.stdout
     flags = (build.tempest / "flags").read_text().splitlines()
-    assert flags == ["run", "--combine", "--concurrency=2", f"--regex={regex}"]
+    plan = "unaddressed-workers.json"
+    workers = "--concurrency=2", f"--worker-file={plan}"
+    assert flags == ["run", "--combine", *workers, f"--regex={regex}"]
+    assert (build.tempest / plan).read_text() == "a plan for 2\n"
     assert (build.logs / "unaddressed/report.html").exists()
 
 
