@@ -41,4 +41,4 @@ if __name__ == "__main__":
         Sample.tearDownClass()
     except causes.Stopped as error:
         seen = {"cause": error.cause, "error": str(error)}
-    print(json.dumps({**seen, "retries": api.retries}))
+    print(json.dumps({**seen, "retries": api.retries, **api.counts}))

@@ -174,6 +174,11 @@ def test_a_login_outlasts_a_balancers_errors(cloud, run, tmp_path):
     assert not list(tmp_path.glob("locks/" + "[0-9a-f]" * 32))
 
 
+def test_each_request_is_counted_with_those_for_logins_and_accounts(cloud, run):
+    seen = run(DYNAMIC, identity="disable_ssl_certificate_validation = true")
+    assert "error" not in seen and seen["api_calls"] == len(cloud.seen)
+
+
 def test_a_password_in_keystones_url_stays_out_of_the_record(cloud, run):
     cloud.url = cloud.url.replace("://", "://gate:hush@")
     cloud.pages += [(502, "<html>")] * 9

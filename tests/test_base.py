@@ -127,6 +127,12 @@ def test_a_failure_lists_its_ids_and_leaves_nothing(start, folder):
     assert not locked_accounts(folder) and not (folder / "unaddressed-tempest").exists()
 
 
+def test_a_server_is_counted_in_one_record(start):
+    results, _ = finish(start("OnlyAServer", "Passing"))
+    records = [json.loads(each["unaddressed-record"]) for each in results]
+    assert [each["counts"]["servers"] for each in records] == [1, 0]
+
+
 def test_keep_on_failure(start, folder):
     (failed, only_a_server, passed), events = finish(
         start("Failing", "OnlyAServer", "Passing", keep=True)

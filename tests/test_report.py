@@ -315,3 +315,14 @@ def test_equal_attempts_are_one_line():
     assert re.findall("Attempt.*", Path("page").read_text()) == [
         "Attempts 1 to 18 of 18, silent: silence"
     ]
+
+
+def test_the_counts_of_joined_runs_are_summed(capsys):
+    first = ran(NAT, observed=Record(counts={"servers": 3, "api_calls": 100}))
+    second = ran(f"{ADMIN}.test_x", "skip", Record(counts={"servers": 1, "api_calls": 20}))
+    assert report(version_1(first + CORE) + second)["counts"] == {"servers": 4, "api_calls": 120}
+    line = "4 servers booted, at least 120 API calls"
+    assert f"\nCost: {line}\n" in capsys.readouterr().out
+    assert line in Path("page").read_text()
+    Path("json").rename("earlier")
+    assert report(first + CORE, "--against=earlier")["changes"]["figures"] == []

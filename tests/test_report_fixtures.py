@@ -41,12 +41,13 @@ def test_drop_tcp():
 
 
 @pytest.mark.parametrize(("name", "code"), [("pass", 0), ("fail", 1), ("trouble", 2)])
-def test_a_stream_and_its_json_of_f4e061b_open_whole(name, code, tmp_path):
+def test_a_stream_and_its_json_of_f4e061b_open_whole(name, code, tmp_path, capsys):
     run, old = (FIXTURES / f"f4e061b-{name}.{kind}" for kind in ("subunit", "json"))
     new = tmp_path / "json"
     assert main(["report", str(run), f"--against={old}", f"--json={new}"]) == code
     before, after = json.loads(old.read_text()), json.loads(new.read_text())
     assert before.keys() <= after.keys()
+    assert after["counts"] is None and "Cost:" not in capsys.readouterr().out
     assert after["changes"]["claims"] == after["changes"]["tests"] == []
     for key in "verdict", "facts", "backend", "crossed_hosts":
         assert after[key] == before[key]

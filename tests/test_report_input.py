@@ -99,6 +99,7 @@ def test_no_shape_of_a_record_gives_a_traceback():
     probed = check(False)
     probed.rows[0].attempts = [Attempt("silent", "silence", False)]
     whole = Record([probed], problem="lost", claims={"N1": "x"}, disproves=["N1"], retries=["x"])
+    whole.counts = {"servers": 1, "api_calls": 2}
     for odd in mutations(json.loads(whole.dumps())):
         Path("run").write_bytes(ran(NAT, "fail", **{record.ATTACHMENT: json.dumps(odd)}))
         assert main(["report", "run", "--html=page", "--json=json", "--junit=xml"]) in (1, 2)

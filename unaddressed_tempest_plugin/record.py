@@ -135,6 +135,7 @@ class Record:
     disproves: list[str] = field(default_factory=list)
     trouble: str = ""  # one of `causes`, if the environment stopped it
     retries: list[str] = field(default_factory=list)  # each API request that was sent again
+    counts: dict[str, int] = field(default_factory=dict)  # since its worker's previous record
     declared_hosts: int = 1  # [compute] min_compute_nodes
     version: int = 2  # a record of version 1 does not say what it proves or why it failed
 

@@ -24,6 +24,7 @@ LATE = 30  # seconds after which a request that got no answer is taken not to ha
 _NAMES_WHAT_IS_MISSING = r"""\wNotFound|message["']: ?["'][^/"']*[0-9a-f]{12}"""
 
 retries: list[str] = []  # since a test last took them for its record
+counts = {"servers": 0, "api_calls": 0}  # likewise
 
 
 class NoAnswer(causes.Stopped):

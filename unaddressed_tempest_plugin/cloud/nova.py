@@ -50,6 +50,7 @@ class Nova:
 
         with suspicion(()).on_failure():
             server = wrap(self._post(name, networks, image, request, wrap))
+        api.counts["servers"] += 1
         server.private = not image.user and image not in ours
         made.append(server)
         self.servers.append(server)

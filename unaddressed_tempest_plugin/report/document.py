@@ -19,6 +19,7 @@ def of(report: Report) -> dict[str, Any]:
         "started": report.started.isoformat() if report.started else None,
         "ended": report.ended.isoformat() if report.ended else None,
         "seconds": report.seconds,
+        "counts": report.counts,
         "facts": report.facts,
         "backend": report.backend,
         "crossed_hosts": report.crossed_hosts,

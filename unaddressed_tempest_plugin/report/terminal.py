@@ -155,6 +155,8 @@ def _verdict(report: Report) -> Iterator[str]:
         absent = f"; {len(report.absent)} not in this run" if report.absent else ""
         foreign = f"; {report.foreign} of other suites, not judged" if report.foreign else ""
         yield f"Tests: {report.tally}{absent}{foreign}"
+        if report.cost:
+            yield f"Cost: {report.cost}"
         backend = ", ".join(report.backend) or "not seen"
         yield f"Backend: {backend}. Traffic: {report.reach or 'not seen'}."
     yield f"Verdict: {report.verdict.upper()}{report.caveat}"

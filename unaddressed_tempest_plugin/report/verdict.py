@@ -182,6 +182,21 @@ class Report(Evidence):
         return found
 
     @property
+    def counts(self) -> dict[str, int] | None:
+        """None for a run of a release that did not count."""
+        found = [result.record.counts for result in self.results if result.record.counts]
+        sums = {key: sum(each.get(key, 0) for each in found) for key in ("servers", "api_calls")}
+        return sums if found else None
+
+    @property
+    def cost(self) -> str:
+        """No record follows a worker's last class, so the calls of its teardown are missed."""
+        if not (counts := self.counts):
+            return ""
+        servers, calls = count(counts["servers"], "server"), count(counts["api_calls"], "API call")
+        return f"{servers} booted, at least {calls}"
+
+    @property
     def absent_defects(self) -> list[str]:
         """Listed known defects that a test looked for, and that no test met."""
         looked_for = {name for result in self.results for name in result.record.absent_defects}

@@ -39,7 +39,7 @@ class Manager(clients.Manager):
         self.auth_provider.auth_client = _FromRun() if handed else _FromKeystone(credentials)
         for client in vars(self).values():
             if isinstance(client, RestClient):
-                client.raw_request = functools.partial(_noting_the_date, client.raw_request)
+                client.raw_request = functools.partial(_noted, client.raw_request)
 
 
 class _FromRun:
@@ -60,6 +60,7 @@ class _FromKeystone:
     def get_token(self, **login: object) -> Any:
         pauses = iter(_PAUSES)
         while True:
+            api.counts["api_calls"] += 1
             try:
                 return self._client.get_token(**login)
             except exceptions.Unauthorized:
@@ -95,7 +96,9 @@ def require_ca_file(path: str | None) -> None:
         raise LoginError(problem, f"correct {CA_OPTIONS}") from None
 
 
-def _noting_the_date(send: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _noted(send: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Counts the request, and takes the date from its answer."""
+    api.counts["api_calls"] += 1
     answer, body = send(*args, **kwargs)
     marks.set_clock(getattr(answer, "headers", answer).get("date"))
     return answer, body

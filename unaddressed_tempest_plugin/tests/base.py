@@ -301,6 +301,7 @@ class Test(AccountsTest):
 
     def _attach_record(self) -> None:
         self.record.retries, api.retries[:] = list(api.retries), []
+        self.record.counts, api.counts = api.counts, dict.fromkeys(api.counts, 0)
         self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))
 
 
