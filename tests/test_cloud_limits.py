@@ -296,5 +296,5 @@ def test_polls_back_off_and_end_on_time(monkeypatch, asked, first):
     clock = mock.Mock(sleep=pauses.append, monotonic=lambda: sum(pauses))
     monkeypatch.setattr(polling, "time", clock)
     monkeypatch.setattr(polling, "FIRST", 1)
-    list(polling.ticks(20, asked))
-    assert (pauses[0], max(pauses), sum(pauses)) == (first, 2, pytest.approx(20))
+    list(polling.ticks(40, asked))
+    assert (pauses[0], max(pauses), sum(pauses)) == (first, 4, pytest.approx(40))

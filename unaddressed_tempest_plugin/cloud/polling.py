@@ -11,7 +11,7 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
-FIRST, LONGEST = 1.0, 2.0  # pause, in seconds
+FIRST, LONGEST = 1.0, 4.0  # pause, in seconds
 GROWTH = 1.2
 
 
