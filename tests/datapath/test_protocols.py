@@ -31,8 +31,9 @@ def one_hop(world):
 @pytest.mark.parametrize("tools, mtu", [("tiny", 1400), ("python", 1400), ("busybox", 9000)])
 def test_all_arrive(make_world, monkeypatch, traffic, tools, mtu):
     applets = [f"busybox:{t}" if t in ("sh", "dd") else t for t in netns.TOOLSETS["tiny"]]
-    monkeypatch.setitem(netns.TOOLSETS, "busybox", applets)
+    monkeypatch.setitem(netns.TOOLSETS, "busybox", [*applets, "busybox"])
     world = make_world(tools, tools)
+    assert ("busybox-echo" in world.guests["first"].tools) == (tools == "busybox")
     world.mtus = {"net1": mtu, "net2": mtu}
     bridge = Bridge(world.line([None] * 4))
     world.switch("ip link set first-net1 type bridge_slave group_fwd_mask 0xfffd")

@@ -15,6 +15,7 @@ SURVEY = f"""
 for tool in {TOOLS}; do if command -v $tool >/dev/null; then echo $tool; fi; done
 if ip -V 2>&1 | grep -q iproute2; then echo iproute2; fi
 if ping -V 2>&1 | grep -q iputils; then echo iputils-ping; fi
+if busybox sh -c '[ "$(echo -ne "\\x61")" = a ]' 2>/dev/null; then echo busybox-echo; fi
 """
 STATE = """
 set +e

@@ -30,8 +30,7 @@ def inject(nic: Nic, frames: Sequence[bytes], peer: Nic | None = None) -> None:
     """Send frames, in one command. peer: a NIC of the test's, which may be sent any."""
     if not all(_is_harmless(packets.parse(0, frame), nic, peer) for frame in frames):
         nic.port.require_own_network("send frames that switches, routers or hosts act on")
-    script = tools.inject_script(nic.guest, nic.name, [len(frame) for frame in frames])
-    nic.guest.shell.run(script, 30 + len(frames) / 5, stdin=b"".join(frames))
+    tools.inject(nic.guest, nic.name, frames)
 
 
 def _is_harmless(packet: Packet, nic: Nic, peer: Nic | None) -> bool:

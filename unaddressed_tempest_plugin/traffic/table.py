@@ -109,7 +109,7 @@ class Table(RawProbe):
 class Sizes(RawProbe):
     """Frames of many sizes, up to the flow's MTU: UDP in each version, and frames that are not IP.
 
-    Each size costs a guest a process, so the two directions share the sizes above 256 bytes.
+    Each size may cost a guest a process, so the two directions share the sizes above 256 bytes.
     """
 
     name = "sizes"

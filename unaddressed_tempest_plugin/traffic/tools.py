@@ -73,19 +73,24 @@ def start(guest: Guest, action: str, /, **values: object) -> Job:
     return guest.spawn(command(guest, action, **values))
 
 
-def inject_script(guest: Guest, nic: str, sizes: Sequence[int]) -> str:
-    """A script that cuts its input into frames of these sizes, and sends them."""
+def inject(guest: Guest, nic: str, frames: Sequence[bytes]) -> None:
+    sizes = [len(frame) for frame in frames]
     runs = [(size, len(list(same))) for size, same in itertools.groupby(sizes)]
-    file, source = guest.path("frames"), "STDIN"
+    file, source, data = guest.path("frames"), "STDIN", b"".join(frames)
     script = f"cat >{file}"
     if len(runs) > 1 and guest.tool(*COMMANDS["inject"]) == "socat":
-        # socat sends a frame for each read, and a SOCK_SEQPACKET (5) keeps dd's writes apart.
-        cuts = "; ".join(f"dd bs={size} count={count}" for size, count in runs)
-        script += f"; echo 'exec 2>/dev/null; {cuts}' >{file}.sh"
-        source = f"EXEC:'sh -e '{file}.sh,socktype=5"
+        # socat sends a frame for each read, and a SOCK_SEQPACKET (5) keeps writes apart.
+        if guest.tool("busybox-echo"):  # it writes once, and costs an emulated guest no process
+            escaped = ("\\x" + frame.hex(":").replace(":", "\\x") for frame in frames)
+            data = "".join(f"echo -ne '{each}'\n" for each in escaped).encode()
+            source = f"EXEC:'busybox sh -e '{file},socktype=5"
+        else:
+            cuts = "; ".join(f"dd bs={size} count={count}" for size, count in runs)
+            script += f"; echo 'exec 2>/dev/null; {cuts}' >{file}.sh"
+            source = f"EXEC:'sh -e '{file}.sh,socktype=5"
     listed = " ".join(f"{size}x{count}" for size, count in runs)
     send = command(guest, "inject", nic=nic, file=file, size=max(sizes), source=source, runs=listed)
-    return f"{script}; exec {send}"
+    guest.shell.run(f"{script}; exec {send}", 30 + len(frames) / 5, stdin=data)
 
 
 def command(guest: Guest, action: str, /, **values: object) -> str:
