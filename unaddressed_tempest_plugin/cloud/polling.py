@@ -11,8 +11,8 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
 
-FIRST, LONGEST = 1.0, 4.0  # pause, in seconds
-GROWTH = 1.2
+FIRST, LONGEST = 2.0, 4.0  # pause, in seconds
+GROWTH = 1.1
 
 
 def ticks(timeout: float, asked: float = -math.inf) -> Iterator[None]:
