@@ -18,6 +18,7 @@ from unaddressed_tempest_plugin.claims import SMOKE_TESTS
 from unaddressed_tempest_plugin.report import stream
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
+NETWORK_GONE = r"204 DELETE \S+/networks/"
 TARGETS = (
     ("core: seconds", "basic ops: seconds", 1.5),
     ("NAT: seconds", "floor: seconds", 1.2),
@@ -49,17 +50,18 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
 
 
 def tempest(lab: Lab, regex: str, *words: str) -> Figures:
-    """One test's own time, or else the whole run's. A run that fails has no time."""
+    """The time ends with the last network, since a class deletes what its tests have shared.
+
+    A run that fails has no time.
+    """
     log = harness.Log(lab)
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
     run = stream.read(lab.cache.results)
-    passed = [outcome for outcome in run.outcomes if outcome.status == "success"]
-    if process.returncode or not passed:
+    if process.returncode or not any(outcome.status == "success" for outcome in run.outcomes):
         sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")
-    whole = (max(run.times) - min(run.times)).total_seconds()
     return {
-        "seconds": whole if len(passed) > 1 else passed[0].seconds or whole,
+        "seconds": log.times(NETWORK_GONE)[-1] - min(run.times).timestamp(),
         "API calls": len(log.times(r"Request \(")),
         "servers booted": len(log.times(harness.BOOT)),
         "MB a worker": memory,
@@ -69,14 +71,13 @@ def tempest(lab: Lab, regex: str, *words: str) -> Figures:
 def nat(lab: Lab) -> Figures:
     log = harness.Log(lab)
     figures = tempest(lab, harness.NAT)
-    deletes = log.times(r"_run_cleanups\): ")
     marks = {
         "networks": log.times(harness.BOOT)[0],
         "boot, to SSH": log.times(harness.LOGGED_IN)[-1],
-        "set-up and traffic": deletes[0],
-        "deleting": deletes[-1],
+        "set-up and traffic": log.times(r"DELETE \S+/servers/")[0],
+        "deleting": log.times(NETWORK_GONE)[-1],
     }
-    last = deletes[-1] - figures["seconds"]
+    last = marks["deleting"] - figures["seconds"]
     for phase, end in marks.items():
         figures[f"seconds of {phase}"], last = end - last, end
     return figures
@@ -114,11 +115,11 @@ def main(rounds: int = 3) -> int:
     with harness.lab_of(Shape()) as lab:
         for n in range(1, rounds + 1):
             for subject, measure in SUBJECTS.items():
-                for name, value in measure(lab).items():
+                figures = measure(lab)
+                for name, value in figures.items():
                     samples[f"{subject}: {name}"].append(value)
-                print(
-                    f"round {n}, {subject}: {samples[f'{subject}: seconds'][-1]:.1f} s", flush=True
-                )
+                told = ", ".join(f"{value:.0f} {name}" for name, value in figures.items())
+                print(f"round {n}, {subject}: {told}", flush=True)
 
     medians = {name: statistics.median(values) for name, values in samples.items()}
     for name, values in samples.items():
