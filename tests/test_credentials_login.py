@@ -207,15 +207,24 @@ def test_cleanup_names_the_service_that_fails(server, path, mishap, capsys):
         ("volume", "volumev3", lambda sdk: sdk.block_storage.get_volume("id")),
     ],
 )
-def test_an_error_names_its_service(server, service, kind, ask):
+@pytest.mark.parametrize("overridden", [False, True])
+def test_an_error_names_its_service(server, service, kind, ask, overridden):
     url = f"{server.url}/{kind}/{'v3' if service in ('identity', 'volume') else 'v2'}"
     endpoint = {"interface": "public", "region": "east", "url": url}
     server.answers[LOGIN]["token"]["catalog"] = [{"type": kind, "endpoints": [endpoint]}]
+    if overridden:
+        clouds_yaml(server, more=f"cacert: right.pem, {service}_endpoint_override: '{url}'")
     sdk = connect()
     server.mishaps = mock.MagicMock()  # for every path
     server.mishaps.__getitem__().pop.return_value = 500
     with pytest.raises(BadInput, match=rf"ask \({service} service\): "), credentials.asking("ask"):
         ask(sdk)
+
+
+def test_a_slip_of_ours_is_not_blamed_on_the_cloud(server):
+    sdk = connect()
+    with pytest.raises(AttributeError), credentials.asking("ask"):
+        sdk.compute.no_such_call()
 
 
 def test_a_failed_renewal_is_the_identity_services(server):

@@ -155,10 +155,15 @@ def asking(what: str) -> Iterator[None]:
     """Turns an error of the cloud into "cannot WHAT: why", with the service's name."""
     try:
         yield
-    except _CLOUD_ERRORS as error:
+    except (*_CLOUD_ERRORS, AttributeError) as error:
         if (service := _service_of(error)) and f"{service} service" not in what:
             what += f" ({service} service)"
-        raise _failure(what, error) from None
+        if not isinstance(error, AttributeError):
+            raise _failure(what, error) from None
+        # So openstacksdk 4.7 and older fail, if a service is down whose URL was given to them.
+        if traceback.extract_tb(error.__traceback__)[-1].name == "_make_proxy":
+            raise _failure(what, ConnectionError("it does not list its API versions")) from None
+        raise
 
 
 def _service_of(error: Exception) -> str:
