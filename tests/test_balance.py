@@ -9,7 +9,6 @@ from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
 from unaddressed_tempest_plugin.report import stream
 
 IDS = [f"{entry.name}[id-1,slow]" for entry in catalog.entries()]
-SECONDS = {**balance._ON_ONE_HOST, **balance._ON_TWO_HOSTS}
 
 
 def shares(folder, workers, ids=IDS):
@@ -51,13 +50,14 @@ def test_the_command_prints_a_file_that_stestr_reads(tmp_path, capsys):
 
 
 def test_it_names_only_classes_that_exist():
-    assert set(SECONDS) <= classes(IDS)
+    assert set(balance._LONG) <= classes(IDS)
 
 
 @pytest.mark.parametrize("workers", [2, 3])
-@pytest.mark.parametrize("running", [balance._ON_ONE_HOST, SECONDS], ids=["one host", "two"])
-def test_the_shares_are_even(tmp_path, workers, running):
-    seconds = {**running, "AllocationTest": balance._ALL_THE_OTHERS}
+@pytest.mark.parametrize("hosts", [{}, balance._ON_TWO_HOSTS], ids=["one host", "two"])
+@pytest.mark.parametrize("core", [{}, balance._CORE], ids=["after the core tests", "with them"])
+def test_the_shares_are_even(tmp_path, workers, hosts, core):
+    seconds = {**balance._ON_ONE_HOST, **hosts, **core, "AllocationTest": balance._ALL_THE_OTHERS}
     loads = [sum(seconds.get(name, 0) for name in classes(s)) for s in shares(tmp_path, workers)]
     assert len(loads) == workers
     assert max(loads) <= 1.1 * sum(loads) / workers

@@ -83,7 +83,7 @@ def test_a_terminal_gets_the_phase_and_a_tests_text_as_text():
 
 @pytest.fixture
 def estimate(monkeypatch):
-    monkeypatch.setattr(balance, "_ON_ONE_HOST", {"Long": 600, "Short": 200})
+    monkeypatch.setattr(balance, "_LONG", {"Long": 600, "Short": 200})
     made = Estimate()
     for name, worker in ("Long.a", "0"), ("Long.b", "0"), ("Short.a", "1"):
         made.listed(name, worker, 0)

@@ -7,15 +7,14 @@ from pathlib import Path
 
 # Roughly what each long class takes on the lab, in seconds. Only the proportions matter.
 _ON_ONE_HOST = {
-    "LifecycleTest": 450,
-    "ApplianceTest": 420,
-    "WireTest": 180,
-    "ForwardingTest": 170,
-    "FramesTest": 130,
-    "ServicesTest": 100,
-    "BootTest": 80,
-    "NatTest": 90,
-    "ConfigDriveTest": 35,
+    "ApplianceTest": 500,
+    "LifecycleTest": 340,
+    "FramesTest": 160,
+    "ForwardingTest": 140,
+    "WireTest": 125,
+    "ServicesTest": 90,
+    "BootTest": 70,
+    "ConfigDriveTest": 40,
 }
 _ON_TWO_HOSTS = {
     "CrossHostTest": 180,
@@ -24,15 +23,17 @@ _ON_TWO_HOSTS = {
     "BridgeMigrationTest": 120,
     "TrunkMigrationTest": 120,
 }
-_ALL_THE_OTHERS = 110
+_CORE = {"NatTest": 75}
+_LONG = _ON_ONE_HOST | _ON_TWO_HOSTS | _CORE
+_ALL_THE_OTHERS = 190
 _ANY_OTHER_TEST = 3
 
 
 def seconds(tests: Collection[str]) -> dict[str, float]:
     """What each of these tests takes on the lab: its share of its class."""
     classes = {name: name.rpartition(".")[0].rpartition(".")[2] for name in tests}
-    sizes, known = Counter(classes.values()), _ON_ONE_HOST | _ON_TWO_HOSTS
-    return {n: known[c] / sizes[c] if c in known else _ANY_OTHER_TEST for n, c in classes.items()}
+    sizes = Counter(classes.values())
+    return {n: _LONG[c] / sizes[c] if c in _LONG else _ANY_OTHER_TEST for n, c in classes.items()}
 
 
 def worker_file(folder: Path, workers: int) -> list[str]:
@@ -44,7 +45,7 @@ def worker_file(folder: Path, workers: int) -> list[str]:
 
 def plan(workers: int) -> str:
     """Tempest's worker file for a run of all tests."""
-    listed = "|".join([*_ON_ONE_HOST, *_ON_TWO_HOSTS])
+    listed = "|".join(_LONG)
     patterns: list[list[str]] = [[] for _ in range(workers)]
     loads = [0] * workers
 
@@ -54,8 +55,9 @@ def plan(workers: int) -> str:
         loads[idlest] += seconds
 
     give_to_the_idlest(rf"^(?!.*\.({listed})\.)", _ALL_THE_OTHERS)
-    # The classes for two hosts come last, so that the shares are even where they skip too.
-    for classes in _ON_ONE_HOST, _ON_TWO_HOSTS:
+    # In this order the shares stay even where the classes for two hosts skip, and after `run`
+    # has done the core tests by themselves.
+    for classes in _ON_ONE_HOST, _ON_TWO_HOSTS, _CORE:
         for name in sorted(classes, key=classes.__getitem__, reverse=True):
             give_to_the_idlest(rf"\.{name}\.", classes[name])
 
