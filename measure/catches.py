@@ -136,6 +136,9 @@ CATCHES = {
     "omit-bound-drivers": Catch("test_bound_drivers", "no bound_drivers", "", "B2"),
     "down-stays-up": Catch("test_a_port_that_is_down", "from a port that is down", "", "P3"),
     "nova-refuses-port": Catch(ALONE, "requires a FixedIP", "", "N3 P2"),
+    "nova-fails-delete": Catch(
+        "the_port_outlives_its_server", "(?s)gave up deleting.*failed again", "", "N3 P1 P2"
+    ),
     "detach-leaves-nic": Catch(
         "test_attach_detach",
         "(?s)NIC with MAC .* to leave.*came and left",
@@ -175,5 +178,6 @@ CATCHES = {
         NAT, "server third .* to leave BUILD", build_timeout=30, cause=causes.BUILD
     ),
     "middle-fails-once": Catch(NAT, "(?s)number of retries.*a passing one", cause=causes.BUILD),
+    "delete-fails-once": Catch(NAT, ""),
     "disk-full": Catch(ALONE, "(?s)No space left.*failed too", cause=causes.CAPACITY),
 }

@@ -110,6 +110,21 @@ def test_it_goes_on_past_an_error(cloud, capsys):
     assert "cannot delete port port: not yours" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("status, force", [("ERROR", False), ("SOFT_DELETED", True)])
+def test_a_server_that_nova_has_stopped_deleting_is_asked_for_again(
+    cloud, monkeypatch, status, force
+):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    cloud.compute.servers.return_value = [thing("server", mark())]
+    cloud.compute.get_server.side_effect = [
+        Server(status="ACTIVE", task_state="deleting"),
+        Server(status=status),
+        Server(status="DELETED"),
+    ]
+    assert clean(cloud) == (0, ["server", "server"])
+    cloud.compute.delete_server.assert_called_with("server", force=force)
+
+
 def test_a_port_that_someones_server_has_stays(cloud):
     cloud.network.ports.return_value = [thing("port", mark())]
     cloud.network.get_port.return_value = thing("port", device_owner="compute:a", device_id="vm")

@@ -9,8 +9,10 @@ from tests.cloud_stubs import SETTINGS, deleted, posted
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.cloud import api, marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 
 TRIES = 3
+DELETING = {"server": {"status": "ACTIVE", "OS-EXT-STS:task_state": "deleting"}}
 LOST_ANSWERS = [
     api.NoAnswer("504"),
     exceptions.ServerFault("oops"),
@@ -117,7 +119,7 @@ def test_after_one_step_has_timed_out_each_other_gets_one_try(cloud, stub):
 
 def test_servers_that_do_not_go_share_one_wait(cloud, stub):
     two_servers(cloud)
-    stub.servers_client.show_server.side_effect = lambda _: {"server": {"status": "ERROR"}}
+    stub.servers_client.show_server.side_effect = lambda _: DELETING
     with pytest.raises(causes.Stopped, match=r"two \(server-2\) to go"):
         cloud.close()
     assert stub.servers_client.show_server.call_count == TRIES + 1
@@ -140,6 +142,31 @@ def test_a_server_that_could_be_restored_is_deleted_for_good(cloud, stub):
     stub.servers_client.show_server.side_effect = [soft, exceptions.NotFound]
     cloud.close()
     stub.servers_client.force_delete_server.assert_called_once_with("server-1")
+
+
+@pytest.mark.parametrize("status", ["ERROR", "ACTIVE", "SHELVED_OFFLOADED"])
+def test_a_deletion_that_nova_gave_up_is_asked_for_again_and_recorded(cloud, stub, status):
+    cloud.server("one")
+    left = {"server": {"status": status, "fault": {"message": "Neutron is away"}}}
+    stub.servers_client.show_server.side_effect = [left, DELETING, exceptions.NotFound]
+    api.retries.clear()
+    cloud.close()
+    assert deleted(stub) == ["server-1"] * 2
+    assert api.retries == [
+        f"Nova gave up deleting server one (server-1), and left it {status}: Neutron is away"
+    ]
+
+
+def test_a_deletion_that_is_under_test_gets_one_try_and_the_cleanup_another(cloud, stub):
+    server = cloud.server("one")
+    left = {"server": {"status": "ERROR"}}
+    stub.servers_client.show_server.side_effect = [left, exceptions.NotFound]
+    server.start_deleting()
+    with pytest.raises(ServerError, match="gave up deleting"):
+        server.await_deletion(insist=False)
+    assert deleted(stub) == ["server-1"]
+    cloud.close()
+    assert deleted(stub) == ["server-1"] * 2
 
 
 @pytest.mark.parametrize("error", LOST_ANSWERS, ids=lambda error: type(error).__name__)

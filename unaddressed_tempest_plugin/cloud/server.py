@@ -20,6 +20,7 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 
 LOG = logging.getLogger(__name__)
 Step = Callable[["Server"], Any]
+TASK = "OS-EXT-STS:task_state"
 
 
 @contextlib.contextmanager
@@ -45,7 +46,7 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
         if not (pending := [server for server in pending if server.id in building]):
             return
     slow = min(pending, key=lambda server: len(server.suspicion().ids))  # which needs no control
-    task = slow.show().get("OS-EXT-STS:task_state")
+    task = slow.show().get(TASK)
     with slow.suspicion().on_failure():
         raise ServerError(f"waited {timeout:g} s for {slow} to leave BUILD; its task is {task}")
 
@@ -102,10 +103,9 @@ class Server:
 
         def state() -> tuple[str, str | None]:
             body.update(self.show())
-            now = body["status"], body.get("OS-EXT-STS:task_state")
+            now = body["status"], body.get(TASK)
             if now[0] == "ERROR" and "ERROR" not in statuses:
-                fault = body.get("fault", {}).get("message", "no fault given")
-                raise ServerError(f"{self} went to ERROR: {fault}")
+                raise ServerError(f"{self} went to ERROR: {_fault(body)}")
             if now in (("ACTIVE", None), ("SHUTOFF", None)) and now[0] not in statuses:
                 raise ServerError(f"waited for {what}, but Nova gave up and left it {now[0]}")
             return now
@@ -187,34 +187,53 @@ class Server:
             return
         if self.on_volume:  # it may go before the next look, and nothing else names its volume
             with contextlib.suppress(exceptions.TempestException, api.NoAnswer):
-                self._status()
+                self._show_noting_volumes()
         with contextlib.suppress(exceptions.NotFound):
             self.servers.delete_server(self.id)
             self.asked = time.monotonic()
 
-    def await_deletion(self, timeout: float | None = None) -> None:
+    def await_deletion(self, timeout: float | None = None, insist: bool = True) -> None:
         """Wait until Nova answers 404, and its root volume is gone too.
 
         If the server could be restored, force its deletion.
+        insist: ask again if Nova gives up, as it does when Neutron is restarting. Else that fails.
         """
-        what, timeout = f"{self} to go", self.timeout if timeout is None else timeout
+
+        def status() -> str:
+            body = self._show_noting_volumes()
+            now = str(body["status"])
+            if body.get(TASK) or now == "DELETED":
+                return now
+            if now == "SOFT_DELETED":
+                self.servers.force_delete_server(self.id)
+                return now
+            gave_up = f"Nova gave up deleting {self}, and left it {now}: {_fault(body)}"
+            if not insist:
+                raise ServerError(gave_up)
+            api.note_retry(gave_up)
+            self.servers.delete_server(self.id)
+            return now
+
+        timeout = self.timeout if timeout is None else timeout
         if not self._gone:
             with contextlib.suppress(exceptions.NotFound):
-                polling.until(what, self._status, timeout, "SOFT_DELETED".__eq__, self.asked)
-                self.servers.force_delete_server(self.id)
-                polling.until(what, self._status, timeout, "DELETED".__eq__)
+                polling.until(f"{self} to go", status, timeout, "DELETED".__eq__, self.asked)
             self._gone = True
         for id in sorted(self._volumes):
             volumes.await_deletion(self._clients.volumes_client_latest, id, timeout)
             self._volumes.remove(id)
 
-    def _status(self) -> str:
-        """Each look notes its volumes, since one that is still being built may get one late."""
+    def _show_noting_volumes(self) -> Body:
+        """A server that is still being built may get its volume late."""
         with microversion("2.3") if self.on_volume else contextlib.nullcontext():
             body = self.show()
         if self.on_volume:
             self._volumes |= volumes.going_with(body)
-        return str(body["status"])
+        return body
+
+
+def _fault(server: Body) -> str:
+    return str(server.get("fault", {}).get("message", "no fault given"))
 
 
 def _suspicion(port: Port, repeat: Callable[[Swap], object]) -> Suspicion:

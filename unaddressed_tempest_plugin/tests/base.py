@@ -322,7 +322,7 @@ class ServerTest(Test):
         """A step for `server.perform`."""
         ports = server.ports()
         server.start_deleting()
-        server.await_deletion()
+        server.await_deletion(insist=False)
         self._await_fields([*ports], _RELEASED)
 
     def assertBuildFailsOnPorts(self, server: Server) -> None:

@@ -65,15 +65,16 @@ def _start_deleting(server: Leftover) -> None:
 
 
 def _await_deletion(server: Leftover) -> None:
-    """Until Nova answers 404. Where deleted servers can be restored, it forces the deletion."""
+    """Until Nova answers 404. It is asked again if it gives up, or keeps the server to restore."""
     nova = server.connection.compute
 
     def status() -> str:
-        return str(nova.get_server(server.id).status)
+        now = nova.get_server(server.id)
+        if not now.task_state and now.status != "DELETED":
+            nova.delete_server(server.id, force=now.status == "SOFT_DELETED")
+        return str(now.status)
 
-    waiting.until("it to go", status, _PATIENCE, "SOFT_DELETED".__eq__)
-    nova.delete_server(server.id, force=True)
-    waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__)
+    waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__, interval=2)
 
 
 def _await_volume(volume: Leftover) -> None:
