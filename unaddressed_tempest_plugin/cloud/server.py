@@ -105,7 +105,7 @@ class Server:
             body.update(self.show())
             now = body["status"], body.get(TASK)
             if now[0] == "ERROR" and "ERROR" not in statuses:
-                raise ServerError(f"{self} went to ERROR: {_fault(body)}")
+                raise ServerError(f"{self} went to ERROR: {fault_of(body)}")
             if now in (("ACTIVE", None), ("SHUTOFF", None)) and now[0] not in statuses:
                 raise ServerError(f"waited for {what}, but Nova gave up and left it {now[0]}")
             return now
@@ -207,7 +207,7 @@ class Server:
             if now == "SOFT_DELETED":
                 self.servers.force_delete_server(self.id)
                 return now
-            gave_up = f"Nova gave up deleting {self}, and left it {now}: {_fault(body)}"
+            gave_up = f"Nova gave up deleting {self}, and left it {now}: {fault_of(body)}"
             if not insist:
                 raise ServerError(gave_up)
             api.note_retry(gave_up)
@@ -232,7 +232,7 @@ class Server:
         return body
 
 
-def _fault(server: Body) -> str:
+def fault_of(server: Body) -> str:
     return str(server.get("fault", {}).get("message", "no fault given"))
 
 

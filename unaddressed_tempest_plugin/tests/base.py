@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin.cloud import api, control, evidence
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.neutron import Body
-from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.cloud.server import Server, fault_of
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import MissingTool
@@ -333,7 +333,7 @@ class ServerTest(Test):
         body = server.wait("ACTIVE", "ERROR")
         if body["status"] != "ERROR":
             self.fail(f"{server} was built, though its port should have been refused")
-        fault = body.get("fault", {}).get("message", "no fault given")
+        fault = fault_of(body)
         if not is_about_ports(fault):
             raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")
 
