@@ -15,7 +15,7 @@ from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import SMOKE_TESTS
-from unaddressed_tempest_plugin.report import stream
+from unaddressed_tools.report import stream
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
 NETWORK_GONE = r"204 DELETE \S+/networks/"

@@ -14,8 +14,8 @@ from unaddressed_lab import faults, host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import claims, waiting
-from unaddressed_tempest_plugin.cli.report import catalog
-from unaddressed_tempest_plugin.report import stream, verdict
+from unaddressed_tools.report import stream, verdict
+from unaddressed_tools.report.command import catalog
 
 ALL = claims.ALL_TESTS
 NAT = r"NatTest\.test_ipv4"

@@ -8,8 +8,9 @@ import sys
 from measure import harness
 from unaddressed_lab import releases, render
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import CLAIMS, SMOKE_TESTS, WAYS_ROUND
-from unaddressed_tempest_plugin.report.verdict import Claim, Report
+from unaddressed_tempest_plugin.claims import CLAIMS, SMOKE_TESTS
+from unaddressed_tempest_plugin.defects import DEFECTS
+from unaddressed_tools.report.verdict import Claim, Report
 
 SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}
 OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
@@ -41,7 +42,8 @@ def table(reports: dict[str, Report]) -> str:
     lines += ["   * - " + "\n     - ".join(row) for row in rows]
     defects = dict.fromkeys(name for each in found.values() for c in each for name in c.defects)
     notes = [
-        f".. [#{name}] `{name} <defects.rst#{name}>`__: {WAYS_ROUND[name]}" for name in defects
+        f".. [#{name}] `{name} <defects.rst#{name}>`__: {DEFECTS[name].workaround}"
+        for name in defects
     ]
     return "\n".join([*lines, "", *notes])
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from measure import harness
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
-from unaddressed_tempest_plugin.report import verdict
+from unaddressed_tools.report import verdict
 
 MEMBER = ["unaddressed-tempest", "run", "--os-cloud", "mycloud"]
 TINY = ["--image", "tiny", "--ssh-user", "tiny", "--flavor", "tiny"]

@@ -138,7 +138,7 @@ def killed(lab: Lab) -> Iterator[bool]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 member.kill()
     held = harness.holdings(lab) - before
-    cleanup = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "cleanup", "--yes"]
+    cleanup = [sys.executable, "-m", "unaddressed_tools", "cleanup", "--yes"]
     command = [*harness.COMMAND, "exec", "--", *cleanup, *accounts]
     code = subprocess.call(command, cwd=lab.cache.workspace, stdout=subprocess.DEVNULL)
     left = sorted(harness.holdings(lab) - before)

@@ -13,9 +13,9 @@ import testtools
 from stestr.repository import file as repository
 
 from unaddressed_tempest_plugin import claims, record
-from unaddressed_tempest_plugin.cli import catalog
-from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.record import Check, Record, Row
+from unaddressed_tools import catalog
+from unaddressed_tools.main import main
 
 NAT = claims.NAT_TEST
 PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"

@@ -9,10 +9,10 @@ import pytest
 
 from tests.test_configured import python  # noqa: F401
 from unaddressed_tempest_plugin.causes import ConfigError
-from unaddressed_tempest_plugin.cli.check import judge
-from unaddressed_tempest_plugin.cli.resources import Image
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.settings import appliance
+from unaddressed_tools.check import judge
+from unaddressed_tools.resources import Image
 
 
 @pytest.fixture
@@ -102,8 +102,8 @@ appliance_mode = router
 """
     program = """
 from unittest import mock
-from unaddressed_tempest_plugin.cli.check.survey import Survey
-from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Quota
+from unaddressed_tools.check.survey import Survey
+from unaddressed_tools.resources import Flavor, Image, Quota
 facts = mock.MagicMock()
 facts.token.project_name = "p"
 facts.image = lambda id: Image(id, id, min_disk=8 if id == "wall" else 1)

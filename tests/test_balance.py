@@ -4,9 +4,9 @@ import pytest
 from stestr import scheduler
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import catalog, main
-from unaddressed_tempest_plugin.cli.run import balance, runner, workspace
-from unaddressed_tempest_plugin.report import stream
+from unaddressed_tools import catalog, main
+from unaddressed_tools.report import stream
+from unaddressed_tools.run import balance, runner, workspace
 
 IDS = [f"{entry.name}[id-1,slow]" for entry in catalog.entries()]
 

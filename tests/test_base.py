@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from unaddressed_tempest_plugin.report.raised import Raised
+from unaddressed_tools.report.raised import Raised
 
 ACCOUNT = "- {username: u, project_name: p, password: x, roles: [member]}"
 CONF = """

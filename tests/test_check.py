@@ -6,12 +6,12 @@ import pytest
 
 from tests.cloud_stubs import SETTINGS
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.cli import resources
-from unaddressed_tempest_plugin.cli.check import accounts, judge, quotas, targeting, workers
-from unaddressed_tempest_plugin.cli.check.finding import ERROR, OK, SKIP, WARNING
-from unaddressed_tempest_plugin.cli.resources import Quota
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tools import resources
+from unaddressed_tools.check import accounts, judge, quotas, targeting, workers
+from unaddressed_tools.check.finding import ERROR, OK, SKIP, WARNING
+from unaddressed_tools.resources import Quota
 
 IMAGE = resources.Image("i", "tiny", visibility="public")
 FLAVOR = resources.Flavor("f", "nano", ram=192, disk=1)

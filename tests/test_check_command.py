@@ -33,7 +33,7 @@ def check(tmp_path):
                 uri = f"http://127.0.0.1:{deaf.getsockname()[1]}/v3"
                 (tmp_path / "tempest.conf").write_text(f"{conf}\n[identity]\nuri_v3 = {uri}\n")
             before = set(os.listdir(tmp_path))
-            command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "check"]
+            command = [sys.executable, "-m", "unaddressed_tools", "check"]
             done = subprocess.run(
                 [*command, "--config-file", "tempest.conf", *flags],
                 cwd=tmp_path,

@@ -7,7 +7,8 @@ from pathlib import Path
 from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
-from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tempest_plugin.defects import DEFECTS
+from unaddressed_tools import catalog
 
 DOCS = Path(__file__).parents[1] / "docs"
 ENTRIES = catalog.entries()
@@ -63,8 +64,7 @@ def test_the_option_table_is_fresh():
 
 def test_each_defect_has_a_reproduction():
     headings = re.findall(r"^(.+)\n-+$", (DOCS / "defects.rst").read_text(), re.M)
-    assert set(claims.DEFECTS) <= set(headings)
-    assert set(claims.DEFECTS) == set(claims.WAYS_ROUND)
+    assert set(DEFECTS) <= set(headings)
 
 
 def test_each_fault_has_a_test_meant_to_catch_it():

@@ -15,9 +15,9 @@ from keystoneauth1 import noauth, session
 from openstack import connection, exceptions
 from openstack.compute.v2.server import Server
 
-from unaddressed_tempest_plugin.cli import credentials, retries
-from unaddressed_tempest_plugin.cli.cleanup import command, locks
 from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tools import credentials, retries
+from unaddressed_tools.cleanup import command, locks
 
 OTHER_MACHINE = "0123456789ab-12-34"
 ENDED = f"{marks.this_run().rpartition('-')[0]}-1"  # an earlier process with our process id

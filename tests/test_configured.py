@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PRELUDE = """
-from unaddressed_tempest_plugin.cli import catalog
+from unaddressed_tools import catalog
 from unaddressed_tempest_plugin.settings import configured
 """
 

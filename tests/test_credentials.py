@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from openstack.config import loader
 
-from unaddressed_tempest_plugin.cli import clouds_yaml, credentials
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import clouds_yaml, credentials
 
 CLOUD = """\
 clouds:

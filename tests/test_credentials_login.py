@@ -12,12 +12,12 @@ import pytest
 from tests import canned_server
 from tests.test_credentials import no_cloud_of_the_users  # noqa: F401
 from unaddressed_tempest_plugin import causes
-from unaddressed_tempest_plugin.cli import credentials, retries
-from unaddressed_tempest_plugin.cli.facts import Facts
-from unaddressed_tempest_plugin.cli.main import main
-from unaddressed_tempest_plugin.cli.run import identity, workspace
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import handover
+from unaddressed_tools import credentials, retries
+from unaddressed_tools.facts import Facts
+from unaddressed_tools.main import main
+from unaddressed_tools.run import identity, workspace
 
 APPLICATION = "application_credential_id: a, application_credential_secret: s3cret"
 LOGIN, VERSIONS, FLAVORS = "/v3/auth/tokens", "/compute", "/compute/flavors/detail"
@@ -52,7 +52,7 @@ def with_tempest_conf(server, command, more, *flags):
         "[auth]\nadmin_username = a\nadmin_project_name = a\nadmin_password = s3cret\n"
         f"[identity]\nuri_v3 = {server.url}/v3\n{more}\n"
     )
-    words = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", command, *flags]
+    words = [sys.executable, "-m", "unaddressed_tools", command, *flags]
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
     done = subprocess.run(
         [*words, "--config-file", "tempest.conf"], env=environment, capture_output=True, text=True

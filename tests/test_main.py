@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from unaddressed_tempest_plugin.cli import credentials
-from unaddressed_tempest_plugin.cli.cleanup import command as cleanup
-from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.cloud import kept, marks
+from unaddressed_tools import credentials
+from unaddressed_tools.cleanup import command as cleanup
+from unaddressed_tools.main import main
 
 
 @pytest.mark.parametrize("command", ["run", "check", "report", "cleanup"])
@@ -37,7 +37,7 @@ def test_a_bad_flag_gives_2(line, said, capsys):
 
 
 def test_help_loads_neither_tempest_nor_the_sdk():
-    command = [sys.executable, "-X", "importtime", "-m", "unaddressed_tempest_plugin.cli", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "unaddressed_tools", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert loaded & {"argparse", "tempest", "openstack"} == {"argparse"}

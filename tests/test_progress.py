@@ -9,10 +9,10 @@ from rich.console import Console
 
 from tests.report_streams import NAT, event
 from unaddressed_tempest_plugin import phases
-from unaddressed_tempest_plugin.cli.run import balance, display, runner
-from unaddressed_tempest_plugin.cli.run.estimate import Estimate
-from unaddressed_tempest_plugin.cli.run.progress import Progress
-from unaddressed_tempest_plugin.cli.run.workspace import Workspace
+from unaddressed_tools.run import balance, display, runner
+from unaddressed_tools.run.estimate import Estimate
+from unaddressed_tools.run.progress import Progress
+from unaddressed_tools.run.workspace import Workspace
 
 
 def test_phases_are_told_once_and_read_whole(tmp_path, monkeypatch):

@@ -30,9 +30,10 @@ from tests.report_streams import (
     version_1,
     workspace,  # noqa: F401
 )
-from unaddressed_tempest_plugin import claims, record
-from unaddressed_tempest_plugin.cli.main import main
+from unaddressed_tempest_plugin import record
+from unaddressed_tempest_plugin.defects import SKIP
 from unaddressed_tempest_plugin.record import Check, Record, Row
+from unaddressed_tools.main import main
 
 BEGUN = f"test: {NAT}[claim-N1,claim-N2,claim-N3,id-1234,slow]\n".encode()
 STREAMS = {
@@ -96,7 +97,7 @@ def test_no_prefix_of_a_listed_run_passes():
 
 
 def test_known_defect_shows_beside_a_pass(capsys):
-    reason = f"{claims.DEFECT_SKIP}bulk-create-loses-none is present"
+    reason = f"{SKIP}bulk-create-loses-none is present"
     document = report(GOOD + ran(f"{PORTS}.test_bulk", "skip", reason=reason))
     states = {id: (c["status"], c["known_defects"]) for id, c in document["claims"].items()}
     assert document["verdict"] == "pass"
@@ -242,7 +243,7 @@ def test_closed_pipe_changes_neither_the_files_nor_the_exit_code():
     Path("run").write_bytes(ran(NAT, "fail"))
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "unaddressed_tempest_plugin.cli", "report", "run", "--json=j"]
+    command = [sys.executable, "-m", "unaddressed_tools", "report", "run", "--json=j"]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, b"")
@@ -257,7 +258,7 @@ def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
 
 
 def test_known_defect_is_not_counted_as_skipped(capsys):
-    report(GOOD + ran(HIDDEN, "skip", reason=f"{claims.DEFECT_SKIP}bulk-create-loses-none"))
+    report(GOOD + ran(HIDDEN, "skip", reason=f"{SKIP}bulk-create-loses-none"))
     assert "left out, 0 skipped" in capsys.readouterr().out
 
 

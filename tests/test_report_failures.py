@@ -20,9 +20,9 @@ from tests.report_streams import (
     workspace,  # noqa: F401
 )
 from unaddressed_tempest_plugin import causes, claims, record
-from unaddressed_tempest_plugin.cli import report as command
-from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.record import Record
+from unaddressed_tools.main import main
+from unaddressed_tools.report import command
 
 THEIRS = "acme.tests.FirewallTest"
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.report_streams import CORE, HIDDEN, NAT, PORTS, check, ran, report, workspace  # noqa: F401
 from unaddressed_tempest_plugin.record import Attempt, Record
-from unaddressed_tempest_plugin.report import figures
+from unaddressed_tools.report import figures
 
 TCP = "TCP, through the forwarder"
 FIRST, MIDDLE = "first's port 1 (192.0.2.1/24, host a.b)", "middle's port 2 (unaddressed, host c)"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from unaddressed_tempest_plugin.cli.main import main
-from unaddressed_tempest_plugin.cli.report import catalog
-from unaddressed_tempest_plugin.report import changes, document, page, stream, verdict
+from unaddressed_tools.main import main
+from unaddressed_tools.report import changes, document, page, stream, verdict
+from unaddressed_tools.report.command import catalog
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

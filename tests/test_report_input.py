@@ -23,9 +23,9 @@ from tests.report_streams import (
     workspace,  # noqa: F401
 )
 from unaddressed_tempest_plugin import record
-from unaddressed_tempest_plugin.cli.main import main
 from unaddressed_tempest_plugin.record import Attempt, Record
-from unaddressed_tempest_plugin.report import stream
+from unaddressed_tools.main import main
+from unaddressed_tools.report import stream
 
 
 @pytest.mark.parametrize("old", ["file", "results"])
@@ -52,7 +52,7 @@ def test_a_tempest_run_that_died_at_its_start_outdates_the_last_run():
     Path(".stestr.conf").write_text("[DEFAULT]\ntest_path = .\n")
     Path("test_x.py").write_text("from tempest import config\nconfig.CONF.auth\nraise KeyError\n")
     store(GOOD)
-    assert command("unaddressed_tempest_plugin.cli", "report") == 0
+    assert command("unaddressed_tools", "report") == 0
     assert command("tempest.cmd.main", "run", "--config-file", "etc/tempest.conf") != 0
     assert [main(["report"]), main(["report", ".stestr/0"])] == [2, 0]
 

@@ -8,12 +8,13 @@ from unittest import mock
 import pytest
 from keystoneauth1 import access, fixture
 
-from unaddressed_tempest_plugin.cli import advice, report
-from unaddressed_tempest_plugin.cli.facts import Facts
-from unaddressed_tempest_plugin.cli.main import parser
-from unaddressed_tempest_plugin.cli.resources import Flavor, Image, Network
-from unaddressed_tempest_plugin.cli.run import arguments, choose, plan, selection, upload
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import advice
+from unaddressed_tools.facts import Facts
+from unaddressed_tools.main import parser
+from unaddressed_tools.report import command as report
+from unaddressed_tools.resources import Flavor, Image, Network
+from unaddressed_tools.run import arguments, choose, plan, selection, upload
 
 SMALL = Image("i", "small", visibility="public", size=28 * 2**20, os_distro="Debian")
 STOCK = Image("j", "stock", size=400 * 2**20, virtual_size=3 * 2**30 + 1, os_admin_user="cloud")

@@ -12,11 +12,11 @@ from keystoneauth1 import exceptions
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
 from unaddressed_tempest_plugin import record
-from unaddressed_tempest_plugin.cli.main import main
-from unaddressed_tempest_plugin.cli.run import command, plan, progress, runner, signals, upload
 from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.errors import Interrupted
 from unaddressed_tempest_plugin.settings import handover
+from unaddressed_tools.main import main
+from unaddressed_tools.run import command, plan, progress, runner, signals, upload
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import yaml
 from oslo_config import cfg
 
 from unaddressed_tempest_plugin import waiting
-from unaddressed_tempest_plugin.cli.check import conf
-from unaddressed_tempest_plugin.cli.run import workspace
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools.check import conf
+from unaddressed_tools.run import workspace
 
 AWKWARD = ["a$b", "$$", r"a\$b", "end\\", "${x}", " a ", '"a"', "'a", "a #b", "a;b", "%s", "pä=ß"]
 
@@ -48,7 +48,7 @@ def test_the_folder_is_private_has_room_for_a_socket_and_goes(tmp_path, monkeypa
 def test_kill_9_ends_the_tests_and_removes_the_folder():
     script = """
 import sys
-from unaddressed_tempest_plugin.cli.run import workspace
+from unaddressed_tools.run import workspace
 with workspace.temporary() as space:
     space.watch(int(sys.argv[1]))
     print(space.folder, flush=True)

@@ -58,7 +58,7 @@ def _test(lab: Lab, flags: Sequence[str], extra: Sequence[str]) -> int:
     parser.add_argument("--config-file", default=str(workspace / "etc/tempest.conf"))
     given, extra = parser.parse_known_args(extra)
     lab.cache.results.write_bytes(b"")  # so that nobody takes an earlier run for this one
-    command = [*lab.sandbox.enter("net"), sys.executable, "-m", "unaddressed_tempest_plugin.cli"]
+    command = [*lab.sandbox.enter("net"), sys.executable, "-m", "unaddressed_tools"]
     command += ["run", "--config-file", given.config_file, *flags]
     command += ["--log-dir", str(workspace), "--html", str(workspace / "report.html")]
     code = _call([*command, "--", *extra] if extra else command, lab.environment())

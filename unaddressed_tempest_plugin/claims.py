@@ -43,7 +43,7 @@ CLAIMS = {
     "A7": "Traffic passes after maintenance, with nothing done in a guest",
     "A8": "What routers, firewalls and access servers send and serve arrives whole",
     "A9": "The second half of a conversation arrives without the first",
-    "A10": "Neighbours are safe from a wide address pair and, if tested, from many MACs",
+    "A10": "Neighbours are safe from a wide address pair, and from many MACs",
     "A11": "Traffic through such ports is as fast as you ask",
     "U1": "Your appliance passes and blocks what you listed",
 }
@@ -76,45 +76,6 @@ NAT_TEST = (
 # Patterns for `tempest run --regex`. The smoke tests are the fewest that prove every core claim.
 ALL_TESTS = r"^unaddressed_tempest_plugin\."
 SMOKE_TESTS = ALL_TESTS + r".*\[.*\bsmoke\b"
-
-DEFECTS = {
-    "bulk-create-loses-none": "A port made in bulk with no fixed IP gets ip_allocation=immediate",
-    "bulk-create-on-routed-network": "That request gives 500 on a routed network",
-    "add-security-group-half-applies": "addSecurityGroup is refused, yet changes one port",
-    "down-port-hears-other-hosts": "OVN delivers frames from another host to a port that is down",
-    "shared-mac-stays-on-one-port": "A MAC that is in two ports' address pairs does not move",
-    "moved-subport-misses-old-host": "With OVN, a migrated subport hears nothing from its old host",
-    "moved-port-gets-no-floods": "With l2pop, a migrated port stays DOWN and gets no floods",
-    "secured-neighbour-drops-replies": "With OVN, a network with a secured port drops lone replies",
-    "wide-ipv6-pair-refused": "Neutron refuses the address pair ::/0",
-    "router-arp-is-copied": "OVN copies a unicast ARP for its router to unsecured ports",
-    "link-control-dropped": "A switch other than OVN drops LLDP, LACP and their like",
-    "wide-pair-opens-group": "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
-    "moved-port-must-send-first": "A switch other than OVN finds a moved port only once it sends",
-    "stateless-group-is-stateful": "OVS's own firewall takes a stateless group for a stateful one",
-}
-
-# What a user of a cloud with that defect must do.
-_ONE_BY_ONE = "Create unaddressed ports one by one"
-WAYS_ROUND = {
-    "bulk-create-loses-none": _ONE_BY_ONE,
-    "bulk-create-on-routed-network": _ONE_BY_ONE,
-    "add-security-group-half-applies": "Set security groups on the ports, not on the server",
-    "down-port-hears-other-hosts": "To cut a VM off, detach its port",
-    "shared-mac-stays-on-one-port": "Failover works only with port security off",
-    "moved-subport-misses-old-host": "Do not live-migrate a trunk's server before OVN 25.03.1",
-    "moved-port-gets-no-floods": "Do not live-migrate an appliance",
-    "secured-neighbour-drops-replies": "Keep secured ports off an active/active pair's networks",
-    "wide-ipv6-pair-refused": "Use 2000::/3 and fc00::/7 in its place",
-    "router-arp-is-copied": "Expect an unsecured port to hear its neighbours' ARP for the router",
-    "link-control-dropped": "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
-    "wide-pair-opens-group": "Keep a port with a wide pair out of each group that a rule names",
-    "moved-port-must-send-first": "After a move, send a broadcast from each MAC that it serves",
-    "stateless-group-is-stateful": "Turn port security off where paths are asymmetric",
-}
-
-# A known defect's skip reason is this, then the defect's name, then a space and more words.
-DEFECT_SKIP = "known defect "
 
 # A claim is a Tempest attribute, so it shows in the test's id and `--regex claim-N1` selects by it.
 ATTRIBUTE = "claim-"

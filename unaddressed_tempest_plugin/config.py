@@ -6,7 +6,7 @@ from typing import Any
 
 from oslo_config import cfg, types
 
-from unaddressed_tempest_plugin.claims import DEFECTS
+from unaddressed_tempest_plugin.defects import DEFECTS
 
 GROUP = cfg.OptGroup("unaddressed", title="Tests of ports that have no IP address")
 

@@ -131,6 +131,11 @@ class Record:
     absent_defects: list[str] = field(default_factory=list)  # listed, looked for, and not seen
     claims: dict[str, str] = field(default_factory=dict)  # the test's own, each id with its text
     proves: list[str] = field(default_factory=list)  # those that it proves if it passes
+    measured: list[str] = field(default_factory=list)  # claims that had no bound to be held to
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # by claim: what it did not try
+    defect: str = ""  # the known defect for which it skipped
+    fault: str = ""  # "appliance", "cloud" or "unknown", if the user's appliance did not pass
+    headline: str = ""  # the first line of `problem`, without the ports' details
     problem: str = ""  # why it failed: the error's message, and what any control showed
     disproves: list[str] = field(default_factory=list)
     trouble: str = ""  # one of `causes`, if the environment stopped it

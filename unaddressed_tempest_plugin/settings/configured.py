@@ -13,10 +13,10 @@ from tempest import config
 from tempest.lib import exceptions
 from tempest.lib.common.api_version_request import APIVersionRequest
 
-from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.config import OPTIONS, BadValue
+from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 CONF = config.CONF
@@ -50,10 +50,10 @@ def settings() -> Settings:
     ours, validation = CONF.unaddressed, CONF.validation
     if error := next(bad_values(), None):
         raise error
-    if unknown := set(ours.known_defects) - set(claims.DEFECTS):
+    if unknown := set(ours.known_defects) - set(DEFECTS):
         raise ConfigError(
             f"[unaddressed] known_defects has {', '.join(sorted(unknown))}",
-            f"choose from {', '.join(claims.DEFECTS)}",
+            f"choose from {', '.join(DEFECTS)}",
         )
     for option, user in (
         ("[validation] image_ssh_user", validation.image_ssh_user),

@@ -21,6 +21,7 @@ from unaddressed_tempest_plugin.guest.vm import MissingTool
 from unaddressed_tempest_plugin.settings import configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
+from unaddressed_tempest_plugin.tests.known_defects import KnownDefects
 
 CONF = config.CONF
 T = TypeVar("T")
@@ -122,6 +123,7 @@ class Test(AccountsTest):
             ),
         )
         self.addCleanup(self._attach_record)
+        self.defects = KnownDefects(self.record)
         if reason := needs.unmet(method):
             self.skipTest(reason)
         self._clouds = []
@@ -186,19 +188,6 @@ class Test(AccountsTest):
         """The port is still there, unaddressed and free for another server."""
         self.awaitPort(port, **_RELEASED)
         self.assertUnaddressed(port)
-
-    def known_defect(self, name: str) -> None:
-        """Call this on seeing exactly that defect. Unless it is listed, the test fails."""
-        if name in CONF.unaddressed.known_defects:
-            self.skipTest(f"{claims.DEFECT_SKIP}{name} (listed in [unaddressed] known_defects)")
-        raise causes.Disproved(
-            f"{claims.DEFECTS[name]}. To allow it, list {name} in [unaddressed] known_defects"
-        )
-
-    def defect_absent(self, name: str) -> None:
-        """Call this on seeing the right behaviour, where that defect would have shown."""
-        if name in CONF.unaddressed.known_defects:
-            self.record.absent_defects.append(name)
 
     def cloud_of(self, clients: Any) -> Cloud:
         """A Cloud for another account, such as self.os_admin. It is emptied after self.cloud."""

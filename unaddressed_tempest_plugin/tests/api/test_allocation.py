@@ -4,6 +4,7 @@ from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.tests import base, needs
+from unaddressed_tempest_plugin.tests.known_defects import allocation_rows
 
 
 class AllocationTest(base.Test):
@@ -72,11 +73,12 @@ class AllocationTest(base.Test):
     def test_bulk_create(self) -> None:
         net = self.cloud.own_network("net1")
         port = net.bulk_port(fixed_ips=[])
-        body = self.neutron.show("port", port.id)
-        if (body["ip_allocation"], body["fixed_ips"]) == ("immediate", []):
-            self.known_defect("bulk-create-loses-none")
+        self.defects.skip_if_seen(
+            "bulk-create-loses-none",
+            allocation_rows(self.neutron.show("port", port.id)),
+            control=lambda: self.assertUnaddressed(net.plain_port(fixed_ips=[])),
+        )
         self.assertUnaddressed(port)
-        self.defect_absent("bulk-create-loses-none")
 
 
 class RefusalTest(base.Test):

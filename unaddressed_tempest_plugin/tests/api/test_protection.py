@@ -4,6 +4,7 @@ from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.defects import RIGHT
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.tests import base, needs
 
@@ -46,14 +47,17 @@ class ProtectionTest(base.Test):
             body = self.neutron.update("port", port.id, allowed_address_pairs=pairs)
             self.assertEqual([prefix], [p["ip_address"] for p in body["allowed_address_pairs"]])
 
+        def skip_if_known(all_of_ipv6: str) -> None:
+            seen = {"2000::/3": RIGHT, "::/0": all_of_ipv6}
+            self.defects.skip_if_seen("wide-ipv6-pair-refused", seen, lambda: allow("fc00::/7"))
+
         allow("2000::/3")
         try:
             allow("::/0")
         except exceptions.BadRequest as error:
-            if "multicast" in str(error):
-                self.known_defect("wide-ipv6-pair-refused")
+            skip_if_known("overlaps multicast" if "multicast" in str(error) else "400")
             raise
-        self.defect_absent("wide-ipv6-pair-refused")
+        skip_if_known(RIGHT)
 
 
 @needs.needs(needs.port_security, needs.extension("rbac-policies"))

@@ -4,7 +4,9 @@ from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.errors import ServerError, found_no_host
+from unaddressed_tempest_plugin.defects import RIGHT
 from unaddressed_tempest_plugin.tests import base, needs
+from unaddressed_tempest_plugin.tests.known_defects import allocation_rows
 
 
 @needs.needs(needs.admin, needs.extension("segment"))
@@ -40,17 +42,23 @@ class RoutedNetworkTest(base.Test):
     @checks("N2")
     @decorators.idempotent_id("e6e2f102-74fe-412d-9ae0-b412bcf0779d")
     def test_bulk_create(self) -> None:
+        def control() -> None:
+            """Neutron hides the cause of a 500. It is the defect only if these requests work."""
+            self.assertUnaddressed(self.net.plain_port(fixed_ips=[]))
+            self.cloud.own_network("net2").bulk_port(fixed_ips=[])
+
+        defect = "bulk-create-on-routed-network"
         try:
             port = self.net.bulk_port(fixed_ips=[])
         except exceptions.ServerFault:
-            # Neutron hides the cause. It is this defect only if these two requests work.
-            self.net.plain_port(fixed_ips=[])
-            self.cloud.own_network("net2").bulk_port(fixed_ips=[])
-            self.known_defect("bulk-create-on-routed-network")
-        self.defect_absent("bulk-create-on-routed-network")
-        body = self.neutron.show("port", port.id)
-        if (body["ip_allocation"], body["fixed_ips"]) == ("immediate", []):
-            self.known_defect("bulk-create-loses-none")
+            self.defects.skip_if_seen(defect, {"bulk create": "500"}, control)
+            raise
+        self.defects.skip_if_seen(defect, {"bulk create": RIGHT}, control)
+        self.defects.skip_if_seen(
+            "bulk-create-loses-none",
+            allocation_rows(self.neutron.show("port", port.id)),
+            control=lambda: self.assertUnaddressed(self.net.plain_port(fixed_ips=[])),
+        )
         self.assertUnaddressed(port)
 
     @checks("N3")

@@ -12,8 +12,10 @@ from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.network import Network
 from unaddressed_tempest_plugin.cloud.server import Server, microversion
+from unaddressed_tempest_plugin.defects import RIGHT
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.tests import base, needs
+from unaddressed_tempest_plugin.tests.known_defects import allocation_rows
 
 
 def only_unaddressed(cloud: Cloud) -> tuple[Server, Port]:
@@ -125,16 +127,23 @@ class BootTest(base.ServerTest):
     @checks("N3")
     @decorators.idempotent_id("c302493f-63d1-4b04-8d24-5a39670d1785")
     def test_port_made_in_bulk(self) -> None:
-        port = self.cloud.own_network("net1").bulk_port(fixed_ips=[])
+        net = self.cloud.own_network("net1")
+        port = net.bulk_port(fixed_ips=[])
+
+        def skip_if_known(boot: str) -> None:
+            self.defects.skip_if_seen(
+                "bulk-create-loses-none",
+                allocation_rows(self.neutron.show("port", port.id)) | {"boot": boot},
+                control=lambda: self.assertUnaddressed(net.plain_port(fixed_ips=[])),
+            )
+
         try:
             server = self.cloud.server("bulk", port)
         except exceptions.BadRequest as error:
-            allocation = self.neutron.show("port", port.id)["ip_allocation"]
-            if "requires a FixedIP" in str(error) and allocation == "immediate":
-                self.known_defect("bulk-create-loses-none")
+            skip_if_known("requires a FixedIP" if "requires a FixedIP" in str(error) else "400")
             raise
         self.assertBootedWith(server, port)
-        self.defect_absent("bulk-create-loses-none")
+        skip_if_known(RIGHT)
 
     @checks(touches=["P5"])
     @decorators.idempotent_id("9d9ba649-0445-4e53-a493-b3d458ddce17")
@@ -152,10 +161,14 @@ class BootTest(base.ServerTest):
                 raise
             refused = True
         has = [group["id"] in self.neutron.show("port", p.id)["security_groups"] for p in ports]
-        if refused and has == [True, False]:
-            self.known_defect("add-security-group-half-applies")
+        wrong = "has the group" if refused else "lacks the group"
+        addressed, unaddressed = (wrong if each == refused else RIGHT for each in has)
+        self.defects.skip_if_seen(
+            "add-security-group-half-applies",
+            {"addressed port": addressed, "unaddressed port": unaddressed},
+            control=lambda: self.assertUnaddressed(ports[1]),
+        )
         self.assertEqual([not refused] * 2, has, "whether each port has the group")
-        self.defect_absent("add-security-group-half-applies")
 
     def _addressed_listed_first(self, net: Network) -> tuple[Port, Port]:
         """Neutron lists ports by id, and Nova stops at the first that has no address."""

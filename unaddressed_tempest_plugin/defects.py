@@ -1,0 +1,175 @@
+"""The known upstream defects, each with the exact signs by which a test may be excused.
+
+A test reports rows: what it tried, each with RIGHT or with what went wrong.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+OVN, OVS, HYBRID, LINUX_BRIDGE = BACKENDS = "ovn", "ovs", "ovs-hybrid", "linuxbridge"
+RIGHT, LOST, HEARD = "right", "lost", "heard"
+Rows = Mapping[str, str]
+
+# A known defect's skip reason is this, then the defect's name, then a space and more words.
+SKIP = "known defect "
+
+
+@dataclass(frozen=True)
+class Signs:
+    """How a defect shows on some backends.
+
+    wrong: the rows that it spoils, each with what it shows then.
+    right: the rows that must have been tried, and be right.
+    either: the rows that it spoils on some clouds and not on others.
+    """
+
+    backends: Collection[str]
+    wrong: Rows
+    right: Collection[str] = ()
+    either: Rows = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Defect:
+    """intermittent: a cloud that has it may pass, so no pass shows that it is gone."""
+
+    summary: str
+    workaround: str
+    signs: tuple[Signs, ...]
+    intermittent: bool = False
+
+    @property
+    def backends(self) -> set[str]:
+        return {backend for signs in self.signs for backend in signs.backends}
+
+    def matches(self, backends: Collection[str], seen: Rows) -> bool:
+        """Whether these rows are exactly its signs, on one of the backends that the cloud may have.
+
+        A row that the signs do not name must be right.
+        """
+        for signs in self.signs:
+            wanted = {**dict.fromkeys(signs.right, RIGHT), **signs.wrong}
+            others = ((row, got) for row, got in seen.items() if row not in wanted)
+            if (
+                set(backends) & set(signs.backends)
+                and wanted.items() <= seen.items()
+                and all(got in (RIGHT, signs.either.get(row)) for row, got in others)
+            ):
+                return True
+        return False
+
+
+def _lost(*rows: str) -> Rows:
+    return dict.fromkeys(rows, LOST)
+
+
+def _both(*rows: str) -> list[str]:
+    return [*rows, *(f"{row} (IPv6)" for row in rows)]
+
+
+_ONE_BY_ONE = "Create unaddressed ports one by one"
+_ICMP_ERRORS = (
+    "fragmentation needed",
+    "packet too big",
+    *_both("time exceeded", "port unreachable"),
+)
+# What conntrack calls invalid. The kernel's and Open vSwitch's own differ on TCP in mid-stream.
+_INVALID = _lost(*_both("SYN-ACK", "echo reply"), *_ICMP_ERRORS)
+_MID_STREAM = _lost(*_both("ACK", "FIN", "RST"))
+_FIRST_HALVES = _both("SYN", "echo request")
+
+DEFECTS = {
+    "bulk-create-loses-none": Defect(
+        "A port made in bulk with no fixed IP gets ip_allocation=immediate",
+        _ONE_BY_ONE,
+        (
+            Signs(
+                BACKENDS,
+                wrong={"ip_allocation": "immediate"},
+                right=["fixed_ips"],
+                either={"boot": "requires a FixedIP"},
+            ),
+        ),
+    ),
+    "bulk-create-on-routed-network": Defect(
+        "That request gives 500 on a routed network",
+        _ONE_BY_ONE,
+        (Signs(BACKENDS, wrong={"bulk create": "500"}),),
+    ),
+    "add-security-group-half-applies": Defect(
+        "addSecurityGroup is refused, yet changes one port",
+        "Set security groups on the ports, not on the server",
+        (Signs(BACKENDS, {"addressed port": "has the group"}, right=["unaddressed port"]),),
+    ),
+    "down-port-hears-other-hosts": Defect(
+        "OVN delivers frames from another host to a port that is down",
+        "To cut a VM off, detach its port",
+        (
+            Signs(
+                [OVN], wrong={"to a port that is down": HEARD}, right=["from a port that is down"]
+            ),
+        ),
+    ),
+    "shared-mac-stays-on-one-port": Defect(
+        "A MAC that is in two ports' address pairs does not move",
+        "Failover works only with port security off",
+        (
+            Signs(
+                [OVN, OVS],
+                wrong={"the standby": HEARD},
+                either={"icmp": LOST, "stream": LOST},
+            ),
+        ),
+    ),
+    "moved-subport-misses-old-host": Defect(
+        "With OVN, a migrated subport hears nothing from its old host",
+        "Do not live-migrate a trunk's server before OVN 25.03.1",
+        (Signs([OVN], wrong=_lost("to the subport"), right=["from the subport"]),),
+        intermittent=True,
+    ),
+    "moved-port-gets-no-floods": Defect(
+        "With l2pop, a migrated port stays DOWN and gets no floods",
+        "Do not live-migrate an appliance",
+        (Signs([OVS, HYBRID], {"mtu": LOST, "port status": "DOWN"}, right=["broadcast from it"]),),
+        intermittent=True,
+    ),
+    "secured-neighbour-drops-replies": Defect(
+        "With OVN, a network with a secured port drops lone replies",
+        "Keep secured ports off an active/active pair's networks",
+        (Signs([OVN], wrong=_INVALID, right=_FIRST_HALVES, either=_MID_STREAM),),
+    ),
+    "wide-ipv6-pair-refused": Defect(
+        "Neutron refuses the address pair ::/0",
+        "Use 2000::/3 and fc00::/7 in its place",
+        (Signs(BACKENDS, wrong={"::/0": "overlaps multicast"}, right=["2000::/3"]),),
+    ),
+    "router-arp-is-copied": Defect(
+        "OVN copies a unicast ARP for its router to unsecured ports",
+        "Expect an unsecured port to hear its neighbours' ARP for the router",
+        (Signs([OVN], wrong={"unicast ARP": HEARD}, right=["other unicast"]),),
+    ),
+    "link-control-dropped": Defect(
+        "A switch other than OVN drops LLDP, LACP and their like",
+        "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
+        (
+            Signs([OVS, HYBRID], wrong=_lost("LLDP", "LACP", "EAPOL", "STP", "CDP", "PVST+")),
+            Signs([LINUX_BRIDGE], _lost("LLDP", "LACP", "EAPOL"), right=["STP", "CDP", "PVST+"]),
+        ),
+    ),
+    "wide-pair-opens-group": Defect(
+        "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
+        "Keep a port with a wide pair out of each group that a rule names",
+        (Signs([HYBRID], wrong={"with the wide pair": HEARD}, right=["without the wide pair"]),),
+    ),
+    "moved-port-must-send-first": Defect(
+        "A switch other than OVN finds a moved port only once it sends",
+        "After a move, send a broadcast from each MAC that it serves",
+        (Signs([HYBRID, LINUX_BRIDGE], _lost("before it sends"), right=["after it has sent"]),),
+        intermittent=True,
+    ),
+    "stateless-group-is-stateful": Defect(
+        "OVS's own firewall takes a stateless group for a stateful one",
+        "Turn port security off where paths are asymmetric",
+        (Signs([OVS], wrong=_INVALID, right=_FIRST_HALVES, either=_MID_STREAM),),
+    ),
+}

@@ -1,0 +1,122 @@
+"""The steps of `cleanup`: find, leave out what is in use, list, ask, delete."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from oslo_config import cfg
+from tempest import config
+
+from unaddressed_tempest_plugin import words
+from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tools import credentials
+from unaddressed_tools.cleanup import find, locks, remove
+from unaddressed_tools.cleanup.find import Leftover
+
+CONF = config.CONF
+_DONE, _SOME_REMAIN = 0, 1
+_DAY = 24 * 3600
+
+
+def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
+    """connections: from cli.credentials. If that loaded a tempest.conf, it counts here too."""
+    has_conf = "config_file" in cfg.CONF
+    # Given an admin's clouds.yaml, `run` also lets Tempest make projects.
+    dynamic = (
+        CONF.auth.use_dynamic_credentials if has_conf else credentials.admin_role(connections[0])
+    )
+    search = find.Search()
+    with credentials.asking("list what is in the cloud"):
+        for connection in connections:
+            search.own_project(connection)
+            if dynamic:
+                search.other_projects(connection)
+    runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
+    for each in search.leftovers.values():
+        if only_run in (None, each.mark.run):
+            runs.setdefault(each.mark.run, []).append(each)
+
+    ended = {name: resources for name, resources in runs.items() if _has_ended(name, resources)}
+    left = {each.id: each for resources in ended.values() for each in resources}
+    needed = search.uses.needed(left)
+    for name, resources in ended.items():
+        _list(name, resources, needed)
+    for project in search.unmarked.keys() & {each.project for each in left.values()}:
+        print(words.printable(f"Project {search.unmarked[project]} has no mark, so it stays."))
+    doomed = [each for each in left.values() if each.id not in needed]
+    outcome = _SOME_REMAIN if needed or len(ended) < len(runs) else _DONE
+
+    finished = ended.keys() - {left[id].mark.run for id in needed}
+    keys = [folder for name in sorted(finished) if (folder := marks.key_folder(name)).is_dir()]
+    for folder in keys:
+        print(f"SSH keys: {folder}")
+    lock_path = CONF.oslo_concurrency.lock_path if has_conf and not dynamic else None
+    lock_folder = Path(lock_path) if lock_path and not only_run else None
+    stale = locks.stale(lock_folder) if lock_folder else []
+    for lock in stale:
+        print(f"Stale account lock: {lock}")
+
+    total = len(doomed) + len(keys) + len(stale)
+    if not total:
+        print("Nothing to delete.")
+        return outcome
+    if not (yes or _agreed(total)):
+        print("Nothing was deleted. To delete these, add --yes.")
+        return outcome
+
+    problems = remove.all_of(doomed)
+    try:
+        for folder in keys:
+            shutil.rmtree(folder)
+        if lock_folder and stale:
+            locks.remove(lock_folder, stale)
+    except OSError as error:
+        problems.append(f"cannot delete {error.filename}: {error.strerror}")
+    for problem in problems:
+        print(words.printable(problem), file=sys.stderr)
+    if problems:
+        print("Some remain. Mend the cause, and run this again.")
+        return _SOME_REMAIN
+    print("All deleted." if outcome == _DONE else "All deleted, but for what is in use.")
+    return outcome
+
+
+def _has_ended(run: str, resources: Sequence[Leftover]) -> bool:
+    if reason := _why_in_use(run, resources):
+        print(f"Run {run} {reason}. Left alone: {words.count(len(resources), 'resource')}.")
+    return not reason
+
+
+def _list(run: str, resources: Sequence[Leftover], needed: dict[str, str]) -> None:
+    if resources:
+        print(f"Run {run} has ended, and left:")
+    for each in sorted(resources, key=remove.turn):
+        note = f"  stays: in use by {needed[each.id]}" if each.id in needed else ""
+        print(words.printable(f"  {each.kind:<14}  {each.name}  {each.id}{note}"))
+
+
+def _why_in_use(run: str, resources: Sequence[Leftover]) -> str | None:
+    seen = [each.mark for each in resources] or [marks.Mark(run, 0)]
+    if marks.is_local(run):
+        return "is still going on this machine" if marks.is_going(seen) else None
+    quiet = marks.now() - max(mark.time for mark in seen)
+    if marks.is_going(seen):
+        minutes = int(marks.SILENCE - quiet) // 60 + 1
+        return (
+            f"may still be going on another machine: try again in {words.count(minutes, 'minute')}"
+        )
+    # A key pair is its user's, so it also shows from projects where the run's fresh marks do not.
+    if quiet < _DAY and all(each.kind == find.KEY_PAIR for each in resources):
+        return "may still be going in another project: clean up there, or try again in a day"
+    return None
+
+
+def _agreed(total: int) -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    try:
+        return input(f"Delete {words.count(total, 'item')}? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

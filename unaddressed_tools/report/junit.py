@@ -1,0 +1,44 @@
+"""The report, as JUnit XML."""
+
+import junitparser
+
+from unaddressed_tempest_plugin.words import printable
+from unaddressed_tools.report.results import FAILED, PASSED, Result
+from unaddressed_tools.report.verdict import Report
+
+SUITE = "unaddressed-tempest-plugin"
+
+
+def render(report: Report) -> str:
+    suite = junitparser.TestSuite(SUITE)
+    if report.started:
+        suite.timestamp = f"{report.started:%Y-%m-%dT%H:%M:%S}"
+    suite.add_property("verdict", report.verdict)
+    for name, values in report.facts.items():
+        suite.add_property(printable(name), printable(", ".join(values)))
+    for result in report.results:
+        suite.add_testcase(_case(result))
+    # A CI system that reads only this file must not show green for a run that proves too little.
+    if report.verdict == "incomplete" and not report.stopped:
+        case = junitparser.TestCase("verdict", SUITE, 0)
+        case.result = [junitparser.Error(printable("; ".join(report.reasons)), report.verdict)]
+        suite.add_testcase(case)
+
+    document = junitparser.JUnitXml(SUITE)
+    document.add_testsuite(suite)
+    document.update_statistics()
+    return f"{document.tostring().decode()}\n"
+
+
+def _case(result: Result) -> junitparser.TestCase:
+    cls, _, method = printable(result.name).rpartition(".")
+    case = junitparser.TestCase(method, cls, round(result.seconds or 0, 3))
+    if result.status == FAILED:
+        kind = junitparser.Error if result.trouble else junitparser.Failure
+        problem = kind(printable(result.reason.partition("\n")[0]), result.trouble or None)
+        paragraphs = result.evidence.get("traceback", "").strip(), *result.left.values()
+        problem.text = printable("\n\n".join(filter(None, paragraphs)))
+        case.result = [problem]
+    elif result.status != PASSED:
+        case.result = [junitparser.Skipped(printable(result.reason))]
+    return case

@@ -1,0 +1,164 @@
+"""The report, as compact text."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import groupby
+
+from unaddressed_tempest_plugin import record, words
+from unaddressed_tools.report import figures
+from unaddressed_tools.report.changes import ABSENT, Changes
+from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
+from unaddressed_tools.report.verdict import NOT_RUN, Report
+
+MESSAGE_LINES = 40  # of a message's first paragraph. The others are never cut
+FACT_VALUES = 3  # with dynamic credentials, each class has a project of its own
+
+
+def render(report: Report, changes: Changes | None = None) -> str:
+    sections = (
+        _facts(report),
+        _claims(report),
+        _skips(report),
+        ["Notes", *notes] if (notes := list(_notes(report))) else (),
+        _failures("Stopped by the environment, which disproves nothing", report.stopped),
+        _failures("Failed", report.failures),
+        _changes(changes) if changes else (),
+        _verdict(report),
+    )
+    # Only our own lines start at the margin, so that no test's text can pose as the verdict.
+    texts = ("\n".join(re.sub(r"\n(?=\S)", "\n    ", line) for line in each) for each in sections)
+    return words.printable("\n\n".join(filter(None, texts)))
+
+
+def _facts(report: Report) -> Iterator[str]:
+    if facts := report.facts:
+        yield "Tested"
+        width = max(map(len, facts))
+        for name, values in facts.items():
+            more = f" and {len(values) - FACT_VALUES} more" if len(values) > FACT_VALUES else ""
+            text = ", ".join(values[:FACT_VALUES]).strip() + more
+            yield f"  {name:{width}}  " + text.replace("\n", "\n" + " " * (width + 4))
+
+
+def _claims(report: Report) -> Iterator[str]:
+    if report.results:
+        yield "Claims (* core)"
+        width = max(len(claim.id) for claim in report.claims) + 1
+        margin = " " * (width + 16)
+        for claim in report.claims:
+            status = claim.status.upper() if claim.status == FAILED else claim.status
+            seen = ", ".join(filter(None, [*claim.backend, claim.reach]))
+            label = claim.id + "*" * claim.core
+            yield f"  {label:{width}} {status:12} {claim.text}" + (seen and f" [{seen}]")
+            if claim.defects:
+                yield from (margin + note for note in claim.defect_notes)
+            elif claim.status == NOT_RUN and claim.having(PASSED) + claim.having(FAILED):
+                yield f"{margin}not proved: {claim.why_unproved}"
+            for result in claim.measuring:
+                yield from _figures(result, margin)
+
+
+def _figures(result: Result, margin: str) -> Iterator[str]:
+    yield f"{margin}{result.short_name} measured"
+    subjects = result.measured
+    left = max(map(len, subjects))
+    middle = max(len(detail) for values in subjects.values() for detail, _ in values)
+    for subject, values in subjects.items():
+        for n, (detail, value) in enumerate(values):
+            yield f"{margin}  {'' if n else subject:{left}}  {detail:{middle}}  {value}"
+
+
+def _skips(report: Report) -> Iterator[str]:
+    if groups := report.by_reason(SKIPPED) | report.by_reason(DEFECT):
+        yield "Skipped"
+        for reason, group in groups.items():
+            yield f"  {reason}"
+            yield _names(group, "      ")
+
+
+def _notes(report: Report) -> Iterator[str]:
+    for name in report.absent_defects:
+        fix = "remove it from [unaddressed] known_defects"
+        yield f"  The known defect {name} no longer shows: {fix}"
+    for result in report.results:
+        if result.measured and not result.main_claim:
+            yield from _figures(result, "  ")
+        flaws = [
+            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
+            for check in result.record.checks
+            for row in check.rows
+            for attempt in row.attempts
+            if result.status == PASSED and not attempt.ok
+        ]
+        if flaws:
+            many, first = words.count(len(flaws), "attempt"), words.one_line(flaws[0])
+            yield f"  {result.short_name} passed, with {many} not perfect. The first: {first}"
+        if retries := result.record.retries:
+            many, first = words.count(len(retries), "request"), words.one_line(retries[0])
+            yield f"  {result.short_name} sent {many} again. The first: {first}"
+
+
+def _failures(title: str, failed: list[Result]) -> Iterator[str]:
+    groups: dict[str, list[Result]] = {}
+    for result in failed:
+        paragraphs = _shortened(record.said_once(result.reason)), *result.left.values()
+        groups.setdefault("\n\n".join(filter(None, paragraphs)), []).append(result)
+    if groups:
+        yield title
+    for message, group in groups.items():
+        yield _names(group, "  ")
+        yield textwrap.indent(message, "      ")
+
+
+def _shortened(message: str) -> str:
+    first, gap, rest = message.partition("\n\n")
+    lines = first.split("\n")
+    if len(lines) > MESSAGE_LINES:
+        middle = slice(MESSAGE_LINES // 2, -MESSAGE_LINES // 2)
+        lines[middle] = ["[...]", *(line for line in lines[middle] if line.endswith("WRONG"))]
+    return "\n".join(lines) + gap + rest
+
+
+def _changes(changes: Changes) -> Iterator[str]:
+    yield f"Changes since {changes['source']} (its verdict: {changes['verdict']})"
+    for change in changes["claims"] + changes["tests"]:
+        if ABSENT not in change.values() or change["after"] == FAILED:
+            yield f"  {words.short(change['name'])}: {change['before']} -> {change['after']}"
+    # A different selection of tests changes dozens at once, so these are listed by class.
+    for label, side in ("Only in this run", "before"), ("Only in the earlier run", "after"):
+        if names := [change["name"] for change in changes["tests"] if change[side] == ABSENT]:
+            text = f"  {label}: {words.tests(names)}"
+            yield textwrap.fill(text, 100, subsequent_indent="      ", break_long_words=False)
+    if not changes["claims"] + changes["tests"]:
+        yield "  No claim or test changed"
+    for test, group in groupby(changes["figures"], lambda change: change["test"]):
+        yield f"  {words.short(test)}"
+        rows = [(c["name"], c["before"], c["after"], figures.change(c["percent"])) for c in group]
+        left, olds, news, percents = (max(map(len, each)) for each in zip(*rows, strict=True))
+        for name, old, new, percent in rows:
+            line = f"{name:{left}}  {old:>{olds}} -> {new:>{news}}  {percent:>{percents}}"
+            yield f"      {line}".rstrip()
+
+
+def _names(group: list[Result], indent: str) -> str:
+    names = words.tests(result.name for result in group)
+    return textwrap.fill(
+        names, 100, initial_indent=indent, subsequent_indent=indent, break_long_words=False
+    )
+
+
+def _verdict(report: Report) -> Iterator[str]:
+    when = f", started {report.started:%Y-%m-%d %H:%M %Z}" if report.started else ""
+    yield f"Run: {report.source}{when}"
+    if report.results:
+        absent = f"; {len(report.absent)} not in this run" if report.absent else ""
+        foreign = f"; {report.foreign} of other suites, not judged" if report.foreign else ""
+        yield f"Tests: {report.tally}{absent}{foreign}"
+        if report.cost:
+            yield f"Cost: {report.cost}"
+        backend = ", ".join(report.backend) or "not seen"
+        yield f"Backend: {backend}. Traffic: {report.reach or 'not seen'}."
+    yield f"Verdict: {report.verdict.upper()}{report.caveat}"
+    yield from (f"  {reason}" for reason in report.reasons)
+    yield f"  {report.scope}"

@@ -1,0 +1,219 @@
+"""The steps of `run`: choose, upload, check, test, judge."""
+
+import contextlib
+import dataclasses
+import functools
+import io
+import os
+import re
+import shlex
+from pathlib import Path
+
+from tempest import config
+
+from unaddressed_tempest_plugin import claims, record, words
+from unaddressed_tempest_plugin.causes import ConfigError
+from unaddressed_tempest_plugin.cloud import kept
+from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.settings import appliance, handover
+from unaddressed_tools import advice, credentials
+from unaddressed_tools.check import command as check
+from unaddressed_tools.check import conf, workers
+from unaddressed_tools.check.survey import Survey
+from unaddressed_tools.report import command as report
+from unaddressed_tools.report import stream as streams
+from unaddressed_tools.report import verdict
+from unaddressed_tools.run import (
+    arguments,
+    balance,
+    identity,
+    plan,
+    runner,
+    signals,
+    upload,
+    workspace,
+)
+from unaddressed_tools.run.arguments import Arguments
+from unaddressed_tools.run.progress import Progress
+from unaddressed_tools.run.workspace import Workspace
+
+_INCOMPLETE = 2
+_SECRET = re.compile(r"OS_([A-Z0-9]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
+_PATIENCE = 60  # seconds for each answer while checking
+
+
+def run(args: Arguments) -> int:
+    config_file = credentials.tempest_conf(args.os_cloud, args.config_file)
+    arguments.refuse_conflicts(args, config_file)
+    report.check(args.outputs)
+    os.environ.pop(handover.VARIABLE, None)  # another run's
+    with signals.interrupting():
+        if args.write_config:
+            return _write_config(args, args.write_config)
+        with workspace.temporary() as space:
+            stream = _new_stream(args, space)
+            space.flags = None if config_file else arguments.FLAGS
+            try:
+                _withdraw_earlier_verdict(args.outputs, stream)
+                if _names_an_appliance(args, config_file):
+                    args = args.requiring(claims.OWN_APPLIANCE)
+                with contextlib.ExitStack() as stack:
+                    survey = _prepare(args, config_file, space, stack)
+                    progress = survey and _test(args, survey, space, stream)
+                if not progress:
+                    print("INCOMPLETE: no test was run.")
+                    return _INCOMPLETE
+                print()
+                code = report.run(stream, args.outputs, flags=space.flags)
+            except KeyboardInterrupt:
+                print()
+                report.run(stream, args.outputs, interrupted=True, flags=space.flags)
+                raise
+    return int(progress.failed or not progress.started) if args.tests.picks_tests else code
+
+
+def _names_an_appliance(args: Arguments, config_file: Path | None) -> bool:
+    """With --set, or in the user's tempest.conf."""
+    values = conf.parse(config_file) if config_file and config_file.is_file() else {}
+    in_file = values.get(("unaddressed", "appliance_image_ref"), [""])[-1]
+    return args.options.get("unaddressed.appliance_image_ref", in_file) not in ("", "<None>")
+
+
+def _new_stream(args: Arguments, space: Workspace) -> Path:
+    stream, against = (args.log_dir or space.folder) / "results.subunit", args.outputs.against
+    if against and against.resolve() == stream.resolve():
+        raise BadInput(f"--log-dir would overwrite {against}, which --against reads. Move it first")
+    try:
+        stream.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        stream.write_bytes(b"")
+    except OSError as error:
+        raise BadInput(f"--log-dir {args.log_dir}: {error.strerror}. Name another folder") from None
+    return stream
+
+
+def _withdraw_earlier_verdict(outputs: report.Options, stream: Path) -> None:
+    """If we stop early, the files that were asked for must not show an earlier run's."""
+    if outputs.html or outputs.json or outputs.junit:
+        with contextlib.redirect_stdout(io.StringIO()):
+            report.run(stream, dataclasses.replace(outputs, against=None))
+
+
+def _prepare(
+    args: Arguments, config_file: Path | None, space: Workspace, stack: contextlib.ExitStack
+) -> Survey | None:
+    """Fill the workspace, and check it. None if the cloud is not ready."""
+    if config_file:
+        config_file = config_file.absolute()
+        chosen, login = plan.from_config_file(config_file, args), None
+        space.use(config_file)
+    else:
+        chosen = plan.from_cloud(args)
+        login = chosen.facts
+        assert login
+        tokens = functools.partial(identity.token, login.connection)
+        os.environ |= stack.enter_context(handover.serving(space.folder / "login", tokens))
+        stack.callback(os.environ.pop, handover.VARIABLE)
+        space.write(chosen.options)
+        conf.load(space.config_file)
+    for name in list(filter(_SECRET.fullmatch, os.environ)):
+        del os.environ[name]  # the tests need none of an openrc's secrets
+    os.environ[kept.SOURCE] = shlex.join(chosen.source)
+    if claims.OWN_APPLIANCE in args.required:
+        _refuse_a_bad_appliance()
+    if chosen.image_file and chosen.facts:
+        upload.create(chosen.facts.connection, chosen.image_file, stack)
+
+    picked = args.tests.picks_tests
+    core = not (args.all or picked)
+    survey = Survey(1, core, _PATIENCE, login, args.required)  # we take no more workers than fit
+    if picked and config.CONF.auth.use_dynamic_credentials:
+        return survey  # no error would stop these tests, and nothing limits their workers
+    print()
+    ready = check.is_ready(space.config_file, survey, space.flags)
+    return survey if ready or picked else None
+
+
+def _refuse_a_bad_appliance() -> None:
+    """Before any upload, and also for picked tests, which `check` does not stop."""
+    try:
+        appliance.configured()
+    except ConfigError as error:
+        said = (advice.with_flags(each, arguments.FLAGS) for each in (error.problem, error.fix))
+        raise BadInput(*said) from None
+
+
+def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
+    def part(name: str, count: int, flags: list[str]) -> Progress:
+        print(f"\nRunning the {name} tests, on {words.count(count, 'worker')}  [--workers]")
+        return runner.run_tests(space, flags, stream)
+
+    tests = args.tests
+    if tests.picks_tests:  # the user knows best how large these are
+        count = args.workers or workers.choose(None, survey.limits)
+        return part("selected", count, tests.flags(count))
+    more = _beyond_the_core(args)
+    later = workers.choose(args.workers, survey.limits) if more else 0  # it may refuse
+    count = workers.choose(args.workers, survey.core_limits)
+    name, first = _first_part(args)
+    progress = part(name, count, tests.flags(count, first))
+    if more and progress.failed:
+        print(f"The other tests are left out, because the {name} tests did not pass.")
+    elif more:
+        if later > 1 and _borrowed_a_router(stream):
+            print("No router may be made, and the project's own serves one test at a time.")
+            later = 1
+        shares = balance.worker_file(space.folder, later) if args.all else []
+        rest = tests.flags(later, more, without=first)
+        progress = part("other" if args.all else "required", later, shares + rest)
+    return progress
+
+
+def _borrowed_a_router(stream: Path) -> bool:
+    return record.BORROWED in verdict.judge(streams.read(stream), report.catalog()).facts
+
+
+def _first_part(args: Arguments) -> tuple[str, str]:
+    """Its name and pattern. The appliance's test tells whose fault it is, so it always runs."""
+    if claims.OWN_APPLIANCE not in args.required:
+        return "core", claims.SMOKE_TESTS
+    return "core and appliance", f"{claims.SMOKE_TESTS}|{claims.tests_of([claims.OWN_APPLIANCE])}"
+
+
+def _beyond_the_core(args: Arguments) -> str:
+    """A pattern for the tests that follow the core ones, if any do."""
+    if args.all:
+        return claims.ALL_TESTS
+    others = [claim for claim in args.required if claim != claims.OWN_APPLIANCE]
+    return claims.tests_of(others) if others else ""
+
+
+def _write_config(args: Arguments, folder: Path) -> int:
+    workspace.require_empty(folder)
+    chosen, space = plan.from_cloud(args), Workspace(folder)
+    assert chosen.facts
+    if args.log_dir:
+        args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with contextlib.ExitStack() as removal:
+        if chosen.image_file:
+            upload.create(chosen.facts.connection, chosen.image_file, removal)
+        space.write(chosen.options, identity.stored(chosen.facts.connection))
+        print()
+        conf.load(space.config_file)
+        survey = Survey(args.workers or 1, not args.all, _PATIENCE, required=args.required)
+        ready = check.is_ready(space.config_file, survey)
+        if chosen.image_file:
+            removal.pop_all()
+            print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
+    more = _beyond_the_core(args)
+    _, count = workers.tightest(
+        survey.limits if more else survey.core_limits, args.workers or workers.DEFAULT
+    )
+    wanted = "|".join(filter(None, (_first_part(args)[1], more)))
+    tests = shlex.quote(claims.ALL_TESTS if args.all else wanted)
+    print(
+        f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
+        f"  cd {shlex.quote(str(folder))}\n"
+        f"  tempest run --concurrency {count} --regex {tests}\n"
+        "  unaddressed-tempest report"
+    )
+    return 0 if ready else _INCOMPLETE
