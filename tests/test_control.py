@@ -44,7 +44,11 @@ def meaning_of(cloud, step):
 
 
 def disproved(meaning):
-    return set() if isinstance(meaning, causes.Stopped) else claims.CLAIMS.keys() - meaning.spares
+    return (
+        set()
+        if isinstance(meaning, causes.Stopped)
+        else claims.CLAIMS.keys() - meaning.unaffected_claims
+    )
 
 
 def in_error(stub, fault, *numbers):

@@ -31,7 +31,11 @@ TEST = "an error in the test's own code"
 
 
 class Stopped(Exception):
-    """The environment stopped the test, which says nothing about unaddressed ports."""
+    """The environment stopped the test, which says nothing about unaddressed ports.
+
+    message: what happened, and the fix if one is known.
+    cause: one of this module's constants, such as QUOTA. By default, an error in the test.
+    """
 
     cause = TEST
 
@@ -41,13 +45,17 @@ class Stopped(Exception):
 
 
 class Disproved(AssertionError):
-    """Evidence about an unaddressed port. It disproves the test's claims, but for `spares`."""
+    """Evidence about an unaddressed port. It disproves the test's claims.
 
-    spares: Collection[str] = ()
+    message: what was wanted, and what was seen.
+    unaffected_claims: the ids of the claims about which it says nothing.
+    """
 
-    def __init__(self, message: str, *, spares: Collection[str] = ()) -> None:
+    unaffected_claims: Collection[str] = ()
+
+    def __init__(self, message: str, *, unaffected_claims: Collection[str] = ()) -> None:
         super().__init__(message)
-        self.spares = spares or self.spares
+        self.unaffected_claims = unaffected_claims or self.unaffected_claims
 
 
 class ConfigError(BadInput, Stopped):
@@ -59,4 +67,4 @@ class ConfigError(BadInput, Stopped):
 class AllocationError(Disproved):
     """A port, or its NIC, has an address or an ip_allocation that it should not have."""
 
-    spares = claims.CLAIMS.keys() - claims.ABOUT_ALLOCATION
+    unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_ALLOCATION

@@ -57,7 +57,9 @@ class Control:
             alike = (type(again), errors.cause_of(again)) == (type(error), own)
             if alike and hasattr(again, "suspicion"):
                 note += " With unaddressed ones it failed again."
-                return causes.Disproved(f"{error}\n{note}", spares=suspicion.spares)
+                return causes.Disproved(
+                    f"{error}\n{note}", unaffected_claims=suspicion.unaffected_claims
+                )
             note += f" The next try with unaddressed ones failed in another way: {again}"
         else:
             note += " So did the next try with unaddressed ones, so the fault was a passing one."

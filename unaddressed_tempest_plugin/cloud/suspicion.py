@@ -39,7 +39,7 @@ class Suspicion:
     held: Collection[str] = ()  # a failed server's ports, for which each try needs new ones
 
     @property
-    def spares(self) -> Collection[str]:
+    def unaffected_claims(self) -> Collection[str]:
         return claims.CLAIMS.keys() - self.about if self.about else ()
 
     @contextlib.contextmanager

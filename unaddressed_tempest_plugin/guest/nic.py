@@ -42,7 +42,7 @@ class Port:
 class NicError(causes.Disproved):
     """An unaddressed port's NIC did not come to its guest, or did not leave."""
 
-    spares = ("N2",)
+    unaffected_claims = ("N2",)
 
     def __init__(self, message: str, guest: Guest, port: Port) -> None:
         super().__init__(message)

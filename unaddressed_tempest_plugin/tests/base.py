@@ -17,7 +17,7 @@ from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.server import Server, fault_of
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.guest.vm import MissingTool
+from unaddressed_tempest_plugin.guest.vm import Guest, MissingTool
 from unaddressed_tempest_plugin.settings import configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
@@ -212,6 +212,11 @@ class Test(AccountsTest):
                 return cloud
         return self.cloud
 
+    def server_of(self, guest: Guest) -> Server:
+        """guest: one that this test, or what its class shares, has logged in to."""
+        clouds = self._shared_cloud, *self._clouds
+        return next(s for cloud in clouds for s in cloud.servers if getattr(s, "guest", 0) is guest)
+
     @classmethod
     def _start_sharing(cls) -> None:
         cls._shared_cloud, cls._shared = Cloud(cls.os_primary, cls.settings), {}
@@ -245,11 +250,14 @@ class Test(AccountsTest):
         finally:
             interrupts.allow(False)
         self.record.problem = str(meaning)
+        self.record.headline = getattr(meaning, "headline", "")
         if isinstance(meaning, causes.Stopped):
             self.record.trouble = meaning.cause
             said = f"This says nothing about unaddressed ports: {meaning.cause}."
         else:
-            self.record.disproves = [c for c in self.record.claims if c not in meaning.spares]
+            self.record.disproves = [
+                c for c in self.record.claims if c not in meaning.unaffected_claims
+            ]
             said = f"This disproves {', '.join(self.record.disproves) or 'none of its claims'}."
         control = str(meaning).partition(str(error) or "\0")[2].strip()
         self.addDetail("meaning", content.text_content(f"{control}\n{said}".strip()))

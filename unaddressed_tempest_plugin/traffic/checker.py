@@ -40,7 +40,7 @@ NO_LEAK = "leaks between net1 and net2"
 class TrafficError(causes.Disproved):
     """lost_between_hosts: each hop and the probe that it lost, if nothing else went wrong."""
 
-    spares = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
+    unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
 
     def __init__(self, message: str, lost_between_hosts: Mapping[Hop, Probe] | None = None) -> None:
         super().__init__(message)

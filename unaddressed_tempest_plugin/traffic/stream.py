@@ -17,7 +17,7 @@ INTERVAL = 0.05
 class Stalled(causes.Disproved):
     """The stream's replies did not come, or did not come back."""
 
-    spares = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
+    unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
 
 
 class Stream:

@@ -49,7 +49,9 @@ class ControlledTest(base.ServerTest):
             await_removal(error.guest, twin, self.settings.build_timeout)
         except Exception as other:
             return causes.Stopped(f"{control} failed too: {other}", errors.cause_of(other))
-        return causes.Disproved(f"{control} came and left.", spares=error.spares)
+        return causes.Disproved(
+            f"{control} came and left.", unaffected_claims=error.unaffected_claims
+        )
 
     def _try_with_addresses(self, hop: Hop, probe: Probe) -> None:
         if reason := needs.feature("interface_attach")():

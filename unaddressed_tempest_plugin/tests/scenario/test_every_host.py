@@ -19,10 +19,14 @@ CONF = config.CONF
 
 def _summary(message: str, failures: dict[str, causes.Disproved | causes.Stopped]) -> Exception:
     """It disproves whatever one of them does."""
-    spared = [set(each.spares) for each in failures.values() if isinstance(each, causes.Disproved)]
-    if not spared:
+    unaffected = [
+        set(each.unaffected_claims)
+        for each in failures.values()
+        if isinstance(each, causes.Disproved)
+    ]
+    if not unaffected:
         return causes.Stopped(message, errors.cause_of(next(iter(failures.values()))))
-    return causes.Disproved(message, spares=set.intersection(*spared))
+    return causes.Disproved(message, unaffected_claims=set.intersection(*unaffected))
 
 
 @needs.needs(needs.two_hosts, needs.admin, needs.microversion("2.74"))

@@ -113,7 +113,8 @@ class OwnApplianceTest(ScenarioTest):
                 causes.OTHER_HOST,
             )
         raise causes.Disproved(
-            f"The fault is the appliance's: {works} and host.{console}", spares=("N3", "P3")
+            f"The fault is the appliance's: {works} and host.{console}",
+            unaffected_claims=("N3", "P3"),
         )
 
     def replace(self, theirs: Server) -> Server:
