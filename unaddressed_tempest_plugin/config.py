@@ -193,6 +193,13 @@ OPTIONS = [
         "appliance_blocks", default=[], help="What the appliance must block, such as tcp/23."
     ),
     cfg.FloatOpt(
+        "appliance_settle_time",
+        default=30.0,
+        min=0,
+        help="Seconds for which the appliance must pass all that it should, before anything that "
+        "it must block is tried. Raise it if its rules load later than that.",
+    ),
+    cfg.FloatOpt(
         "min_throughput",
         min=0,
         help="The least TCP throughput through the forwarder, in Mbit/s. If unset, the figure is "
@@ -212,10 +219,11 @@ OPTIONS = [
     ),
     cfg.IntOpt(
         "source_macs",
-        default=0,
+        default=100,
         min=0,
         help="A test sends from so many source MACs, which the physical switches of VLAN networks "
-        "learn too. Try 3000 on a test cloud. With 0, that test skips.",
+        "learn too. The default is harmless to any switch, and 3000 tries a full table. With 0, "
+        "that test skips and A10 is not proved.",
     ),
 ]
 

@@ -26,7 +26,8 @@ def begin(test_id: str) -> None:
     _tell(Phase(os.getpid(), test_id.partition("[")[0], ""))
 
 
-def enter(name: str) -> None:
+def enter(name: str, timeout: float | None = None) -> None:
+    """name: what the worker now does or waits for. timeout: seconds until it gives up."""
     _tell(Phase(os.getpid(), _last.test, name))
 
 

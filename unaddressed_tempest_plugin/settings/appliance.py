@@ -34,6 +34,7 @@ class Appliance:
     user_data: bytes | None = field(repr=False)  # it may hold a password or a licence
     passes: list[Service]  # never empty
     blocks: list[Service]
+    settle_time: float  # seconds for which all must pass, before a block is tried
 
 
 _USUAL = Service("icmp"), Service("tcp", 443)
@@ -46,7 +47,8 @@ def configured() -> Appliance | None:
         raise error
     if not ours.appliance_image_ref:
         for option in OPTIONS:
-            if option.name.startswith("appliance_") and getattr(ours, option.dest):
+            is_set = getattr(ours, option.dest) != option.default
+            if option.name.startswith("appliance_") and is_set:
                 raise ConfigError(
                     f"[unaddressed] {option.name} is set, but appliance_image_ref is not",
                     "name the appliance's image, or remove this",
@@ -85,7 +87,13 @@ def configured() -> Appliance | None:
             "turn that on, or give an image that is configured already and no user data",
         )
     return Appliance(
-        ours.appliance_image_ref, flavor, ours.appliance_mode, user_data, passes, blocks
+        ours.appliance_image_ref,
+        flavor,
+        ours.appliance_mode,
+        user_data,
+        passes,
+        blocks,
+        ours.appliance_settle_time,
     )
 
 
