@@ -16,6 +16,7 @@ ONE_HOST, OVS = Shape(), Shape("ovs", hosts=2)  # each shape of lab costs a star
 PRODUCTION = Shape(hosts=2, production=True)
 ALONE = "test_only_an_unaddressed_port"
 PORT = "test_no_fixed_ip_on_a_network_with_a"
+PORT_UPDATE = "test_taking_the_address_away_stays_immediate"
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,21 @@ CATCHES = {
         shape=PRODUCTION,
         cause=causes.BETWEEN_HOSTS,
     ),
+    "drop-virtual-macs": Catch(
+        "test_failover",
+        wrong("Lost on net1", "gratuitous ARP"),
+        "net1",
+        shape=PRODUCTION,
+        in_turn=True,
+    ),
+    "lp-2080531": Catch(
+        "test_live_migration_under",
+        "(?s)live migration left.*failed too",
+        shape=PRODUCTION,
+        cause=causes.BUILD,
+    ),
+    "neutron-500-once": Catch(PORT_UPDATE, "", shape=PRODUCTION),
+    "balancer-500-once": Catch(PORT, "", shape=PRODUCTION),
     "stumbles": Catch(NAT, "", shape=PRODUCTION),
     "late-504": Catch("test_no_router_interface", "", shape=PRODUCTION),
     "networks-500": Catch(

@@ -2,10 +2,12 @@
 
 import itertools
 import re
+import subprocess
 import sys
 from collections.abc import Callable
 
-from measure import harness, questions
+from measure import firewalls, harness, questions
+from measure.catches import PORT_UPDATE
 from measure.member import MEMBER, TINY, command, fault, gives, roomy
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
@@ -21,6 +23,7 @@ for tag, cidr in (101, "192.0.2.0/24"), (102, "198.51.100.0/24"):
         network = cloud.network.create_network(
             name=f"vlan{tag}", project_id=project, provider_network_type="vlan",
             provider_physical_network="provider", provider_segmentation_id=tag,
+            is_port_security_enabled=True,
         )
         cloud.network.create_subnet(
             network_id=network.id, project_id=project, ip_version=4, cidr=cidr,
@@ -49,6 +52,32 @@ BROADCAST, VIRTUAL_MAC = "arp host 192.0.2.250", "ether[6:4] = 0x00005e00"
 def stumbles(lab: Lab) -> bool:
     with fault(lab, "stumbles"):
         return gives(lab, "pass", README)
+
+
+def balancer_500(lab: Lab) -> bool:
+    with fault(lab, "balancer-500-once"):
+        passed = gives(lab, "pass", TINY)
+    return passed and any(each.record.retries for each in harness.last_report(lab).results)
+
+
+def neutron_500(lab: Lab) -> bool:
+    """Under plain `tempest run`, it must fail the test and leave nothing. The next run passes."""
+    conf = ["--config-file", str(lab.cache.workspace / "etc/tempest.conf")]
+    run = [*harness.COMMAND, "exec", "--", *_tempest(lab), "run", *conf, "--serial"]
+    run += ["--regex", f"{harness.ALL}.*{PORT_UPDATE}"]
+    before = harness.holdings(lab)
+    with fault(lab, "neutron-500-once"):
+        first, second = (subprocess.run(run, capture_output=True, text=True) for _ in range(2))
+    left = harness.holdings(lab) - before
+    print(f"  exit codes {first.returncode} and {second.returncode}, left: {left or 'nothing'}")
+    failed = re.search(rf"(?s){PORT_UPDATE}[^\n]* FAILED.*internal server error", first.stdout)
+    if not failed or second.returncode:
+        print(first.stdout, first.stderr, second.stdout, sep="\n")
+    return bool(failed and first.returncode) and not second.returncode and not left
+
+
+def _tempest(lab: Lab) -> list[str]:
+    return ["env", f"--chdir={lab.cache.workspace}", sys.executable, "-m", "tempest.cmd.main"]
 
 
 def tunnel(lab: Lab) -> bool:
@@ -81,14 +110,13 @@ def certificate(lab: Lab) -> bool:
     conf = ["--config-file", str(lab.cache.workspace / "etc/tempest.conf")]
     member = harness.variant(lab, auth=harness.members(lab, 1))
     ours, test = "unaddressed-tempest", ["--regex", r"^unaddressed.*(NatTest|BindingTest)"]
-    tempest = ["env", f"--chdir={lab.cache.workspace}", sys.executable, "-m", "tempest.cmd.main"]
     log = lab.cache.logs / "balancer.log"
     with fault(lab, "wrong-certificate"):
         start = log.stat().st_size
         codes = [command(lab, [*MEMBER, *README]), command(lab, [ours, "cleanup", *MEMBER[2:]])]
         for file in conf, member:
             codes += [command(lab, [ours, verb, *file]) for verb in ("check", "run", "cleanup")]
-            codes.append(command(lab, [*tempest, "run", *file, *test]))
+            codes.append(command(lab, [*_tempest(lab), "run", *file, *test]))
         seen = log.read_bytes()[start:].decode()
     requests, refused = (len(re.findall(each, seen)) for each in (" HTTP/1", "handshake failure"))
     print(f"  exit codes {codes}; {refused} refused handshakes, {requests} requests")
@@ -98,14 +126,22 @@ def certificate(lab: Lab) -> bool:
 PARTS: dict[str, Callable[[Lab], bool]] = {
     "readme": lambda lab: gives(lab, "pass", README),
     "stumbles": stumbles,
+    "balancer-500": balancer_500,
+    "neutron-500": neutron_500,
     "tunnel": tunnel,
     "certificate": certificate,
     "all": everything,
     "vlans": vlans,
     "required": questions.required,
-    "appliance": questions.appliance,
-    "its-fault": questions.its_fault,
-    "clouds-fault": questions.clouds_fault,
+    "appliance": firewalls.bridge,
+    "its-fault": firewalls.drops_https,
+    "clouds-fault": firewalls.bridge_over_a_broken_tunnel,
+    "sound": firewalls.sound,
+    "leaks": firewalls.leaks,
+    "dies": firewalls.dies,
+    "bans": firewalls.bans,
+    "virtual-macs": firewalls.virtual_macs,
+    "virtual-macs-dropped": firewalls.virtual_macs_dropped,
     "cap": questions.cap,
     "killed": questions.killed,
     "diskless": lambda lab: gives(lab, "pass", TINY) & questions.killed(lab),

@@ -1,4 +1,4 @@
-"""An operator's questions, asked as the member: my claims, my appliance, how fast, my cloud."""
+"""An operator's questions, asked as the member: my claims, how fast, my cloud."""
 
 import json
 import subprocess
@@ -8,16 +8,6 @@ from measure.member import MEMBER, TINY, command, fault, gives
 from unaddressed_lab.lab import Lab
 from unaddressed_tempest_plugin import waiting
 
-BRIDGE = """#!/bin/sh
-ip link add firewall up type bridge
-for nic in eth0 eth1; do ip link set $nic master firewall up; done
-"""
-FAULTY_ROUTER = """#!/bin/sh
-ip address add 192.0.2.1/24 dev eth0; ip link set eth0 up
-ip address add 198.51.100.1/24 dev eth1; ip link set eth1 up
-iptables -A FORWARD -p tcp -m multiport --dports 23,443 -j DROP
-echo 1 >/proc/sys/net/ipv4/ip_forward
-"""
 ROUTER = """
 import openstack
 neutron = openstack.connect().network
@@ -32,32 +22,6 @@ def required(lab: Lab) -> bool:
     before = harness.as_admin(lab, ROUTER)
     passed = gives(lab, "pass", [*TINY, "--require", "appliance"])
     return passed and harness.as_admin(lab, ROUTER) == before
-
-
-def _appliance(lab: Lab, verdict: str, party: str, mode: str, script: str, *more: str) -> bool:
-    file = lab.cache.workspace / "user-data"
-    file.write_text(script)
-    flags = ["--appliance-image", "tiny", "--appliance-mode", mode, "--appliance-flavor", "tiny"]
-    flags += ["--appliance-user-data", str(file), "--appliance-pass", "icmp,tcp/443,tcp/22,udp/53"]
-    flags += [*more, "--set", "validation.ping_timeout=15"]
-    flags += ["--", "--exclude-regex", "NatTest"] if party else []  # a failure needs no core test
-    right = gives(lab, verdict, [*TINY, *flags])
-    said = [each for each in harness.last_report(lab).reasons if "The fault is" in each]
-    return right and [f"The fault is the {party}:" in each for each in said] == [True] * bool(party)
-
-
-def appliance(lab: Lab) -> bool:
-    return _appliance(lab, "pass", "", "bridge", BRIDGE)
-
-
-def its_fault(lab: Lab) -> bool:
-    block = "--appliance-block", "tcp/23"
-    return _appliance(lab, "fail", "appliance's", "router", FAULTY_ROUTER, *block)
-
-
-def clouds_fault(lab: Lab) -> bool:
-    with fault(lab, "drop-tunnelled"):
-        return _appliance(lab, "fail", "cloud's", "bridge", BRIDGE)
 
 
 def cap(lab: Lab) -> bool:

@@ -272,6 +272,19 @@ def settings(shape, file, number=1):
     return conf
 
 
+@pytest.mark.parametrize("production", [False, True])
+def test_only_production_has_the_defaults_of_public_clouds(production):
+    shape = Shape(hosts=2, production=production)
+    nova = settings(shape, "nova/nova.conf")
+    services = {each.name: each for each in render.Renderer(shape).services()}
+    assert "port-security-default" in services["neutron-api"].after
+    assert {
+        "'default': False" in services["port-security-default"].once,
+        not nova.getboolean("api", "enable_instance_password", fallback=True),
+        nova.getint("DEFAULT", "shelved_offload_time", fallback=0) > 0,
+    } == {production}
+
+
 @pytest.mark.parametrize("diskless", [False, True])
 def test_cinder_comes_only_with_diskless(diskless):
     shape = Shape(hosts=2, production=True, diskless=diskless)

@@ -155,6 +155,8 @@ class Lab:
         if render.Renderer(self.shape()).backend["driver_file"] in edited:
             # The new file has ended the mounts that held the lab's own changes to the driver.
             self.inside("/lab/services/backend && /lab/services/connectivity")
+        if render.PORT_SECURITY_FILE in edited:
+            self.inside("/lab/services/port-security-default")
 
     def restart(self, *services: str) -> None:
         """Kill them on each host, start them again, and wait until they serve."""

@@ -38,6 +38,7 @@ from unaddressed_lab.shape import (
 PACKAGE = Path(__file__).parent
 TEMPLATES = PACKAGE / "templates"
 BACKENDS = backends.NAMES
+PORT_SECURITY_FILE = "neutron_lib/api/definitions/port_security.py"  # --production changes it
 
 
 @dataclass
@@ -75,6 +76,7 @@ class Renderer:
             gateway=GATEWAY,
             password=PASSWORD,
             admin=ADMIN,
+            port_security_file=PORT_SECURITY_FILE,
         )
         macros = vars(self.jinja.get_template("templates/macros.j2").module)
         self.jinja.globals.update({k: v for k, v in macros.items() if not k.startswith("_")})

@@ -102,6 +102,7 @@ def resources(cloud: Any) -> None:
     public = cloud.network.create_network(
         name="public",
         is_router_external=True,
+        is_port_security_enabled=True,
         provider_network_type="flat",
         provider_physical_network="public",
     )
@@ -133,7 +134,9 @@ def furnish_project(cloud: Any, public: str) -> None:
     cloud.compute.put(f"/os-quota-sets/{tenant}", json=quotas, raise_exc=True)
     neutron = cloud.network
     neutron.update_quota(tenant, security_groups=20, floating_ips=1, routers=1)
-    network = neutron.create_network(name="own-net", project_id=tenant)
+    network = neutron.create_network(
+        name="own-net", project_id=tenant, is_port_security_enabled=True
+    )
     subnet = neutron.create_subnet(
         name="own-subnet",
         project_id=tenant,

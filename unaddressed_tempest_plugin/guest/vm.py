@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from unaddressed_tempest_plugin.guest.nic_setup import Setup
 from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
 
-TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump udevadm"
+TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump traceroute udevadm"
 SURVEY = f"""
 for tool in {TOOLS}; do if command -v $tool >/dev/null; then echo $tool; fi; done
 if ip -V 2>&1 | grep -q iproute2; then echo iproute2; fi
