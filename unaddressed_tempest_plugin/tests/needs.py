@@ -4,6 +4,7 @@ A need returns None, or the reason to skip, which names the option that caused i
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tempest import config
@@ -18,6 +19,30 @@ T = TypeVar("T")
 
 # The reason to skip for lack of an extension is this, and then the extension's alias.
 UNDECLARED = "[network-feature-enabled] api_extensions does not declare "
+
+
+@dataclass(frozen=True)
+class Size:
+    """Marks a test class with the most that it holds at once, apart from what SSH to it takes.
+
+    `check` holds it against the quotas, and `run` shares the classes among its workers by it.
+
+    seconds: roughly how long all of its tests take. Only the proportions matter.
+    endpoints, forwarders, appliances: its servers, by the image and flavor that they boot.
+    networks, subnets, ports: how many it makes.
+    """
+
+    seconds: int = 15
+    endpoints: int = 0
+    forwarders: int = 0
+    appliances: int = 0
+    networks: int = 0
+    subnets: int = 0
+    ports: int = 0
+
+    def __call__(self, target: T) -> T:
+        target.size = self  # type: ignore[attr-defined]
+        return target
 
 
 def needs(*wanted: Need) -> Callable[[T], T]:

@@ -11,6 +11,7 @@ from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.guest import jump, ssh
 from unaddressed_tempest_plugin.settings import appliance, configured
+from unaddressed_tempest_plugin.tests.needs import Size
 from unaddressed_tools import catalog, credentials
 from unaddressed_tools.check import accounts, conf, judge, quotas, targeting, workers
 from unaddressed_tools.check.finding import ERROR, OK, WARNING, Finding
@@ -59,7 +60,9 @@ class Survey:
             if entry.is_smoke or not self._core or set(entry.claims) & set(self._required)
         ]
         reasons = {entry.name: entry.skip_reason() for entry in entries}
-        small = {c for e in entries if not getattr(e.cls, "four_servers", False) for c in e.proves}
+        small = {
+            c for e in entries if getattr(e.cls, "size", Size()).forwarders < 4 for c in e.proves
+        }
         self._large = [claim for claim in self._required if claim not in small]
         try:
             if self._login:

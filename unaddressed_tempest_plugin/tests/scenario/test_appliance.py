@@ -23,9 +23,8 @@ from unaddressed_tempest_plugin.traffic.transfer import Transfer
 CONF = config.CONF
 
 
+@needs.Size(seconds=500, forwarders=4, networks=3, subnets=2, ports=10)
 class ApplianceTest(ScenarioTest):
-    four_servers = True  # for the check of quotas
-
     @property
     def vms(self) -> Quartet:
         return self.shared(Quartet)

@@ -24,6 +24,7 @@ def unaddressed_first(cloud: Cloud) -> tuple[Guest, dict[str, Port]]:
 
 
 @needs.needs(needs.feature("config_drive"))
+@needs.Size(seconds=40, forwarders=1, networks=1, subnets=1, ports=2)
 class ConfigDriveTest(ScenarioTest):
     @checks("N3")
     @needs.needs(TAGS)

@@ -30,6 +30,7 @@ def _summary(message: str, failures: dict[str, causes.Disproved | causes.Stopped
 
 
 @needs.needs(needs.two_hosts, needs.admin, needs.microversion("2.74"))
+@needs.Size(seconds=160, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 class EveryHostTest(ScenarioTest):
     credentials = ("primary", "admin")
 

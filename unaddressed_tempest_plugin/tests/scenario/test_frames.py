@@ -45,6 +45,7 @@ class Wires:
         self.trio = Trio(cloud, net1, net2, ports, capable=True, more=more)
 
 
+@needs.Size(seconds=160, forwarders=3, networks=3, ports=8)
 class FramesTest(ScenarioTest):
     @checks("N4", "P1", "P3")
     @decorators.idempotent_id("e823ea07-c4c8-4e98-9800-1b05187aa3fd")

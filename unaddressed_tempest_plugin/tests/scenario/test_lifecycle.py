@@ -19,6 +19,7 @@ CONF = config.CONF
 MARK = "/etc/unaddressed-mark"
 
 
+@needs.Size(seconds=340, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 class LifecycleTest(ScenarioTest):
     def setUp(self) -> None:
         super().setUp()

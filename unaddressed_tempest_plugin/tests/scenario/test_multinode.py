@@ -40,6 +40,7 @@ def _ends_apart(cloud: Cloud) -> Trio:
 
 
 @needs.needs(needs.two_hosts)
+@needs.Size(seconds=180, forwarders=3, networks=4, subnets=2, ports=8)
 class CrossHostTest(ScenarioTest):
     def assertApart(self, trio: Trio) -> None:
         if trio.middle.guest.host in (trio.first.guest.host, trio.third.guest.host):
@@ -107,6 +108,7 @@ class _Migrating(ScenarioTest):
             self.assertPortsFollowed()
 
 
+@needs.Size(seconds=200, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 class MigrationTest(_Migrating):
     def setUp(self) -> None:
         super().setUp()
@@ -152,6 +154,7 @@ class MigrationTest(_Migrating):
 
 
 @needs.needs(needs.feature("live_migration"), needs.own_networks)
+@needs.Size(seconds=120, forwarders=3, networks=2, ports=4)
 class BridgeMigrationTest(_Migrating):
     """It shares no VM with a test that reboots one. docs/defects.rst says why, at its end."""
 
@@ -196,6 +199,7 @@ class BridgeMigrationTest(_Migrating):
 
 
 @needs.needs(needs.extension("trunk"), needs.feature("live_migration"))
+@needs.Size(seconds=120, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 class TrunkMigrationTest(_Migrating):
     @checks("N7")
     @decorators.attr(type=["multinode", "slow"])

@@ -11,6 +11,7 @@ from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.guest.shell import ManagementError
 from unaddressed_tempest_plugin.settings import tested_cloud
+from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic.flow import Line
 
@@ -36,6 +37,7 @@ class ThreeVms:
         self.on_the_wire: dict[Server, Port] = {self.first: one, self.middle: other}
 
 
+@needs.Size(seconds=75, endpoints=2, forwarders=1, networks=3, subnets=2, ports=6)
 class NatTest(ScenarioTest):
     @checks("N1", "N2", "N3")
     @decorators.attr(type="smoke")

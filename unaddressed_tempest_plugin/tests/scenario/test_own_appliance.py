@@ -35,6 +35,7 @@ def _probe(service: appliance.Service) -> Probe:
 
 
 @needs.needs(needs.appliance, needs.own_networks)
+@needs.Size(forwarders=2, appliances=1, networks=2, subnets=2, ports=4)
 class OwnApplianceTest(ScenarioTest):
     @checks("U1", touches=["N3", "P3"])
     @decorators.idempotent_id("ca06b14d-479b-4e23-8e39-fed1561e808e")

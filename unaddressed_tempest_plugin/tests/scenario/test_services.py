@@ -39,6 +39,7 @@ class BehindARouter:
 
 
 @needs.needs(needs.extension("router"))
+@needs.Size(seconds=90, endpoints=2, forwarders=1, networks=3, subnets=3, ports=7)
 class ServicesTest(ScenarioTest):
     @checks("A6")
     @decorators.idempotent_id("d37608cd-9320-4cd0-a849-23833a98c577")

@@ -18,6 +18,7 @@ CONF = config.CONF
 
 @decorators.serial
 @needs.needs(needs.maintenance)
+@needs.Size(forwarders=3, networks=2, ports=4)
 class MaintenanceTest(ScenarioTest):
     @checks("A7")
     @decorators.attr(type="slow")
