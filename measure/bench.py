@@ -14,8 +14,8 @@ from measure import harness
 from unaddressed_lab import host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import SMOKE_TESTS
 from unaddressed_tools.report import stream
+from unaddressed_tools.require import SMOKE_TESTS
 
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
 NETWORK_GONE = r"204 DELETE \S+/networks/"

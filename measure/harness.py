@@ -13,11 +13,12 @@ from typing import Any
 from unaddressed_lab import faults, host
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin import claims, waiting
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tools import require
 from unaddressed_tools.report import stream, verdict
 from unaddressed_tools.report.command import catalog
 
-ALL = claims.ALL_TESTS
+ALL = require.ALL_TESTS
 NAT = r"NatTest\.test_ipv4"
 BOOT = r"202 POST \S+/servers "
 LOGGED_IN = r"Authentication \(publickey\) successful"

@@ -8,9 +8,10 @@ import sys
 from measure import harness
 from unaddressed_lab import releases, render
 from unaddressed_lab.shape import Shape
-from unaddressed_tempest_plugin.claims import CLAIMS, SMOKE_TESTS
+from unaddressed_tempest_plugin.claims import CLAIMS
 from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tools.report.verdict import Claim, Report
+from unaddressed_tools.require import SMOKE_TESTS
 
 SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}
 OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
@@ -22,6 +23,7 @@ FEATURES = {
     "A guest's own VLAN tags, also stacked": "test_tags_survive_a_transparent_network",
 }
 WORDS = {"passed": "Yes", "failed": "No", "known defect": "No", "skipped": "Not offered"}
+WORDS |= {"measured": "Measured", "not proved": "Not proved"}
 
 
 def table(reports: dict[str, Report]) -> str:

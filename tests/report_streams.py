@@ -12,18 +12,18 @@ import subunit
 import testtools
 from stestr.repository import file as repository
 
-from unaddressed_tempest_plugin import claims, record
+from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tools import catalog
+from unaddressed_tools import catalog, require
 from unaddressed_tools.main import main
 
-NAT = claims.NAT_TEST
+NAT = require.NAT_TEST
 PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"
 ADMIN = "unaddressed_tempest_plugin.tests.admin.test_binding.BindingTest"
 HIDDEN = f"{ADMIN}.test_hidden"  # it proves none of its claims
 CATALOG = {
     NAT: ["N1", "N2", "N3"],
-    f"{PORTS}.test_core": list(claims.CORE),
+    f"{PORTS}.test_core": list(require.CORE),
     f"{PORTS}.test_bulk": ["N2", "P5"],
     f"{ADMIN}.test_connectivity": ["B1"],
     f"{ADMIN}.test_drivers": ["B2"],

@@ -3,8 +3,7 @@
 import pytest
 from stestr import scheduler
 
-from unaddressed_tempest_plugin import claims
-from unaddressed_tools import catalog, main
+from unaddressed_tools import catalog, main, require
 from unaddressed_tools.report import stream
 from unaddressed_tools.run import balance, runner, workspace
 
@@ -35,7 +34,7 @@ def test_tempest_takes_the_plan_together_with_a_selection(tmp_path):
     nothing = {"service_available.neutron": "false"}  # so each class skips, and needs no cloud
     with workspace.temporary() as space:
         space.write(nothing)
-        selection = ["--regex", claims.ALL_TESTS, "--exclude-regex", r"\.NatTest\."]
+        selection = ["--regex", require.ALL_TESTS, "--exclude-regex", r"\.NatTest\."]
         selection += balance.worker_file(space.folder, 2)
         assert not runner.run_tests(space, selection, results).failed
     skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).outcomes]

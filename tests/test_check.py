@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.cloud_stubs import SETTINGS
-from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tools import resources
+from unaddressed_tools import require, resources
 from unaddressed_tools.check import accounts, judge, quotas, targeting, workers
 from unaddressed_tools.check.finding import ERROR, OK, SKIP, WARNING
 from unaddressed_tools.resources import Quota
@@ -33,7 +32,7 @@ def levels(findings):
 
 
 def test_only_the_nat_tests_skip_is_an_error():
-    reasons = {"m.A.test_1": "x", "m.A.test_2": "x", "m.B.test_3": None, claims.NAT_TEST: "y"}
+    reasons = {"m.A.test_1": "x", "m.A.test_2": "x", "m.B.test_3": None, require.NAT_TEST: "y"}
     found = list(judge.skips(reasons))
     assert levels(found) == [SKIP, ERROR, OK]
     assert (found[0].text, found[0].tests) == ("2 tests will skip: x", "A (2)")
@@ -185,7 +184,7 @@ def test_region(wanted, offered, used):
     ],
 )
 def test_an_undeclared_extension_gets_the_cure_that_applies(present, said, unsaid):
-    (found,) = judge.skips({claims.NAT_TEST: needs.UNDECLARED + "ip_allocation"}, present)
+    (found,) = judge.skips({require.NAT_TEST: needs.UNDECLARED + "ip_allocation"}, present)
     assert said in found.fix
     assert unsaid not in found.fix
 

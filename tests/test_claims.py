@@ -8,7 +8,7 @@ from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
 from unaddressed_tempest_plugin.defects import DEFECTS
-from unaddressed_tools import catalog
+from unaddressed_tools import catalog, require
 
 DOCS = Path(__file__).parents[1] / "docs"
 ENTRIES = catalog.entries()
@@ -17,10 +17,11 @@ ENTRIES = catalog.entries()
 def claim_table():
     lines = []
     for claim, text in claims.CLAIMS.items():
-        lines.append(f"{claim}: {text}{' (core)' * (claim in claims.CORE)}")
+        lines.append(f"{claim}: {text}{' (core)' * (claim in require.CORE)}")
         for entry in ENTRIES:
             if claim in entry.claims:
                 note = "" if claim in entry.proves else " (touches)"
+                note = " (part)" if entry.name in claims.parts([claim]).get(claim, ()) else note
                 lines.append(f"  | ``{entry.cls.__name__}.{entry.method.__name__}``{note}")
         lines.append("")
     return "\n".join(lines)
@@ -39,15 +40,15 @@ def option_table():
 def test_every_claim_has_a_test_and_every_test_a_claim():
     assert {claim for entry in ENTRIES for claim in entry.claims} == set(claims.CLAIMS)
     assert [entry.name for entry in ENTRIES if not entry.claims] == []
-    assert claims.NAT_TEST in [entry.name for entry in ENTRIES]
+    assert require.NAT_TEST in [entry.name for entry in ENTRIES]
 
 
 def test_the_smoke_tests_prove_every_core_claim_and_each_is_needed():
     smoke = [entry for entry in ENTRIES if entry.is_smoke]
-    assert claims.NAT_TEST in [entry.name for entry in smoke]
+    assert require.NAT_TEST in [entry.name for entry in smoke]
 
     def unproved(entries):
-        return set(claims.CORE).difference(*(entry.proves for entry in entries))
+        return set(require.CORE).difference(*(entry.proves for entry in entries))
 
     assert unproved(smoke) == set()
     for left_out in smoke:

@@ -274,8 +274,8 @@ def test_an_old_run_proves_no_claim_that_its_test_gained_since():
 
 def test_an_attempt_that_was_not_perfect_shows_in_a_pass(capsys):
     attempts = [
-        record.Attempt("delivered", "10 replies", False),
-        record.Attempt("silent", "", True),
+        record.AttemptRecord("delivered", "10 replies", False),
+        record.AttemptRecord("silent", "", True),
     ]
     row = Row("first -> third", "icmp", "silence", "silence", True, attempts)
     observed = Record(checks=[Check("closed", ["first", "net1", "third"], {}, [row])])
@@ -311,7 +311,7 @@ def test_retries_show(capsys):
 
 def test_equal_attempts_are_one_line():
     lost = check(False)
-    lost.rows[0].attempts = [record.Attempt("silent", "silence", False, n) for n in range(18)]
+    lost.rows[0].attempts = [record.AttemptRecord("silent", "silence", False, n) for n in range(18)]
     report(ran(NAT, "fail", Record([lost], problem="lost")))
     assert re.findall("Attempt.*", Path("page").read_text()) == [
         "Attempts 1 to 18 of 18, silent: silence"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.report_streams import CORE, HIDDEN, NAT, PORTS, check, ran, report, workspace  # noqa: F401
-from unaddressed_tempest_plugin.record import Attempt, Record
+from unaddressed_tempest_plugin.record import AttemptRecord, Record
 from unaddressed_tools.report import figures
 
 TCP = "TCP, through the forwarder"
@@ -80,7 +80,9 @@ def test_a_loss_is_said_once(capsys):
 def test_equal_attempts_are_one_line_though_others_come_between():
     lost = check(False)
     texts = ["silence", "silence", "3 of 30", "silence"]
-    lost.rows[0].attempts = [Attempt("x", t, False, sent_hash=str(n)) for n, t in enumerate(texts)]
+    lost.rows[0].attempts = [
+        AttemptRecord("x", t, False, sent_hash=str(n)) for n, t in enumerate(texts)
+    ]
     report(ran(NAT, "fail", Record([lost], problem="lost")))
     page = Path("page").read_text()
     assert "Attempts 1 to 2, 4 of 4" in page

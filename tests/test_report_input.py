@@ -23,7 +23,7 @@ from tests.report_streams import (
     workspace,  # noqa: F401
 )
 from unaddressed_tempest_plugin import record
-from unaddressed_tempest_plugin.record import Attempt, Record
+from unaddressed_tempest_plugin.record import AttemptRecord, Record
 from unaddressed_tools.main import main
 from unaddressed_tools.report import stream
 
@@ -97,7 +97,7 @@ def mutations(value):
 
 def test_no_shape_of_a_record_gives_a_traceback():
     probed = check(False)
-    probed.rows[0].attempts = [Attempt("silent", "silence", False)]
+    probed.rows[0].attempts = [AttemptRecord("silent", "silence", False)]
     whole = Record([probed], problem="lost", claims={"N1": "x"}, disproves=["N1"], retries=["x"])
     whole.counts = {"servers": 1, "api_calls": 2}
     for odd in mutations(json.loads(whole.dumps())):

@@ -208,7 +208,7 @@ def test_what_is_required_beyond_the_core():
     assert typed("--maintenance-command true").required == ["A7"]
     assert typed("--min-throughput 0 --max-round-trip 2.5").required == ["A11"]
     assert typed("--appliance-image a").required == ["U1"]
-    appliance = ["A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "A11", "N7"]
+    appliance = ["A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "N7"]
     assert typed("--require Appliance").required == appliance
 
 

@@ -3,17 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
-from unaddressed_tempest_plugin.errors import BadInput
-
 F = TypeVar("F", bound=Callable[..., None])
-
-SPECS = {
-    "N": "Nova: Boot a VM with an unaddressed port",
-    "P": "Neutron: Allow Neutron port without IP address",
-    "B": "Neutron: Port binding records, capabilities and events",
-    "A": "What appliances need in practice: from field reports, not from a spec",
-    "U": "Your own appliance",
-}
 
 CLAIMS = {
     "N1": "A VM can NAT between two networks over two unaddressed ports",
@@ -44,22 +34,9 @@ CLAIMS = {
     "A8": "What routers, firewalls and access servers send and serve arrives whole",
     "A9": "The second half of a conversation arrives without the first",
     "A10": "Neighbours are safe from a wide address pair, and from many MACs",
-    "A11": "Traffic through such ports is as fast as you ask",
+    "A11": "Throughput, packet rate and round trip through such ports meet your bounds",
     "U1": "Your appliance passes and blocks what you listed",
 }
-
-# A run that leaves one of these out proves too little. They need no admin and no optional feature.
-CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
-
-# What --require takes for several claims. An appliance's are those that need no command, and N7.
-GROUPS: dict[str, tuple[str, ...]] = {
-    "appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "A11", "N7")
-}
-
-OWN_APPLIANCE = "U1"  # the claim about the user's own image
-
-# Claims that something is refused.
-REFUSALS = ("P6", "B3")
 
 # A failure at one step of a test disproves only those of its claims that are about that step.
 ABOUT_ALLOCATION = ("N2", "P2")
@@ -69,22 +46,19 @@ ABOUT_TRAFFIC = (
     *("A1", "A2", "A3", "A4", "A5", "A6", "A7", "A8", "A9", "A10", "A11", "U1"),
 )
 
-NAT_TEST = (
-    "unaddressed_tempest_plugin.tests.scenario.test_nat.NatTest.test_ipv4_through_unaddressed_ports"
-)
-
-# Patterns for `tempest run --regex`. The smoke tests are the fewest that prove every core claim.
-ALL_TESTS = r"^unaddressed_tempest_plugin\."
-SMOKE_TESTS = ALL_TESTS + r".*\[.*\bsmoke\b"
-
 # A claim is a Tempest attribute, so it shows in the test's id and `--regex claim-N1` selects by it.
 ATTRIBUTE = "claim-"
 
 _declared: dict[str, str] = {}
+_parts: dict[str, list[str]] = {}
 
 
 def declare(claim: str, text: str) -> str:
-    """Give a claim of another package its text. Returns the id, to be given to `checks`."""
+    """Give a claim of another package its text. Returns the id, to be given to `checks`.
+
+    claim: the id, with a prefix of your own, and no comma, bracket or space.
+    text: what the claim says, as one short sentence for the report.
+    """
     _declared[claim] = text
     return claim
 
@@ -94,37 +68,34 @@ def text(claim: str) -> str:
     return CLAIMS.get(claim) or _declared.get(claim) or "A claim that no package has declared"
 
 
-def named(typed: Sequence[str], known: Collection[str]) -> list[str]:
-    """The claims that --require names. It takes `n7`, `claim-N7` and `N7,P4` too."""
-    spellings = GROUPS | {(prefix + c).lower(): (c,) for prefix in (ATTRIBUTE, "") for c in known}
-    found: list[str] = []
-    for value in typed:
-        for word in [value] if value in known else value.replace(",", " ").split() or [value]:
-            if word.lower() not in spellings:
-                choices = ", ".join([*known, *GROUPS])
-                raise BadInput(f"--require {word!r}: no such claim. Choose from {choices}")
-            found += [word] if word in known else spellings[word.lower()]
-    return list(dict.fromkeys(found))
+def parts(claims: Collection[str]) -> dict[str, list[str]]:
+    """For those of these claims that have parts, the full names of the tests that must all pass."""
+    return {claim: _parts[claim] for claim in claims if claim in _parts}
 
 
-def tests_of(wanted: Collection[str]) -> str:
-    """A pattern for the tests that prove or touch any of these claims."""
-    return ALL_TESTS + rf".*\[.*\b{ATTRIBUTE}({'|'.join(wanted)})\b"
-
-
-def checks(*claims: str, touches: Sequence[str] = ()) -> Callable[[F], F]:
+def checks(
+    *claims: str, touches: Sequence[str] = (), part_of: Sequence[str] = ()
+) -> Callable[[F], F]:
     """Mark a test with its claims. It takes any id: an error here would end Tempest's discovery.
 
     claims: those that a pass of this test proves.
     touches: those that its failure can disprove, though its pass is too little to prove them.
+    part_of: those that are proved only if every test that is part of them passes. Such a test
+        must run in the class that defines it.
     """
 
     def mark(test: Any) -> Any:
         from tempest.lib import decorators  # here, so that the report and --help need no Tempest
 
-        touched = [touches] if isinstance(touches, str) else touches
-        test.proves = (*getattr(test, "proves", ()), *map(str, claims))
-        test.claims = (*getattr(test, "claims", ()), *map(str, (*claims, *touched)))
+        for claim in _ids(part_of):
+            _parts.setdefault(claim, []).append(f"{test.__module__}.{test.__qualname__}")
+        proved = *_ids(claims), *_ids(part_of)
+        test.proves = (*getattr(test, "proves", ()), *proved)
+        test.claims = (*getattr(test, "claims", ()), *proved, *_ids(touches))
         return decorators.attr(type=[ATTRIBUTE + claim for claim in test.claims])(test)
 
     return mark
+
+
+def _ids(claims: Sequence[str]) -> list[str]:
+    return [claims] if isinstance(claims, str) else list(map(str, claims))

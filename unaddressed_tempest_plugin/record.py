@@ -28,7 +28,7 @@ Catalog = Mapping[str, Listed]  # by the test's name
 
 
 @dataclass
-class Attempt:
+class AttemptRecord:
     """One try of a probe. A field that the probe does not observe stays empty."""
 
     outcome: str  # delivered, silent, partial or wrong
@@ -54,7 +54,7 @@ class Row:
     want: str
     got: str
     ok: bool
-    attempts: list[Attempt] = field(default_factory=list)  # all of them, in order
+    attempts: list[AttemptRecord] = field(default_factory=list)  # all of them, in order
 
 
 @dataclass
@@ -131,6 +131,7 @@ class Record:
     absent_defects: list[str] = field(default_factory=list)  # listed, looked for, and not seen
     claims: dict[str, str] = field(default_factory=dict)  # the test's own, each id with its text
     proves: list[str] = field(default_factory=list)  # those that it proves if it passes
+    parts: dict[str, list[str]] = field(default_factory=dict)  # by claim: tests that all must pass
     measured: list[str] = field(default_factory=list)  # claims that had no bound to be held to
     left_out: dict[str, list[str]] = field(default_factory=dict)  # by claim: what it did not try
     defect: str = ""  # the known defect for which it skipped
@@ -187,7 +188,7 @@ def _build(kind: Any, value: Any, name: str) -> Any:
         return [_build(inner[0], each, name) for each in value]
     if origin is dict and isinstance(value, dict):
         return {key: _build(inner[1], each, name) for key, each in value.items()}
-    if kind in (Record, Check, Row, Attempt) and isinstance(value, dict):
+    if kind in (Record, Check, Row, AttemptRecord) and isinstance(value, dict):
         kinds = kind.__annotations__
         with contextlib.suppress(KeyError, TypeError):  # a key too many, or too few
             return kind(**{key: _build(kinds[key], each, key) for key, each in value.items()})

@@ -11,8 +11,8 @@ import openstack.exceptions
 from keystoneauth1 import exceptions, loading
 from openstack.config import loader
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import words
 from unaddressed_tools.files import read_yaml
 
 # With no auth_type the SDK would ask for a password.

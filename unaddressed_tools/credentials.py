@@ -21,10 +21,9 @@ from openstack.connection import Connection
 from openstack.service_description import ServiceDescription
 from tempest import config
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import login
-from unaddressed_tools import clouds_yaml, retries
+from unaddressed_tools import clouds_yaml, retries, words
 from unaddressed_tools.check import accounts, conf, targeting
 
 CONF = config.CONF

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import output
+from unaddressed_tools import output, words
 from unaddressed_tools.report import command as report
 from unaddressed_tools.run import arguments, balance, flags, selection
 

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 import requests
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tools import words
 
 _PASSING = (429, 500, 502, 503, 504)
 _PAUSES = 0.5, 1, 2, 4, 8  # seconds. A deletion takes them all, to outlast a restart of Neutron

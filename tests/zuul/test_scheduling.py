@@ -149,7 +149,7 @@ def test_every_tempest_job_keeps_the_evidence_of_a_failure():
 
 
 def test_the_jobs_select_tests_with_the_plugins_own_patterns():
-    claims = runpy.run_path(str(ROOT / "unaddressed_tempest_plugin/claims.py"))
+    claims = runpy.run_path(str(ROOT / "unaddressed_tools/require.py"))
     jobs = Tenant().jobs(HOME, "main")
     for name in jobs.keys() - TOX_JOBS:
         wanted = claims["SMOKE_TESTS" if name.endswith("-smoke") else "ALL_TESTS"]

@@ -119,6 +119,7 @@ class Test(AccountsTest):
                 facts=dict(self._facts),
                 claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
                 proves=list(getattr(method, "proves", ())),
+                parts=claims.parts(getattr(method, "proves", ())),
                 declared_hosts=CONF.compute.min_compute_nodes or 1,
             ),
         )

@@ -30,10 +30,10 @@ class Result:
     delay: float = 0  # seconds for which nothing arrived, after it was sent
     unsent: bool = False  # whether the guest sent nothing in a try just before this one
 
-    def attempts(self, wanted: Outcome) -> list[record.Attempt]:
+    def attempts(self, wanted: Outcome) -> list[record.AttemptRecord]:
         """As the record keeps it."""
         seen = self.seen
-        attempt = record.Attempt(
+        attempt = record.AttemptRecord(
             seen.outcome.name.lower(),
             seen.text,
             ok=seen.outcome is wanted,
@@ -49,7 +49,7 @@ class Result:
         )
         if not self.unsent:
             return [attempt]
-        return [record.Attempt("silent", "the guest sent nothing", False, STARTUP), attempt]
+        return [record.AttemptRecord("silent", "the guest sent nothing", False, STARTUP), attempt]
 
 
 def attempt(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
-from unaddressed_tempest_plugin.record import Attempt, Row
+from unaddressed_tempest_plugin.record import AttemptRecord, Row
 from unaddressed_tempest_plugin.traffic import frames, hops, packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.probe import Captures
@@ -41,10 +41,12 @@ class Round:
         """Whether each endpoint answered on its own network."""
         return all(self._answered[asked] for asked in self.own)
 
-    def attempt(self) -> Attempt:
+    def attempt(self) -> AttemptRecord:
         answers = sum(self._answered[asked] for asked in self.own)
         outcome = ("silent", "partial", "delivered")[answers]
-        return Attempt(outcome, f"{answers} of 2 endpoints answered", answers == 2, 0, 2, answers)
+        return AttemptRecord(
+            outcome, f"{answers} of 2 endpoints answered", answers == 2, 0, 2, answers
+        )
 
     def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
         swapped = all(got != (asked in self.own) for asked, got in self._answered.items())
@@ -122,7 +124,7 @@ class Watch:
             total = sum(counts.values())
             flow = f"{senders[0].port.network} -> {nic.guest.name} on {nic.port.network}"
             got = f"{total} frames" if total else "silence"
-            attempt = Attempt("wrong" if total else "silent", got, not total, received=total)
+            attempt = AttemptRecord("wrong" if total else "silent", got, not total, received=total)
             rows.append(Row(flow, "any frame", "silence", got, not total, [attempt]))
             yield from (hops.leak(sender, nic, describe) for sender in senders if counts[sender])
 

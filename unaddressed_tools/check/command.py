@@ -5,8 +5,7 @@ import os
 import textwrap
 from pathlib import Path
 
-from unaddressed_tempest_plugin import words
-from unaddressed_tools import advice
+from unaddressed_tools import advice, words
 from unaddressed_tools.check import conf, slips
 from unaddressed_tools.check.finding import ERROR, OK, Finding
 from unaddressed_tools.check.survey import Survey

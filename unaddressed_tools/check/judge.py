@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import netaddr
 
-from unaddressed_tempest_plugin import causes, claims, words
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.cloud import images
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.vm import GET_AN_IMAGE
 from unaddressed_tempest_plugin.settings import configured
 from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tools import require, words
 from unaddressed_tools.check.finding import ERROR, OK, SKIP, WARNING, Finding
 from unaddressed_tools.resources import Flavor, Image, Network
 
@@ -42,7 +43,7 @@ def skips(
     """
     for reason in dict.fromkeys(filter(None, reasons.values())):
         names = [name for name in reasons if reasons[name] == reason]
-        nat = claims.NAT_TEST in names
+        nat = require.NAT_TEST in names
         yield Finding(
             ERROR if nat else SKIP,
             f"{words.count(len(names), 'test')} will skip{', with the NAT test' * nat}: {reason}",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import words
 from unaddressed_tools.check.accounts import Account
 from unaddressed_tools.check.finding import ERROR, WARNING, Finding
 

@@ -9,9 +9,8 @@ from typing import Any
 from oslo_config import cfg
 from tempest import config
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.cloud import marks
-from unaddressed_tools import credentials
+from unaddressed_tools import credentials, words
 from unaddressed_tools.cleanup import find, locks, remove
 from unaddressed_tools.cleanup.find import Leftover
 

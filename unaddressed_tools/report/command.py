@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unaddressed_tempest_plugin import causes, claims, words
+from unaddressed_tempest_plugin import causes, claims
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import Catalog, Listed
-from unaddressed_tools import advice
+from unaddressed_tools import advice, require, words
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def add_arguments(parser: argparse._ActionsContainer) -> None:
         default=[],
         metavar="CLAIM",
         help="do not pass unless this claim is proved too, such as N7, or `appliance` for "
-        "A1 to A6, A8 to A11 and N7. `run` adds its tests. Repeat it for more",
+        "A1 to A6, A8 to A10 and N7, which also measures A11. `run` adds its tests. "
+        "Repeat it for more",
     )
 
 
@@ -49,7 +50,7 @@ def check(options: Options) -> None:
     """Raises BadInput for flags that `run` would refuse. Call it before the tests start."""
     from unaddressed_tools.report import changes
 
-    claims.named(options.require, claims.CLAIMS)
+    require.named(options.require, claims.CLAIMS)
     _check_outputs(options, None)
     against = options.against
     if against and not (os.path.exists(against) and against.is_fifo()):  # a pipe is read only once

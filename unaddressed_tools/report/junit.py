@@ -2,9 +2,9 @@
 
 import junitparser
 
-from unaddressed_tempest_plugin.words import printable
 from unaddressed_tools.report.results import FAILED, PASSED, Result
 from unaddressed_tools.report.verdict import Report
+from unaddressed_tools.words import printable
 
 SUITE = "unaddressed-tempest-plugin"
 

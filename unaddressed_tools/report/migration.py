@@ -6,6 +6,7 @@ from unaddressed_tempest_plugin import causes, claims
 from unaddressed_tempest_plugin.record import Record
 from unaddressed_tools.report.raised import Raised
 
+REFUSALS = ("P6", "B3")
 CAUSES = {
     r"no SSH as |its SSH connection": causes.MANAGEMENT,
     r"Quota exceeded|OverQuota|Maximum number of [\w ]{1,40} exceeded": causes.QUOTA,

@@ -7,12 +7,21 @@ from itertools import groupby
 
 import jinja2
 
-from unaddressed_tempest_plugin import claims, words
-from unaddressed_tempest_plugin.record import Attempt, Check, Row, said_once
+from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.record import AttemptRecord, Check, Row, said_once
+from unaddressed_tools import require, words
 from unaddressed_tools.report import figures
 from unaddressed_tools.report.changes import Changes
 from unaddressed_tools.report.results import Result
 from unaddressed_tools.report.verdict import Report
+
+SPECS = {
+    "N": "Nova: Boot a VM with an unaddressed port",
+    "P": "Neutron: Allow Neutron port without IP address",
+    "B": "Neutron: Port binding records, capabilities and events",
+    "A": "What appliances need in practice: from field reports, not from a spec",
+    "U": "Your own appliance",
+}
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -34,6 +43,8 @@ def render(report: Report, changes: Changes | None = None) -> str:
         counted=_counted,
         figures=figures,
         claims=claims,
+        specs=SPECS,
+        nat_test=require.NAT_TEST,
         words=words,
         version=metadata.version("unaddressed-tempest-plugin"),
     )
@@ -67,7 +78,7 @@ def _unsaid(result: Result) -> list[str]:
     return found
 
 
-def _folded(row: Row) -> list[tuple[str, Attempt]]:
+def _folded(row: Row) -> list[tuple[str, AttemptRecord]]:
     """The first of each set of equal attempts that were not perfect, with their numbers."""
     alike: dict[str, list[int]] = {}
     for number, attempt in enumerate(row.attempts, 1):

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from unaddressed_tempest_plugin import causes, claims, words
+from unaddressed_tempest_plugin import causes, claims
 from unaddressed_tempest_plugin.defects import SKIP
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import ATTACHMENT, Catalog, Check, Listed, Record
+from unaddressed_tools import require, words
 from unaddressed_tools.report import figures, migration
 from unaddressed_tools.report.raised import Raised
 from unaddressed_tools.report.stream import Outcome, Run
@@ -64,7 +65,7 @@ class Result:
         """What the test of the user's own appliance found, if it failed and can tell."""
         line = self.reason.partition("\n")[0]
         told = self.status == FAILED and line.startswith("The fault is ")
-        return line if told and claims.OWN_APPLIANCE in self.record.proves else ""
+        return line if told and require.OWN_APPLIANCE in self.record.proves else ""
 
     @property
     def main_check(self) -> Check | None:
@@ -108,7 +109,7 @@ def results(outcome: Outcome, run: Run, catalog: Catalog) -> list[Result]:
 
 def _by_attributes(test_id: str) -> Listed:
     named = re.findall(rf"[\[,]{claims.ATTRIBUTE}([^,\]]+)", test_id)
-    return Listed(named, claims.REFUSALS if re.search(r"[\[,]negative[,\]]", test_id) else named)
+    return Listed(named, migration.REFUSALS if re.search(r"[\[,]negative[,\]]", test_id) else named)
 
 
 def _result(outcome: Outcome, name: str, listed: Listed) -> Result:

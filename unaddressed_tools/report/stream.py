@@ -15,8 +15,8 @@ import subunit
 import testtools
 from stestr.repository import abstract, file
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import words
 
 MAX_MIB = 256
 MAX_AGE = 3600  # seconds, for a run that was not named

@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
-from unaddressed_tempest_plugin import record, words
+from unaddressed_tempest_plugin import record
+from unaddressed_tools import words
 from unaddressed_tools.report import figures
 from unaddressed_tools.report.changes import ABSENT, Changes
 from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result

@@ -8,10 +8,11 @@ from datetime import datetime, timezone
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.defects import DEFECTS, SKIP
 from unaddressed_tempest_plugin.record import Catalog, Check, without_ports
-from unaddressed_tempest_plugin.words import count, duration, first_line, one_line
+from unaddressed_tools import require
 from unaddressed_tools.report import results
 from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
 from unaddressed_tools.report.stream import DAMAGED, Run
+from unaddressed_tools.words import count, duration, first_line, one_line
 
 NOT_RUN = "not run"
 FAILED_ELSEWHERE = "failed at another step"
@@ -83,7 +84,7 @@ class Claim(Evidence):
 
     @property
     def core(self) -> bool:
-        return self.id in claims.CORE
+        return self.id in require.CORE
 
     @property
     def status(self) -> str:
@@ -210,8 +211,8 @@ class Report(Evidence):
         return sorted(looked_for - set(self.defects))
 
 
-def judge(run: Run, catalog: Catalog, require: Sequence[str] = ()) -> Report:
-    """require: as typed, the claims that must pass like the core ones."""
+def judge(run: Run, catalog: Catalog, typed: Sequence[str] = ()) -> Report:
+    """typed: as --require has them, the claims that must pass like the core ones."""
     judged = list(results.judged(run))
     found = [result for each in judged for result in results.results(each, run, catalog)]
     found.sort(key=lambda result: result.name)
@@ -225,7 +226,7 @@ def judge(run: Run, catalog: Catalog, require: Sequence[str] = ()) -> Report:
         started=min(run.times, default=None),
         ended=max(run.times, default=None),
         claims=[Claim([r for r in found if c in r.claims], c, text) for c, text in texts.items()],
-        required=claims.named(require, texts),
+        required=require.named(typed, texts),
         gaps=[],
         absent=[name for name in catalog if not {name, _set_up_of(name)} & names],
         foreign=len(run.outcomes) - len(judged),
@@ -266,7 +267,7 @@ def _gaps(run: Run, report: Report) -> Iterator[str]:
     if run.outcomes and not report.results:
         yield "the run has no test of this plugin: use --regex unaddressed_tempest_plugin"
         return
-    nat = [result for result in report.results if result.name == claims.NAT_TEST]
+    nat = [result for result in report.results if result.name == require.NAT_TEST]
     if not any(result.status == PASSED for result in nat):
         yield f"the NAT test skipped: {nat[0].reason}" if nat else "the NAT test did not run"
     if core := [claim.id for claim in unproved if claim.core]:

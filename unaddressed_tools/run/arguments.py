@@ -8,6 +8,7 @@ from typing import Any
 
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import require
 from unaddressed_tools.report import command as report
 from unaddressed_tools.run import selection
 
@@ -115,8 +116,8 @@ class Arguments:
     @property
     def required(self) -> list[str]:
         """The claims to prove beyond the core ones."""
-        named = claims.named(self.outputs.require, claims.CLAIMS)
-        return [claim for claim in named if claim not in claims.CORE]
+        named = require.named(self.outputs.require, claims.CLAIMS)
+        return [claim for claim in named if claim not in require.CORE]
 
     def requiring(self, *more: str) -> "Arguments":
         return replace(self, outputs=replace(self.outputs, require=[*self.outputs.require, *more]))
@@ -137,7 +138,7 @@ def read(
     flags["workers"] = tests.workers or parsed.workers
     args = Arguments(options | dict(parsed.set), features, tests, outputs, **flags)
     more = [c for name, c in _REQUIRES.items() if args.options.get(_DIRECT[name], "") != ""]
-    return args.requiring(*more, *[claims.OWN_APPLIANCE] * (args.appliance_image is not None))
+    return args.requiring(*more, *[require.OWN_APPLIANCE] * (args.appliance_image is not None))
 
 
 def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:

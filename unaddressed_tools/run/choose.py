@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tools import words
 from unaddressed_tools.resources import Flavor, Image, Network
 
 T = TypeVar("T", Image, Flavor, Network)

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from tempest import config
 
-from unaddressed_tempest_plugin import claims, record, words
+from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import appliance, handover
-from unaddressed_tools import advice, credentials
+from unaddressed_tools import advice, credentials, require, words
 from unaddressed_tools.check import command as check
 from unaddressed_tools.check import conf, workers
 from unaddressed_tools.check.survey import Survey
@@ -56,7 +56,7 @@ def run(args: Arguments) -> int:
             try:
                 _withdraw_earlier_verdict(args.outputs, stream)
                 if _names_an_appliance(args, config_file):
-                    args = args.requiring(claims.OWN_APPLIANCE)
+                    args = args.requiring(require.OWN_APPLIANCE)
                 with contextlib.ExitStack() as stack:
                     survey = _prepare(args, config_file, space, stack)
                     progress = survey and _test(args, survey, space, stream)
@@ -118,7 +118,7 @@ def _prepare(
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
     os.environ[kept.SOURCE] = shlex.join(chosen.source)
-    if claims.OWN_APPLIANCE in args.required:
+    if require.OWN_APPLIANCE in args.required:
         _refuse_a_bad_appliance()
     if chosen.image_file and chosen.facts:
         upload.create(chosen.facts.connection, chosen.image_file, stack)
@@ -174,17 +174,19 @@ def _borrowed_a_router(stream: Path) -> bool:
 
 def _first_part(args: Arguments) -> tuple[str, str]:
     """Its name and pattern. The appliance's test tells whose fault it is, so it always runs."""
-    if claims.OWN_APPLIANCE not in args.required:
-        return "core", claims.SMOKE_TESTS
-    return "core and appliance", f"{claims.SMOKE_TESTS}|{claims.tests_of([claims.OWN_APPLIANCE])}"
+    if require.OWN_APPLIANCE not in args.required:
+        return "core", require.SMOKE_TESTS
+    own = require.tests_of([require.OWN_APPLIANCE])
+    return "core and appliance", f"{require.SMOKE_TESTS}|{own}"
 
 
 def _beyond_the_core(args: Arguments) -> str:
     """A pattern for the tests that follow the core ones, if any do."""
     if args.all:
-        return claims.ALL_TESTS
-    others = [claim for claim in args.required if claim != claims.OWN_APPLIANCE]
-    return claims.tests_of(others) if others else ""
+        return require.ALL_TESTS
+    others = [claim for claim in args.required if claim != require.OWN_APPLIANCE]
+    others += require.measured(args.outputs.require)
+    return require.tests_of(others) if others else ""
 
 
 def _write_config(args: Arguments, folder: Path) -> int:
@@ -209,7 +211,7 @@ def _write_config(args: Arguments, folder: Path) -> int:
         survey.limits if more else survey.core_limits, args.workers or workers.DEFAULT
     )
     wanted = "|".join(filter(None, (_first_part(args)[1], more)))
-    tests = shlex.quote(claims.ALL_TESTS if args.all else wanted)
+    tests = shlex.quote(require.ALL_TESTS if args.all else wanted)
     print(
         f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
         f"  cd {shlex.quote(str(folder))}\n"

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from unaddressed_tempest_plugin import words
+from unaddressed_tools import words
 
 _STYLES = {"passed": "green", "FAILED": "bold red", "skipped": "yellow"}
 _STATE = 12  # columns, for "passed" or "logging in"

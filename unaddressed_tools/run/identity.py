@@ -7,10 +7,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import handover
-from unaddressed_tools import credentials
+from unaddressed_tools import credentials, words
 from unaddressed_tools.check import targeting
 from unaddressed_tools.run.arguments import Options
 

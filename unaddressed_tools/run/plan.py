@@ -6,9 +6,8 @@ from pathlib import Path
 
 from tempest import config
 
-from unaddressed_tempest_plugin import words
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import clouds_yaml, credentials
+from unaddressed_tools import clouds_yaml, credentials, words
 from unaddressed_tools.check import accounts, conf
 from unaddressed_tools.facts import Facts
 from unaddressed_tools.run import choose, identity, upload

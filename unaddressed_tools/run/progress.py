@@ -10,9 +10,9 @@ from typing import Any
 import psutil
 import testtools
 
-from unaddressed_tempest_plugin import record, words
+from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.phases import Phase
-from unaddressed_tools import advice
+from unaddressed_tools import advice, words
 from unaddressed_tools.report.raised import Raised
 from unaddressed_tools.run.display import Activity, Plain, Standing
 from unaddressed_tools.run.estimate import Estimate

@@ -14,7 +14,8 @@ from typing import IO, Any
 import subunit
 import testtools
 
-from unaddressed_tempest_plugin import phases, words
+from unaddressed_tempest_plugin import phases
+from unaddressed_tools import words
 from unaddressed_tools.run import display
 from unaddressed_tools.run.progress import Progress
 from unaddressed_tools.run.workspace import Workspace

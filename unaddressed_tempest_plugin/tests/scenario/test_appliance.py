@@ -221,7 +221,7 @@ class ApplianceTest(ScenarioTest):
         if self.is_ovn():
             self.defect_absent("secured-neighbour-drops-replies")
 
-    @checks("A10")
+    @checks(part_of=["A10"])
     @needs.needs(needs.extension("allowed-address-pairs"))
     @decorators.idempotent_id("5b17837c-e5d3-4e2d-a3ae-e03477b79511")
     def test_a_wide_pair_does_not_open_a_remote_group(self) -> None:
@@ -251,7 +251,7 @@ class ApplianceTest(ScenarioTest):
         if hybrid:
             self.defect_absent("wide-pair-opens-group")
 
-    @checks(touches=["A10"])
+    @checks(part_of=["A10"])
     @needs.needs(needs.source_macs)
     @decorators.idempotent_id("8542b139-33a2-41a0-a668-3ba3492bc5ff")
     def test_many_source_macs_cause_no_floods(self) -> None:
