@@ -6,7 +6,7 @@ from unittest import mock
 import netaddr
 from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin.cloud import polling
+from unaddressed_tempest_plugin.cloud import lookup, polling
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 
 polling.FIRST = 0.01  # a stub answers at once
@@ -54,7 +54,15 @@ def clients():
     nova.create_server.side_effect = lambda **_: {"server": {"id": new_id("server")}}
     nova.list_servers.return_value = {"servers": []}
     nova.show_server.side_effect = exceptions.NotFound
+    offer(stub)
     return stub
+
+
+def offer(stub, *aliases):
+    """Neutron has these extensions, and no others."""
+    lookup._answers.clear()
+    listed = [{"alias": alias} for alias in aliases]
+    stub.network_extensions_client.list_extensions.return_value = {"extensions": listed}
 
 
 def active(stub, **hosts):

@@ -17,8 +17,6 @@ from unaddressed_tempest_plugin.cloud import (
     boot,
     errors,
     evidence,
-    flavors,
-    images,
     marks,
     polling,
     trouble,
@@ -50,8 +48,7 @@ def connect(monkeypatch):
 
 @pytest.fixture
 def stub(monkeypatch, connect):
-    for module, name in (flavors, "_shown"), (images, "_shown"), (trouble, "_failed"):
-        monkeypatch.setattr(module, name, {})
+    monkeypatch.setattr(trouble, "_failed", {})
     monkeypatch.setattr(trouble, "_worked", set())
     monkeypatch.setattr(polling, "ticks", lambda *_: range(5))
     stub = cloud_stubs.clients()
@@ -139,7 +136,6 @@ def routers(stub, *found, cidr="10.0.0.0/24"):
 def test_a_borrowed_router_only_gains_and_loses_our_port(stub, cloud_with):
     routers(stub, THEIRS)
     cloud = cloud_with()
-    cloud.management._unrouted[0]["gateway_ip"] = "198.18.0.1"
     cloud.delete(*cloud.boot(Vm("one", [])))
     assert "port-2" not in deleted(stub)
     cloud.close()
@@ -178,9 +174,10 @@ def test_a_range_that_the_borrowed_router_uses(stub, cloud_with, cidr, route):
 
 
 def test_with_no_floating_ips_the_router_has_no_gateway(stub, cloud_with):
-    port = {"id": "gateway", "fixed_ips": [{"subnet_id": "ours"}]}
+    port = {"id": "gateway", "fixed_ips": [{"ip_address": "192.0.2.1"}]}
     stub.networks_client.list_resources.return_value = {"ports": [port]}
-    assert cloud_with(ssh_network="lan").router.plug("net", {"id": "ours"}) == port
+    subnet = {"id": "ours", "gateway_ip": "192.0.2.1"}
+    assert cloud_with(ssh_network="lan").router.plug("net", subnet) == port
     assert "external_gateway_info" not in posted(stub, "router")[0]
 
 

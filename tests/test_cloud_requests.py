@@ -124,8 +124,8 @@ def rule(id, direction, ethertype="IPv4", **limits):
         ([rule("a", "egress"), rule("b", "egress", "IPv6", remote_ip_prefix="::/0")], [], []),
         ([], [], ["IPv4", "IPv6"]),
         ([rule("ssh", "ingress", protocol="tcp"), rule("a", "egress")], ["ssh"], ["IPv6"]),
-        ([rule("a", "egress", protocol="tcp"), rule("b", "egress", "IPv6")], [], ["IPv4"]),
-        ([rule("a", "egress", remote_ip_prefix="192.0.2.0/24")], [], ["IPv4", "IPv6"]),
+        ([rule("a", "egress", protocol="tcp"), rule("b", "egress", "IPv6")], ["a"], ["IPv4"]),
+        ([rule("a", "egress", remote_ip_prefix="192.0.2.0/24")], ["a"], ["IPv4", "IPv6"]),
     ],
 )
 def test_a_closed_group_against_a_rule_template(stub, cloud_with, template, removed, added):

@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from unaddressed_tempest_plugin.cloud import images
+
 
 @dataclass(frozen=True)
 class Image:
@@ -26,8 +28,7 @@ class Image:
 
     @property
     def disk(self) -> int:
-        """The GB that it needs, of a flavor's disk or as a volume. Never 0."""
-        return max(1, self.min_disk, -(-(self.virtual_size or self.size) // 2**30))
+        return images.disk_size(vars(self))
 
 
 @dataclass(frozen=True)

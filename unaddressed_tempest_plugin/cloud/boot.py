@@ -9,7 +9,7 @@ from concurrent import futures
 from typing import Any
 
 from unaddressed_tempest_plugin import phases
-from unaddressed_tempest_plugin.cloud import images, trouble
+from unaddressed_tempest_plugin.cloud import images, lookup, trouble
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.nova import Nova
@@ -111,7 +111,7 @@ class Boot:
             port, fields["key_name"] = self._ports[vm.name], self._management.key_name
             nics.insert(0 if vm.management_first else len(nics), {"port": port["id"]})
             if data is None:
-                is_cirros = images.is_cirros(images.show(self._nova.clients, image.id))
+                is_cirros = images.is_cirros(lookup.image(self._nova.clients, image.id))
                 data = user_data.for_image(is_cirros, port["mac_address"]).encode()
         if data:
             fields["user_data"] = base64.b64encode(data).decode()

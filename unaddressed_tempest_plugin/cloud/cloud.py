@@ -34,7 +34,7 @@ class Cloud:
     def __init__(self, clients: Any, settings: Settings) -> None:
         self.clients, self.settings = clients, settings
         self._cleanups = Cleanups(settings.build_timeout)
-        self.neutron = Neutron(clients.networks_client, self._cleanups, settings.prefix)
+        self.neutron = Neutron(clients, self._cleanups, settings.prefix)
         self.nova = Nova(clients, self.neutron, settings)
         self.router = Router(self.neutron, settings)  # it is made at its first use
         self.control = Control(self.neutron, settings.ranges["net1"])
@@ -109,7 +109,7 @@ class Cloud:
         return network
 
     def bare_network(self, name: str, **fields: Any) -> Network:
-        """A new network with no subnet, and Neutron's defaults for all but these fields."""
+        """A new network with no subnet. Its port security is on, unless a field turns it off."""
         return Network(self.neutron, name, self.admit, self.settings.port_fields, **fields)
 
     def wire(self, name: str, **fields: Any) -> Network:
@@ -181,12 +181,5 @@ class Cloud:
         return self.closed_group("traffic")
 
     def _refresh_mark(self, mark: str) -> None:
-        """Write the mark on one resource. A security group is best: no agent reads its text."""
         # The heartbeat has its own thread, so it must not use the client that the test does.
-        client = self.clients.network_extensions_client
-        neutron = Neutron(client, Cleanups(0), self.settings.prefix)
-        for wanted in "security_group", "network", "port":
-            for kind, body in list(self.neutron.made):
-                if kind == wanted:
-                    neutron.update(kind, body["id"], description=neutron.description(mark))
-                    return
+        self.neutron.renew_mark(self.clients.network_extensions_client, mark)

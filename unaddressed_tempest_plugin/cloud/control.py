@@ -109,7 +109,9 @@ class Control:
             body = self._neutron.show("network", network)
             if not body["subnets"]:
                 like = _set_in(body, _COPIED_IF_SET + _PROVIDER * bool(body.get(_PROVIDER[1])))
-                like["port_security_enabled"] = body.get("port_security_enabled", True)
+                like |= self._neutron.if_offered(
+                    port_security_enabled=body.get("port_security_enabled"), mtu=body.get("mtu")
+                )
                 body = self._neutron.create("network", "control", **like)
                 plain = {"ip_version": 4, "gateway_ip": None, "enable_dhcp": False}
                 self._neutron.create("subnet", network_id=body["id"], cidr=str(self._cidr), **plain)

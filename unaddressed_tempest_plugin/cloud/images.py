@@ -1,27 +1,18 @@
-"""What is known of the guests' images. Glance is asked once for each, in each process."""
+"""What an image is good for, by Glance's record of it."""
 
+import math
 import re
 from typing import Any
 
-from oslo_log import log
-
+from unaddressed_tempest_plugin.cloud import lookup
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.guest.vm import Guest
 
-LOG = log.getLogger(__name__)
 
-_shown: dict[str, dict[str, Any]] = {}
-
-
-def show(clients: Any, id: str) -> dict[str, Any]:
-    """What Glance says of an image, or nothing if it cannot be asked. No test depends on it."""
-    if id not in _shown:
-        try:
-            _shown[id] = dict(clients.image_client_v2.show_image(id))
-        except Exception as error:
-            LOG.warning("Could not read image %s: %s", id, error)
-            _shown[id] = {}
-    return _shown[id]
+def disk_size(image: dict[str, Any]) -> int:
+    """The GiB that it needs, of a flavor's disk or as a volume. Never 0."""
+    content = max(image.get("virtual_size") or 0, image.get("size") or 0)
+    return max(1, image.get("min_disk") or 0, math.ceil(content / 2**30))
 
 
 def is_cirros(image: dict[str, Any]) -> bool:
@@ -39,7 +30,7 @@ def for_endpoints(clients: Any, settings: Settings) -> Image:
     default = settings.endpoint
     if default.id == settings.forwarder.id:
         return default
-    return settings.forwarder if is_old_cirros(show(clients, default.id)) else default
+    return settings.forwarder if is_old_cirros(lookup.image(clients, default.id)) else default
 
 
 def has_tools(guest: Guest) -> bool:

@@ -28,13 +28,16 @@ class Management:
         self._ports: dict[Server, Body] = {}  # in the order in which they were given an address
         self._addresses: dict[str, str] = {}  # by port id: those that are reached directly
         self._refused = False  # whether Neutron has no further floating IP for us
-        self.network = self._fixed_network() if settings.ssh_network else self._own_network()
+        network = self._fixed_network() if settings.ssh_network else self._own_network()
+        self.network: str = network["id"]
 
         self.key = ssh.Key(settings.key_type)
         self.key_name = nova.new_key_pair(self.key.public)
 
         self.version = settings.ssh_ip_version if settings.ssh_network else 4
-        self.group = self._ssh_group() if settings.ssh_security_group else None
+        # With port security off, nothing blocks SSH, and Neutron would refuse a group.
+        needs_group = settings.ssh_security_group and network.get("port_security_enabled", True)
+        self.group = self._ssh_group() if needs_group else None
 
     def port(self) -> Body:
         groups = {"security_groups": [self.group]} if self.group else {}
@@ -119,15 +122,18 @@ class Management:
         )
         return group
 
-    def _own_network(self) -> str:
-        create = self.neutron.create
-        network = create("network", "management")["id"]
-        cidr = str(self.settings.management)
-        subnet = create("subnet", "management", network_id=network, cidr=cidr, ip_version=4)
-        self._unrouted.append(subnet)
-        return str(network)
+    def _own_network(self) -> Body:
+        create, cidr = self.neutron.create, self.settings.management
+        secured = self.neutron.if_offered(port_security_enabled=True)
+        fields = secured if self.settings.ssh_security_group else {}
+        network = create("network", "management", **fields)
+        subnet = {"ip_version": 4, "gateway_ip": str(cidr[1]), "enable_dhcp": True}
+        self._unrouted.append(
+            create("subnet", "management", network_id=network["id"], cidr=str(cidr), **subnet)
+        )
+        return network
 
-    def _fixed_network(self) -> str:
+    def _fixed_network(self) -> Body:
         found = self.neutron.find("network", name=self.settings.ssh_network)
         if len(found) != 1:
             raise ConfigError(
@@ -135,4 +141,4 @@ class Management:
                 f"sees {len(found)} networks of that name",
                 "name one that Tempest can reach",
             )
-        return str(found[0]["id"])
+        return found[0]

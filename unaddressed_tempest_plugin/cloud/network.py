@@ -36,6 +36,7 @@ class Network:
         self.cidr: netaddr.IPNetwork | None = None
         body = self._obtain(fields)
         self.id, self.mtu = body["id"], body.get("mtu", 1500)
+        self._port_security = body.get("port_security_enabled", True)
 
     def add_subnet(self, cidr: netaddr.IPNetwork, **fields: Any) -> Body:
         """Add one with no gateway and no DHCP. Its last addresses are spares, outside the pool."""
@@ -56,11 +57,14 @@ class Network:
 
     def spare_address(self, number: int = 0) -> str:
         """An address in the subnet that nothing uses. number: which of the two, 0 or 1."""
-        assert self.cidr
+        if not self.cidr:
+            raise ValueError(f"the network {self.name} has no subnet, and so no spare address")
         return str((self.cidr[-2], self.cidr[-3])[number])
 
     def port(self, **fields: Any) -> Port:
         """An addressed port. Its port security is on, and its group admits this subnet."""
+        if not self._port_security:  # Neutron would refuse the port's security group
+            fields.setdefault("port_security_enabled", True)
         return self.plain_port(**{"security_groups": [self._group(self.cidr)], **fields})
 
     def unaddressed_port(self, **fields: Any) -> Port:
@@ -88,7 +92,8 @@ class Network:
         return self.wrap(self.neutron.create("port", self.name, **fields))
 
     def _obtain(self, fields: Body) -> Body:
-        return self.neutron.create("network", self.name, **fields)
+        secured = self.neutron.if_offered(port_security_enabled=True)
+        return self.neutron.create("network", self.name, **secured | fields)
 
 
 class ExistingNetwork(Network):
@@ -131,11 +136,6 @@ class ExistingNetwork(Network):
             self._spares[number] = port["fixed_ips"][0]["ip_address"]
         return self._spares[number]
 
-    def port(self, **fields: Any) -> Port:
-        if not self._port_security:  # Neutron would refuse the port's security group
-            fields.setdefault("port_security_enabled", True)
-        return super().port(**fields)
-
     def _new_port(self, fields: Body, bulk: bool) -> Port:
         try:
             return super()._new_port({"fixed_ips": self._from_subnet, **fields}, bulk)
@@ -154,7 +154,6 @@ class ExistingNetwork(Network):
                 f"and this account sees {len(found)} networks with that {key}",
                 "give the id of one that it owns, or that is shared with it",
             )
-        self._port_security = found[0].get("port_security_enabled", True)
         return found[0]
 
     def _subnet(self) -> Body:

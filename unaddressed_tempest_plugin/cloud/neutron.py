@@ -7,19 +7,26 @@ from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, errors, marks
+from unaddressed_tempest_plugin.cloud import api, errors, lookup, marks
 from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
 from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, swapped, unchanged
 
 Body = dict[str, Any]
 UNNAMED = ("floatingip", "security_group_rule")
+_CAN_BE_DOWN = ("network", "port", "router", "trunk")
+_EXTENSION_OF = {
+    "port_security_enabled": "port-security",
+    "stateful": "stateful-security-group",
+    "mtu": "net-mtu-writable",
+}
 
 
 class Neutron:
-    """One account's requests to Neutron. client: any of Tempest's clients for it."""
+    """One account's requests to Neutron. clients: Tempest's client manager for the account."""
 
-    def __init__(self, client: Any, cleanups: Cleanups, prefix: str) -> None:
-        self.client, self.cleanups, self.prefix = client, cleanups, prefix
+    def __init__(self, clients: Any, cleanups: Cleanups, prefix: str) -> None:
+        self._clients, self.client = clients, clients.networks_client
+        self.cleanups, self.prefix = cleanups, prefix
         self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
         self._deleted: set[str] = set()
 
@@ -38,6 +45,11 @@ class Neutron:
     def description(self, mark: str) -> str:
         """Unique, so that a resource can be found even if the answer to its POST was lost."""
         return f"{self.prefix}-unaddressed-{uuid.uuid4()}-{mark}"
+
+    def if_offered(self, **fields: Any) -> Body:
+        """Those of these fields whose extension Neutron has. It would refuse the others."""
+        offered = lookup.extensions(self._clients)
+        return {name: value for name, value in fields.items() if _EXTENSION_OF[name] in offered}
 
     def create(self, kind: str, label: str = "", /, **fields: Any) -> Body:
         """kind: as Neutron calls one, such as security_group. label: a word for its name."""
@@ -65,18 +77,28 @@ class Neutron:
         with Suspicion({id} & self.unaddressed, repeat).on_failure():
             return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
 
+    def renew_mark(self, client: Any, mark: str) -> None:
+        """Write it on one resource. A security group is best: no agent reads its text."""
+        for wanted in "security_group", "network", "port":
+            for kind, body in list(self.made):
+                uri = f"{_uri(kind)}/{body['id']}"
+                if kind == wanted and uri not in self._deleted:
+                    text = body["description"].rpartition(marks.KEY)[0] + mark
+                    client.update_resource(uri, {kind: {"description": text}})
+                    return
+
     def closed_group(self, label: str) -> str:
-        """The id of a new security group that admits nothing, and lets everything out.
+        """The id of a new stateful security group that admits nothing, and lets everything out.
 
         A cloud's template of default rules may give a new group any rules, or none.
         """
-        group = self.create("security_group", label)
+        group = self.create("security_group", label, **self.if_offered(stateful=True))
         missing = {"IPv4", "IPv6"}
         for rule in group["security_group_rules"]:
-            if rule["direction"] == "ingress":
-                self.delete("security_group_rule", rule)
-            elif _matches_everything(rule):
+            if lets_everything_out(rule):
                 missing.discard(rule["ethertype"])
+            else:
+                self.delete("security_group_rule", rule)
         for ethertype in sorted(missing):
             outward = {"direction": "egress", "ethertype": ethertype}
             self.create("security_group_rule", security_group_id=group["id"], **outward)
@@ -117,6 +139,8 @@ class Neutron:
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:
         description = self.description(marks.new())
         body = {**fields, "description": description}
+        if kind in _CAN_BE_DOWN:
+            body.setdefault("admin_state_up", True)
         if kind not in UNNAMED:
             body["name"] = self.name(label or kind)
 
@@ -179,10 +203,10 @@ class Neutron:
             self.client.delete_resource(uri)
 
 
-def _matches_everything(rule: Body) -> bool:
+def lets_everything_out(rule: Body) -> bool:
     limits = "protocol", "remote_group_id", "remote_address_group_id"
     anywhere = rule.get("remote_ip_prefix") in (None, "0.0.0.0/0", "::/0")
-    return anywhere and not any(rule.get(limit) for limit in limits)
+    return rule["direction"] == "egress" and anywhere and not any(map(rule.get, limits))
 
 
 def _plural(kind: str) -> str:

@@ -17,6 +17,7 @@ class Nova:
         self.clients, self.settings = clients, settings
         self._neutron, self._cleanups = neutron, neutron.cleanups
         self.servers: list[Server] = []
+        _make_admin_pass_optional(clients.servers_client)
         redaction.install()
 
     @interrupts.held()
@@ -152,6 +153,25 @@ class Nova:
         return api.create_once(
             what, lambda: [send()], find, lambda: self._cleanups.add(delete_strays)
         )[0]
+
+
+def _make_admin_pass_optional(client: Any) -> None:
+    """Nova gives adminPass only with [api] enable_instance_password, which a member cannot read.
+
+    Tempest's schemas either require it or forbid it. This client gets copies that allow both.
+    """
+
+    def relaxed(schema: Any) -> Any:
+        if not isinstance(schema, dict):
+            return schema
+        copy = {key: relaxed(value) for key, value in schema.items() if key != "required"}
+        required = [name for name in schema.get("required", ()) if name != "adminPass"]
+        return copy | {"required": required} if required else copy
+
+    def validate(schema: Body, answer: Any, body: Any) -> None:
+        type(client).validate_response(relaxed(schema), answer, body)
+
+    client.enable_instance_password, client.validate_response = True, validate
 
 
 def _version_for(networks: list[dict[str, str]], fields: Body, with_policy: set[str]) -> str | None:

@@ -40,10 +40,12 @@ class Router:
     def plug(self, network_id: str, subnet: Body) -> Body:
         """Make it the gateway of a subnet that has a gateway_ip. Returns its port there."""
         self.join(network_id, subnet)
-        if subnet["id"] in self.ports:
-            return self.ports[subnet["id"]]
-        ports = self._neutron.find("port", network_id=network_id, device_id=self.id)
-        return next(port for port in ports if subnet["id"] in _subnets_of(port))
+        # A distributed router has a second port there, for SNAT.
+        return next(
+            port
+            for port in self._neutron.find("port", network_id=network_id, device_id=self.id)
+            if any(fixed["ip_address"] == subnet["gateway_ip"] for fixed in port["fixed_ips"])
+        )
 
     def join(self, network_id: str, subnet: Body) -> None:
         """As `plug`, for a caller with no use for the port."""
@@ -93,7 +95,8 @@ class Router:
     def _reached_by(self, router: Body) -> Iterator[tuple[netaddr.IPNetwork, str]]:
         ports = self._neutron.find("port", device_id=router["id"])
         outside = (router.get("external_gateway_info") or {}).get("external_fixed_ips") or []
-        ids = {id for port in (*ports, {"fixed_ips": outside}) for id in _subnets_of(port)}
+        fixed_ips = [*outside, *(fixed for port in ports for fixed in port["fixed_ips"])]
+        ids = {fixed["subnet_id"] for fixed in fixed_ips}
         for subnet in self._neutron.find("subnet", id=sorted(ids)) if ids else ():
             ours = marks.read(subnet.get("description"))
             what = f"a subnet that run {ours.run} has on an interface" if ours else "a subnet"
@@ -110,7 +113,3 @@ class Router:
                 network, *version = name.split("_")
                 return f"[unaddressed] {'_'.join([network, 'cidr', *version])}"
         return "the test"
-
-
-def _subnets_of(port: Body) -> list[str]:
-    return [fixed["subnet_id"] for fixed in port["fixed_ips"]]

@@ -1,12 +1,11 @@
 """The root volume of a server whose flavor has no disk. Nova makes it, and should delete it."""
 
 import contextlib
-import math
 from typing import Any
 
 from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin.cloud import api, flavors, images, polling
+from unaddressed_tempest_plugin.cloud import api, images, lookup, polling
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
@@ -16,19 +15,17 @@ MAPPING = "block_device_mapping_v2"
 
 def root_disk(clients: Any, settings: Settings, image: Image) -> Body:
     """The fields of a request for a server that say what it boots from."""
-    if not (settings.volumes and flavors.show(clients, image.flavor).get("disk") == 0):
+    if not (settings.volumes and lookup.flavor(clients, image.flavor).get("disk") == 0):
         return {"imageRef": image.id}
-    known = images.show(clients, image.id)
+    known = lookup.image(clients, image.id)
     if known.get("block_device_mapping") and not known.get("size"):
         return {"imageRef": image.id}  # a snapshot of a server on a volume: it names its own
-    content = max(known.get("virtual_size") or 0, known.get("size") or 0)
-    size = max(1, settings.volume_size, known.get("min_disk") or 0, math.ceil(content / 2**30))
     volume = {
         "boot_index": 0,
         "source_type": "image",
         "uuid": image.id,
         "destination_type": "volume",
-        "volume_size": size,
+        "volume_size": max(settings.volume_size, images.disk_size(known)),
         "delete_on_termination": True,
     }
     return {MAPPING: [volume]}

@@ -10,16 +10,15 @@ from tempest import config
 from tempest.lib.common.api_version_request import APIVersionRequest
 
 from unaddressed_tempest_plugin import words
-from unaddressed_tempest_plugin.cloud import flavors, images
+from unaddressed_tempest_plugin.cloud import images, lookup
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.settings import accounts
 
 CONF = config.CONF
 LOG = log.getLogger(__name__)
 
-# By Keystone's URL, so that Nova and Neutron are asked once in each process.
+# By Keystone's URL, so that Nova is asked once in each process.
 _microversions: dict[str, str] = {}
-_extensions: dict[str, list[str]] = {}
 
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
@@ -44,14 +43,6 @@ def describe(clients: Any, settings: Settings) -> dict[str, str]:
         "Tempest version": _version("tempest"),
     }
     return {name: str(value) for name, value in facts.items() if value}
-
-
-def extensions(clients: Any) -> list[str]:
-    """The aliases that Neutron offers."""
-    if (cloud := CONF.identity.uri_v3) not in _extensions:
-        offered = clients.network_extensions_client.list_extensions()["extensions"]
-        _extensions[cloud] = [each["alias"] for each in offered]
-    return _extensions[cloud]
 
 
 @functools.cache
@@ -85,14 +76,14 @@ def _microversion(clients: Any) -> str:
 
 
 def _image(clients: Any, image: Image) -> str:
-    name = image.id and images.show(clients, image.id).get("name")
+    name = image.id and lookup.image(clients, image.id).get("name")
     return f"{name} ({image.id})" if name else image.id
 
 
 def _flavor(clients: Any, id: str) -> str:
     if not (id and CONF.service_available.nova):
         return ""
-    if not (found := flavors.show(clients, id)):
+    if not (found := lookup.flavor(clients, id)):
         return id
     return f"{found['name']} ({words.count(found['vcpus'], 'vCPU')}, {found['ram']} MB)"
 

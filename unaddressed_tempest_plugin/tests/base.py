@@ -10,7 +10,7 @@ from tempest.lib import exceptions
 from testtools import content
 
 from unaddressed_tempest_plugin import causes, claims, interrupts, phases, record, waiting
-from unaddressed_tempest_plugin.cloud import api, control, evidence
+from unaddressed_tempest_plugin.cloud import api, control, evidence, lookup
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.neutron import Body
@@ -83,7 +83,7 @@ class Test(AccountsTest):
                 api.persistent(getattr(cls, name))
         try:
             interrupts.allow()
-            cls._extensions = tested_cloud.extensions(cls.os_primary)
+            cls._extensions = lookup.extensions(cls.os_primary)
             cls._facts = tested_cloud.describe(cls.os_primary, cls.settings)
         except KeyboardInterrupt:  # Tempest gives the accounts back only after an Exception
             raise InterruptedError("interrupted in the set-up of a test class") from None

@@ -3,6 +3,7 @@
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.errors import ServerError, found_no_host
 from unaddressed_tempest_plugin.defects import RIGHT
 from unaddressed_tempest_plugin.tests import base, needs
@@ -20,6 +21,7 @@ class RoutedNetworkTest(base.Test):
         cidr = self.settings.ranges["net1"]
         made = self.os_admin.subnets_client.create_subnet(  # it is deleted with its network
             name=self.neutron.name("routed"),
+            description=marks.new(),
             network_id=self.net.id,
             segment_id=segment["id"],
             cidr=str(cidr),

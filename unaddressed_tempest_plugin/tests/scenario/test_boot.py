@@ -1,6 +1,7 @@
 """What Nova does with unaddressed ports. Nothing here logs in to a guest."""
 
 import contextlib
+import functools
 import re
 
 from tempest.common import compute
@@ -149,7 +150,7 @@ class BootTest(base.ServerTest):
     @checks(touches=["P5"])
     @decorators.idempotent_id("9d9ba649-0445-4e53-a493-b3d458ddce17")
     def test_add_security_group_is_all_or_nothing(self) -> None:
-        group = self.neutron.create("security_group")  # first, so that it is deleted last
+        group = self.neutron.show("security_group", self.cloud.closed_group())
         ports = self._addressed_listed_first(self.cloud.own_network("net1"))
         server = self.cloud.server("mixed", *ports)
         server.wait("ACTIVE")
@@ -173,10 +174,12 @@ class BootTest(base.ServerTest):
 
     def _addressed_listed_first(self, net: Network) -> tuple[Port, Port]:
         """Neutron lists ports by id, and Nova stops at the first that has no address."""
-        addressed, bare = net.plain_port(), net.plain_port(fixed_ips=[])
+        # In no group: the default one may be stateless, and Neutron refuses to mix the two kinds.
+        port = functools.partial(net.plain_port, security_groups=[])
+        addressed, bare = port(), port(fixed_ips=[])
         while addressed.id > bare.id:
-            addressed = min(addressed, net.plain_port(), key=lambda port: port.id)
-            bare = max(bare, net.plain_port(fixed_ips=[]), key=lambda port: port.id)
+            addressed = min(addressed, port(), key=lambda each: each.id)
+            bare = max(bare, port(fixed_ips=[]), key=lambda each: each.id)
         return addressed, bare
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from tempest import config
-from tempest.lib import decorators
+from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.cloud import api
 from unaddressed_tempest_plugin.cloud.errors import ServerError
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.settings import configured
 from unaddressed_tempest_plugin.tests import needs
@@ -15,11 +16,31 @@ from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic.checker import PING
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
-CONF = config.CONF
 MARK = "/etc/unaddressed-mark"
 
 
 @needs.Size(seconds=340, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
+def shelve(server: Server) -> None:
+    """Nova offloads it at once, later or never, by an option that a member cannot read."""
+    server.servers.shelve_server(server.id)
+    if server.wait("SHELVED", "SHELVED_OFFLOADED")["status"] == "SHELVED":
+        latest = server.servers.list_instance_actions(server.id)["instanceActions"][0]
+        if latest["message"]:  # an offload that fails leaves the server SHELVED too
+            raise ServerError(f"Nova shelved {server}, and failed to offload it")
+
+
+def unshelve(server: Server) -> None:
+    try:
+        server.servers.unshelve_server(server.id)
+    except exceptions.Conflict as error:
+        if "shelving_offloading" not in str(error):
+            raise
+        api.note_retry(f"Nova began to offload {server} just before it was to be unshelved")
+        server.wait("SHELVED_OFFLOADED")
+        server.servers.unshelve_server(server.id)
+    server.wait("ACTIVE")
+
+
 class LifecycleTest(ScenarioTest):
     def setUp(self) -> None:
         super().setUp()
@@ -107,10 +128,9 @@ class LifecycleTest(ScenarioTest):
     @decorators.attr(type="slow")
     @decorators.idempotent_id("44dfed4b-4623-4800-b434-f0d2d1b8ae46")
     def test_shelve(self) -> None:
-        offloads = CONF.compute.shelved_offload_time == 0 or self.middle.on_volume
-        self.middle.do(self.nova.shelve_server, "SHELVED_OFFLOADED" if offloads else "SHELVED")
+        self.middle.perform(shelve)
         self.assertUnaddressed(*self.trio.ports[1:3])
-        self.middle.do(self.nova.unshelve_server, "ACTIVE")
+        self.middle.perform(unshelve)
         self.assertForwardsAfterBoot(self.trio)
 
     @checks("N1", "P4")
