@@ -4,9 +4,9 @@ import json
 import sys
 from types import SimpleNamespace
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, retrying
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.settings import accounts, login
+from unaddressed_tempest_plugin.settings import accounts
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 
@@ -33,7 +33,8 @@ class Sample(AccountsTest):
 
 
 if __name__ == "__main__":
-    login._PAUSES = (0.01,) * len(login._PAUSES)
+    pauses = []
+    retrying.time = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses))
     Sample.credentials = sys.argv[1:]
     try:
         Sample.setUpClass()

@@ -18,12 +18,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import trustme
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, hook
 from unaddressed_tempest_plugin.cloud import marks
-from unaddressed_tempest_plugin.settings import handover
+from unaddressed_tools import worker
 
 CLOUD_TIME = 1_500_000_000
-DYNAMIC = "admin_username = boss\nadmin_password = s3cret\nadmin_project_name = admin"
+DYNAMIC = "admin_username = admin\nadmin_password = s3cret\nadmin_project_name = admin"
 ONE_LOGIN = "use_dynamic_credentials = false"
 FROM_FILE = f"{ONE_LOGIN}\ntest_accounts_file = accounts.yaml"
 ACCOUNT = (
@@ -131,11 +131,14 @@ def handed(cloud):
     def get_token(refused):
         return f"{refused}t", token_body(cloud.url)
 
-    with (
-        tempfile.TemporaryDirectory() as short,
-        handover.serving(Path(short, "s"), get_token) as env,
-    ):
-        yield env
+    with tempfile.TemporaryDirectory() as short, worker.serving_login(Path(short), get_token):
+        yield run_in(short)
+
+
+def run_in(folder):
+    """The environment of a worker of `unaddressed-tempest run`."""
+    with worker.hooked(folder):
+        return {hook.VARIABLE: os.environ[hook.VARIABLE]}
 
 
 @pytest.mark.parametrize(
@@ -163,12 +166,12 @@ def test_no_login_goes_past_the_proxy(cloud, run):
 
     with serving(socketserver.TCPServer(("127.0.0.1", 0), Refusing)) as proxy:
         seen = run(DYNAMIC, clients=f"proxy_url = http://127.0.0.1:{proxy.server_address[1]}")
-    assert (seen["cause"], set(asked), cloud.seen) == (causes.LOGIN, {b"CONNECT"}, [])
+    assert (seen["cause"], set(asked), cloud.seen) == (causes.API, {b"CONNECT"}, [])
 
 
 def test_a_login_outlasts_a_balancers_errors(cloud, run, tmp_path):
     cloud.pages += [(status, "<html>") for status in (502, 403, 404, 200)]
-    seen = run(FROM_FILE, identity="disable_ssl_certificate_validation = true")
+    seen = run(FROM_FILE, env=run_in(tmp_path))
     assert (len(seen["retries"]), seen["who"]) == (4, ["user-id", "project-id", "p"])
     assert len(set(seen["tokens"])) == 2
     assert not list(tmp_path.glob("locks/" + "[0-9a-f]" * 32))
@@ -179,16 +182,16 @@ def test_each_request_is_counted_with_those_for_logins_and_accounts(cloud, run):
     assert "error" not in seen and seen["api_calls"] == len(cloud.seen)
 
 
-def test_a_password_in_keystones_url_stays_out_of_the_record(cloud, run):
+def test_a_password_in_keystones_url_stays_out_of_the_record(cloud, run, tmp_path):
     cloud.url = cloud.url.replace("://", "://gate:hush@")
     cloud.pages += [(502, "<html>")] * 9
-    seen = run(FROM_FILE)
-    assert f"at https://127.0.0.1:{cloud.server_port}" in seen["error"]
+    seen = run(FROM_FILE, env=run_in(tmp_path))
+    assert "POST /v3/auth/tokens of the identity service gave 502" in seen["error"]
     assert seen["retries"] and "hush" not in json.dumps(seen)
 
 
 def test_a_wrong_password_is_tried_once(cloud, run):
-    cloud.pages.append((401, '{"error": {"message": "no"}}'))
+    cloud.pages.append((401, '{"error": {"code": 401, "message": "no"}}'))
     assert (run(FROM_FILE)["cause"], len(cloud.seen)) == (causes.LOGIN, 1)
 
 

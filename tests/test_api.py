@@ -3,7 +3,6 @@
 import contextlib
 import http.server
 import threading
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -11,6 +10,8 @@ from tempest.lib import exceptions
 from tempest.lib.common.rest_client import RestClient
 
 from unaddressed_tempest_plugin.cloud import api
+from unaddressed_tempest_plugin.settings import clients
+from unaddressed_tools import retries
 
 JSON, HTML = {"Content-Type": "application/json"}, {"Content-Type": "text/html"}
 OK = 200, JSON, b"{}"
@@ -27,15 +28,6 @@ def page(status, **headers):
     return status, {**HTML, **headers}, b"<html>sorry</html>"
 
 
-@pytest.fixture
-def pauses(monkeypatch):
-    taken = []
-    clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: sum(taken))
-    monkeypatch.setattr(api, "time", clock)
-    monkeypatch.setattr(api, "retries", [])
-    return taken
-
-
 @contextlib.contextmanager
 def client_of(*answers):
     """The last answer is given for ever."""
@@ -44,6 +36,8 @@ def client_of(*answers):
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             status, headers, body = left.pop(0) if left[1:] else left[0]
+            if not status:
+                return  # the connection is lost
             self.send_response(status)
             for name, value in headers.items():
                 self.send_header(name, value)
@@ -55,9 +49,10 @@ def client_of(*answers):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         auth, base = mock.Mock(), f"http://127.0.0.1:{server.server_port}"
+        auth.get_token.return_value = "new"
         auth.auth_request.side_effect = lambda _, url, headers, *__: (base + url, headers, None)
         try:
-            yield api.persistent(SimpleNamespace(one=RestClient(auth, "network", "one"))).one
+            yield clients.guard(RestClient(auth, "network", "one"))
         finally:
             server.shutdown()
 
@@ -76,7 +71,7 @@ def client_of(*answers):
         page(429, **{"Retry-After": "1"}),
     ],
 )
-def test_one_stumble_is_tried_again_and_noted(pauses, method, first):
+def test_a_transient_error_is_tried_again_and_noted(under_run, pauses, method, first):
     with client_of(first, OK) as client:
         assert client.request(method, "/ports")[0].status == 200
     (note,) = api.retries
@@ -84,10 +79,10 @@ def test_one_stumble_is_tried_again_and_noted(pauses, method, first):
 
 
 @pytest.mark.parametrize("status", [403, 404, 408, 500, 504])
-def test_a_lasting_page_is_never_taken_for_the_services_answer(pauses, status):
+def test_a_lasting_page_is_never_taken_for_the_services_answer(under_run, pauses, status):
     with client_of(page(status)) as client, pytest.raises(api.NoAnswer):
         client.request("DELETE", "/ports")
-    assert api.PATIENCE / 2 < sum(pauses) <= api.PATIENCE
+    assert retries.PATIENCE / 2 < sum(pauses) <= retries.PATIENCE
 
 
 @pytest.mark.parametrize(
@@ -99,28 +94,50 @@ def test_a_lasting_page_is_never_taken_for_the_services_answer(pauses, status):
         ("DELETE", NO_SERVER, exceptions.NotFound),
     ],
 )
-def test_what_is_not_sent_again(pauses, method, first, error):
+def test_what_is_not_sent_again(under_run, pauses, method, first, error):
     with client_of(first, OK) as client, pytest.raises(error):
         client.request(method, "/ports")
     assert not pauses
 
 
-def test_a_maintenance_page_is_no_answer(pauses):
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE", "POST"])
+@pytest.mark.parametrize(
+    "first, error",
+    [
+        (FAULT, exceptions.ServerFault),
+        *((page(status), api.NoAnswer) for status in (0, 200, 404, 500, 502, 504)),
+        (page(503, **{"Retry-After": "1"}), api.NoAnswer),
+    ],
+)
+def test_plain_tempest_sends_nothing_again(pauses, method, first, error):
+    with client_of(first, OK) as client, pytest.raises(error):
+        client.request(method, "/ports")
+    assert not pauses and not api.retries
+
+
+def test_a_services_own_503_keeps_its_words_and_its_request_id():
+    busy = 503, {**JSON, api.REQUEST_ID: "req-2"}, b'{"NeutronError": {"type": "NoMacs"}}'
+    with client_of(busy) as client, pytest.raises(api.NoAnswer, match="NoMacs") as caught:
+        client.request("POST", "/ports")
+    assert caught.value.resp[api.REQUEST_ID] == "req-2"
+
+
+def test_a_maintenance_page_is_no_answer(under_run, pauses):
     with client_of(page(200), OK) as client:
         assert client.request("GET", "/ports")[1] == b"{}"
     assert len(api.retries) == 1
 
 
-def test_a_429_is_waited_out(pauses):
+def test_a_429_is_waited_out(under_run, pauses):
     with client_of(page(429, **{"Retry-After": "7"}), OK) as client:
         client.request("POST", "/ports")
     assert pauses == [7]
 
 
-def test_a_401_gets_one_new_token(pauses):
+def test_a_401_gets_one_new_token(under_run, pauses):
     with client_of(page(401), OK) as client:
         client.request("POST", "/ports")
-    client.auth_provider.clear_auth.assert_called_once()
+    client.auth_provider.set_auth.assert_called_once()
     refused = 401, JSON, b'{"error": {"code": 401}}'
     with client_of(refused) as client, pytest.raises(exceptions.Unauthorized):
         client.request("GET", "/ports")

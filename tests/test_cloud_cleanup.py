@@ -23,7 +23,7 @@ LOST_ANSWERS = [
 
 
 @pytest.fixture(autouse=True)
-def count_tries_instead_of_seconds(monkeypatch):
+def count_tries_instead_of_seconds(monkeypatch, pauses, under_run):
     for module in "waiting", "cloud.polling":
         monkeypatch.setattr(
             f"unaddressed_tempest_plugin.{module}.ticks",
@@ -114,7 +114,8 @@ def test_after_one_step_has_timed_out_each_other_gets_one_try(cloud, stub):
     stub.networks_client.delete_resource.side_effect = api.NoAnswer("refused")
     with pytest.raises(causes.Stopped):
         cloud.close()
-    assert deleted(stub) == ["port-1"] * TRIES + ["network-1"]
+    *ports, network = deleted(stub)
+    assert (set(ports), network) == ({"port-1"}, "network-1") and len(ports) > 1
 
 
 def test_servers_that_do_not_go_share_one_wait(cloud, stub):

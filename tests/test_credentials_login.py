@@ -13,8 +13,7 @@ from tests import canned_server
 from tests.test_credentials import no_cloud_of_the_users  # noqa: F401
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import handover
-from unaddressed_tools import credentials, retries
+from unaddressed_tools import credentials, worker
 from unaddressed_tools.facts import Facts
 from unaddressed_tools.main import main
 from unaddressed_tools.run import identity, workspace
@@ -24,8 +23,7 @@ LOGIN, VERSIONS, FLAVORS = "/v3/auth/tokens", "/compute", "/compute/flavors/deta
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
-    monkeypatch.setattr(retries, "_PAUSES", [0] * 5)
+def server(tmp_path, monkeypatch, pauses):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     canned_server.certificate(tmp_path, "wrong")
@@ -61,25 +59,25 @@ def with_tempest_conf(server, command, more, *flags):
 
 
 @pytest.mark.parametrize("auth", [APPLICATION, "token: s3cret, project_id: p"])
-def test_the_tests_get_tokens_and_the_same_trust(server, auth, monkeypatch):
+def test_the_tests_get_tokens_and_the_same_trust(server, auth):
     clouds_yaml(server, auth)
     connection = connect()
     options = identity.endpoints(connection)
     assert options["identity.ca_certificates_file"] == os.path.abspath("right.pem")
     assert (options["identity.uri_v3"], options["network.region"]) == (f"{server.url}/v3", "east")
     tokens = functools.partial(identity.token, connection)
-    with workspace.temporary() as space, handover.serving(space.folder / "s", tokens) as variables:
-        monkeypatch.setenv(*variables.popitem())
-        first, body = handover.token()
-        assert (handover.token()[0], body["project"]["name"]) == (first, "mine")
-        second, _ = handover.token(renew=True)
+    with workspace.temporary() as space, worker.serving_login(space.folder, tokens):
+        new_login = worker.RunHook(str(space.folder)).login
+        first, body = (login := new_login()).get_token()
+        assert (new_login().get_token()[0], body["project"]["name"]) == (first, "mine")
+        second, _ = login.get_token()
         assert first != second == tokens(first)[0]  # another worker's renewal costs no login
         server.mishaps[LOGIN] = [401]
         with pytest.raises(causes.Stopped, match="renew the login") as failure:
-            handover.token(renew=True)
-        assert (failure.value.cause, handover.token()[0]) == (causes.LOGIN, second)
+            login.get_token()
+        assert (failure.value.cause, new_login().get_token()[0]) == (causes.LOGIN, second)
     with pytest.raises(causes.Stopped, match="no longer"):
-        handover.token()
+        login.get_token()
 
 
 @pytest.mark.parametrize("command", ["run", "cleanup"])

@@ -9,9 +9,9 @@ import traceback
 
 import pytest
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import hook, waiting
 from unaddressed_tempest_plugin.causes import ConfigError
-from unaddressed_tempest_plugin.settings import handover, maintenance
+from unaddressed_tempest_plugin.settings import maintenance
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")  # the command outlives `run`
 
@@ -24,9 +24,9 @@ def output(tmp_path, monkeypatch):
 
 
 def test_it_runs_in_a_shell_with_no_input_and_not_our_login(monkeypatch, output):
-    monkeypatch.setenv(handover.VARIABLE, "socket")
+    monkeypatch.setenv(hook.VARIABLE, "socket")
     monkeypatch.setenv("KUBECONFIG", "mine")
-    maintenance.run(f"cat && echo $KUBECONFIG ${handover.VARIABLE}", 30)
+    maintenance.run(f"cat && echo $KUBECONFIG ${hook.VARIABLE}", 30)
     assert output().read_text() == "mine\n"
 
 

@@ -11,10 +11,9 @@ import pytest
 from keystoneauth1 import exceptions
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
-from unaddressed_tempest_plugin import record
+from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.errors import Interrupted
-from unaddressed_tempest_plugin.settings import handover
 from unaddressed_tools.main import main
 from unaddressed_tools.run import command, plan, progress, runner, signals, upload
 
@@ -96,7 +95,7 @@ def test_the_tests_get_the_socket_and_no_secret(run, tmp_path, monkeypatch):
     monkeypatch.setenv("OS_APPLICATION_CREDENTIAL_SECRET", "s3cret")
     monkeypatch.setenv("OS_OAUTH2_CLIENT_SECRET", "s3cret")
     run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(str(os.environ))")
-    assert handover.VARIABLE in Path("seen").read_text()
+    assert hook.VARIABLE in Path("seen").read_text()
     assert "s3cret" not in Path("seen").read_text()
 
 

@@ -6,23 +6,21 @@ It gives openstacksdk connections that Keystone has accepted, or raises BadInput
 import contextlib
 import os
 import ssl
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import openstack.config
 import openstack.exceptions
 import requests
 from keystoneauth1 import exceptions
-from keystoneauth1.adapter import Adapter
 from keystoneauth1.identity import BaseIdentityPlugin
 from openstack.connection import Connection
-from openstack.service_description import ServiceDescription
 from tempest import config
 
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import login
+from unaddressed_tempest_plugin.settings import clients
 from unaddressed_tools import clouds_yaml, retries, words
 from unaddressed_tools.check import accounts, conf, targeting
 
@@ -35,6 +33,8 @@ _CLOUD_ERRORS = (
     openstack.exceptions.SDKException,
     requests.RequestException,
 )
+
+_services: dict[str, str] = {}  # by the URL of each endpoint of a login
 
 
 def connections(
@@ -79,7 +79,7 @@ def log_in(
     if not isinstance(session.auth, BaseIdentityPlugin):
         raise BadInput(f"{who} does not go through Keystone. Use another auth_type")
     if isinstance(session.verify, str):
-        login.require_ca_file(session.verify)
+        clients.require_ca_file(session.verify)
     if proxy is not None:
         session.session.trust_env = False
         session.session.proxies = {"all": proxy} if proxy else {}
@@ -98,6 +98,7 @@ def log_in(
     if not token.project_id:
         raise BadInput(f"{who} is logged in to no project", "give project_name or project_id")
     session.timeout = timeout
+    _note_endpoints(connection)
     return connection
 
 
@@ -152,28 +153,37 @@ def regions(connection: Connection, service: str, interface: str) -> list[str]:
 @contextlib.contextmanager
 def asking(what: str) -> Iterator[None]:
     """Turns an error of the cloud into "cannot WHAT: why", with the service's name."""
+    retries.failed.url = ""
     try:
         yield
     except (*_CLOUD_ERRORS, AttributeError) as error:
-        if (service := _service_of(error)) and f"{service} service" not in what:
+        if (service := _service_at(retries.failed.url)) and f"{service} service" not in what:
             what += f" ({service} service)"
         if not isinstance(error, AttributeError):
             raise _failure(what, error) from None
         # So openstacksdk 4.7 and older fail, if a service is down whose URL was given to them.
-        if traceback.extract_tb(error.__traceback__)[-1].name == "_make_proxy":
+        if service and error.obj is None:
             raise _failure(what, ConnectionError("it does not list its API versions")) from None
         raise
 
 
-def _service_of(error: Exception) -> str:
-    """The SDK's errors do not say, but the client that was asking is in their traceback."""
-    found = ""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        if frame.f_code.co_name == "get_auth_ref":  # the token was being renewed
-            return "identity"
-        for each in frame.f_locals.get("self"), frame.f_locals.get("session"):
-            if isinstance(each, Adapter | ServiceDescription):
-                found = each.service_type or found
+def _note_endpoints(connection: Connection) -> None:
+    options, catalog = connection.config.config, access(connection).service_catalog
+    for service, endpoints in catalog.get_endpoints_data(interface=None).items():
+        _services.update({endpoint.url: service for endpoint in endpoints})
+    for option, url in options.items():
+        if option.endswith("_endpoint_override") and url:
+            _services[url] = option.removesuffix("_endpoint_override").replace("_", "-")
+    _services[options["auth"]["auth_url"]] = "identity"
+
+
+def _service_at(url: str) -> str:
+    """The SDK's errors do not say. It also asks above an endpoint, for the list of versions."""
+    asked = words.without_logins(url)
+    known = {words.without_logins(each): service for each, service in _services.items()}
+    on_host = (each for each in known if urlsplit(each).netloc == urlsplit(asked).netloc)
+    by_length = {len(os.path.commonprefix([each, asked])): each for each in on_host}  # noqa: RUF071
+    found = known[by_length[max(by_length)]] if by_length else ""
     return "volume" if found in ("block-storage", "volumev3") else found
 
 
@@ -181,7 +191,7 @@ def _failure(what: str, error: Exception) -> BadInput:
     fix = "see that the service runs, and that its URL is right and can be reached from here"
     if "certificate" in str(error):
         what += ", whose certificate is not trusted"
-        fix = f"name the file of the CA that signed it, in {login.CA_OPTIONS}"
+        fix = f"name the file of the CA that signed it, in {clients.CA_OPTIONS}"
     elif isinstance(error, exceptions.MissingAuthMethods):
         fix = "use auth_type v3multifactor, a token or an application credential"
     elif 400 <= (getattr(error, "http_status", 0) or getattr(error, "status_code", 0) or 0) < 429:

@@ -1,60 +1,137 @@
-"""Sends a request again when the control plane stumbles, and says so."""
+"""Retries transient API errors, in the command's own requests and in its tests', and says so."""
 
 import functools
 import sys
-import time
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+import urllib3
 
+from unaddressed_tempest_plugin import retrying, words
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tools import words
+from unaddressed_tempest_plugin.settings import clients
 
-_PASSING = (429, 500, 502, 503, 504)
-_PAUSES = 0.5, 1, 2, 4, 8  # seconds. A deletion takes them all, to outlast a restart of Neutron
+PATIENCE = 60  # seconds for which a test's request is sent again
+_LOGIN_PATIENCE = 16  # and a test's login
+_TRANSIENT = (429, 500, 502, 503, 504)
+_TRIES, _TRIES_TO_DELETE = 4, 6  # of the command's own. A deletion outlasts a restart of Neutron
+
+failed = threading.local()  # `url` is that of the command's last request, if that one failed
+
+
+class _Again(Exception):
+    """outcome: the answer to give, or the error to raise, if this try is the last."""
+
+    def __init__(self, text: str, outcome: Any, headers: Mapping[str, str]) -> None:
+        super().__init__(text)
+        self.outcome = outcome
+        try:  # in seconds. The header may also hold a date
+            self.retry_after = urllib3.Retry().parse_retry_after(headers.get("retry-after", "0"))
+        except urllib3.exceptions.InvalidHeader:
+            self.retry_after = 0
+
+
+def _last_outcome(attempt: Callable[[], Any], note: Callable[[Any], None], **limits: float) -> Any:
+    try:
+        return retrying.call(attempt, lambda error: isinstance(error, _Again), note, **limits)
+    except _Again as last:
+        outcome = last.outcome
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def send_for_a_test(
+    client: Any, send: Callable[..., Any], method: str, url: str, **options: Any
+) -> Any:
+    """A 401 or a 429 says that the request was not carried out, so any is repeated after that.
+
+    After a 500 or no answer, only one that may be carried out twice is.
+    """
+    is_login = not client.auth_provider
+    repeatable = is_login or _is_repeatable(method, url, options.get("body"))
+    renewed = is_login
+
+    def attempt() -> Any:
+        nonlocal renewed
+        try:
+            outcome = send(method, url, **options)
+            status, headers = outcome.status, outcome.headers
+            text = f"{clients.describe(client, method, url)} gave {status}"
+            transient = status == 500
+        except api.NoAnswer as error:
+            outcome, text, headers = error, str(error), error.resp
+            status = int(headers.get("status", 0))
+            transient = status != 401
+        if status == 401 and not renewed:
+            renewed = True
+            options["headers"]["X-Auth-Token"] = client.auth_provider.get_token()
+        elif status != 429 and not (repeatable and transient):
+            if isinstance(outcome, Exception):
+                raise outcome
+            return outcome
+        raise _Again(text, outcome, headers)
+
+    return _last_outcome(attempt, api.note_retry, timeout=_LOGIN_PATIENCE if is_login else PATIENCE)
+
+
+def _is_repeatable(method: str, url: str, body: object) -> bool:
+    """Neutron adds some things with a PUT, and Nova reads a console with a POST."""
+    if method == "POST":
+        return "os-getConsoleOutput" in str(body)
+    return not url.endswith(("add_router_interface", "_subports"))
 
 
 def install(session: requests.Session) -> None:
     """Every method is retried: we only read, log in, delete, and make an image of a chosen id."""
     for adapter in set(session.adapters.values()):  # one may serve both http and https
-        vars(adapter)["send"] = functools.partial(_send, adapter.send)
+        vars(adapter)["send"] = functools.partial(_send_for_the_command, adapter.send)
 
 
-def _send(send: Any, request: Any, **options: Any) -> Any:
-    pauses = list(_PAUSES if request.method == "DELETE" else _PAUSES[:3])
-    while True:
+def _send_for_the_command(send: Any, request: Any, **options: Any) -> Any:
+    def attempt() -> Any:
         try:
             answer = send(request, **options)
             marks.set_clock(answer.headers.get("Date"))
             _refuse_false_answer(answer)
-            if answer.status_code not in _PASSING or not pauses:
-                return answer
-            answer.close()
-            what, asked = f"HTTP {answer.status_code}", api.retry_after(answer.headers)
         except requests.ConnectionError as error:
-            if isinstance(error, requests.Timeout) or "certificate" in str(error) or not pauses:
+            if isinstance(error, requests.Timeout) or "certificate" in str(error):
                 raise
-            what, asked = "no answer" if error.response is None else str(error), 0
+            raise _Again("no answer" if error.response is None else str(error), error, {}) from None
+        if answer.status_code not in _TRANSIENT:
+            return answer
+        again = _Again(f"HTTP {answer.status_code}", answer, answer.headers)
+        again.retry_after = min(again.retry_after, PATIENCE)
+        raise again
+
+    def prepare_next_try(again: _Again) -> None:
         url = urlsplit(words.without_logins(request.url))
         where = f"{request.method} {url.path} at {url.netloc}"
-        print(words.printable(f"  retrying {where}: {what}"), file=sys.stderr)
-        time.sleep(max(pauses.pop(0), min(asked, api.PATIENCE)))
+        print(words.printable(f"  retrying {where}: {again}"), file=sys.stderr)
+        if isinstance(again.outcome, requests.Response):
+            again.outcome.close()
         if hasattr(request.body, "seek"):  # an image
             request.body.seek(0)
+
+    failed.url = request.url
+    tries = _TRIES_TO_DELETE if request.method == "DELETE" else _TRIES
+    answer = _last_outcome(attempt, prepare_next_try, tries=tries)
+    if answer.ok:
+        failed.url = ""
+    return answer
 
 
 def _refuse_false_answer(answer: Any) -> None:
     """A 404 is read as "gone" and a 200 as "done", so only a service that is up may give one."""
     status, request = answer.status_code, answer.request
-    is_page = (
-        "html" in answer.headers.get("Content-Type", "") and api.REQUEST_ID not in answer.headers
-    )
     to_a_service = "X-Auth-Token" in request.headers  # a login provider may well give a page
-    if status == 200 and is_page and to_a_service and answer.content:
-        raise requests.ConnectionError("a balancer or proxy gave a page", response=answer)
-    if status in (403, 404, 408) and not api.is_from_service(status, answer.headers, answer.text):
-        raise requests.ConnectionError(f"a balancer or proxy gave HTTP {status}", response=answer)
+    matters = status in (403, 404, 408) or (status == 200 and to_a_service)
+    if matters and not api.is_from_service(status, answer.headers, answer.text):
+        what = "a page" if answer.ok else f"HTTP {status}"
+        raise requests.ConnectionError(f"a balancer or proxy gave {what}", response=answer)
     # Neutron says this just after a restart. To most GETs, it also says it for a missing extension.
     must_know = request.method != "GET" or "/ports" in request.url
     if status == 404 and must_know and "HTTPNotFound" in answer.text:

@@ -6,14 +6,22 @@ from collections.abc import Callable
 
 from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin import causes, waiting
+from unaddressed_tempest_plugin import causes, retrying
 from unaddressed_tempest_plugin.cloud import api, errors
 
 LOG = logging.getLogger(__name__)
+_TRANSIENT = (
+    api.NoAnswer,
+    exceptions.Conflict,
+    exceptions.Forbidden,  # as Neutron's policy says just after a restart
+    exceptions.NotFound,  # likewise, for what is not gone
+    exceptions.ServerFault,
+    exceptions.Unauthorized,  # the next try has a new token
+)
 
 
 class Cleanups:
-    """timeout: the seconds for which a step is tried again, while its resource is in use."""
+    """timeout: the seconds for which a step is tried again."""
 
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout  # 0 once a step has used it up: each later one gets one try
@@ -24,8 +32,12 @@ class Cleanups:
 
         def take_step(_type: object, earlier_error: object, _traceback: object) -> None:
             try:
-                self._persist(step)
+                retrying.call(step, _is_transient, _note, self.timeout, longest_pause=2)
             except Exception as error:
+                if _is_gone(error):
+                    return
+                if isinstance(error, (errors.ServerError, *_TRANSIENT)):
+                    self.timeout = 0
                 LOG.error("Gave up on a cleanup step: %s", error)
                 if earlier_error is None:
                     advice = "Remove what is left with `unaddressed-tempest cleanup`"
@@ -34,27 +46,25 @@ class Cleanups:
         self._stack.push(take_step)
 
     def run(self) -> None:
-        self._stack.close()
+        try:
+            self._stack.close()
+        finally:
+            passed, api.unreported[:] = api.unreported[:1], []
+        if passed:
+            raise causes.Stopped(f"{passed[0]}\nA later try deleted it.", causes.REQUEST)
 
     def forget(self) -> None:
         self._stack.pop_all()
 
-    def _persist(self, step: Callable[[], object]) -> None:
-        for _ in waiting.ticks(self.timeout, 0.5):
-            try:
-                step()
-                return
-            except exceptions.NotFound as error:
-                if errors.is_gone(error):
-                    return
-                last = error
-            except errors.ServerError:  # it has waited already
-                self.timeout = 0
-                raise
-            except (api.NoAnswer, exceptions.ServerFault, exceptions.Conflict) as error:
-                last = error
-            except exceptions.Forbidden as error:  # as Neutron's policy says just after a restart
-                last = error
-            api.note_retry(f"a cleanup step failed: {last}")
-        self.timeout = 0
-        raise last
+
+def _is_gone(error: Exception) -> bool:
+    return isinstance(error, exceptions.NotFound) and errors.is_gone(error)
+
+
+def _is_transient(error: Exception) -> bool:
+    return isinstance(error, _TRANSIENT) and not _is_gone(error)
+
+
+def _note(error: Exception) -> None:
+    in_use = isinstance(error, exceptions.Conflict)  # no error: what used it is still going
+    (api.note_retry if in_use else api.note_error)(f"a cleanup step failed: {error}")

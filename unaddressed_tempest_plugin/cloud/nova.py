@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, marks, redaction, volumes
+from unaddressed_tempest_plugin.cloud import api, marks, volumes
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.server import Server, Step, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
@@ -18,7 +18,6 @@ class Nova:
         self._neutron, self._cleanups = neutron, neutron.cleanups
         self.servers: list[Server] = []
         _make_admin_pass_optional(clients.servers_client)
-        redaction.install()
 
     @interrupts.held()
     def create(

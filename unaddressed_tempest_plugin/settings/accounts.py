@@ -1,26 +1,20 @@
 """Where a test class's accounts come from: an admin, an accounts file, or the login of `run`."""
 
-import contextlib
 import functools
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from tempest import config
 from tempest.common import credentials_factory
 from tempest.lib import auth, exceptions
-from tempest.lib.common import preprov_creds
 from tempest.lib.common.utils import data_utils, test_utils
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, hook
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.settings import handover, login
+from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
+from unaddressed_tempest_plugin.settings import clients
 
 CONF = config.CONF
-
-# At the debug level, Tempest logs the whole accounts file, and a new user's password.
-_NO_DEBUG = logging.getLogger(preprov_creds.__name__)
-_NO_DEBUG.setLevel(logging.INFO)
 
 
 class AccountsError(causes.Stopped):
@@ -38,10 +32,11 @@ def has_second() -> bool:
 
 
 def _available(ask: Callable[[str], bool]) -> bool:
-    if handover.offered():
+    if hook.current().login():
         return bool(CONF.auth.use_dynamic_credentials)
     try:
-        return ask(CONF.identity.auth_version)
+        with clients.secrets_omitted():
+            return ask(CONF.identity.auth_version)
     except Exception:  # a broken accounts file. A skip would hide it: the test fails on it later
         return True
 
@@ -49,15 +44,17 @@ def _available(ask: Callable[[str], bool]) -> bool:
 @functools.cache
 def admin() -> Any:
     """The clients of the admin that tempest.conf names or `run` hands over. None if none does."""
-    if handover.offered():
-        roles = {role["name"].lower() for role in handover.token()[1].get("roles", ())}
+    if login := hook.current().login():
+        manager = clients.Manager(login)
+        roles = {
+            role["name"].lower() for role in manager.auth_provider.get_auth()[1].get("roles", ())
+        }
         is_admin = CONF.auth.use_dynamic_credentials or CONF.identity.admin_role.lower() in roles
-        return api.persistent(login.Manager(login.HandedOver())) if is_admin else None
+        return manager if is_admin else None
     try:
-        credentials = credentials_factory.get_configured_admin_credentials(fill_in=False)
+        return clients.Manager(credentials_factory.get_configured_admin_credentials(fill_in=False))
     except exceptions.InvalidConfiguration:
         return None
-    return api.persistent(login.Manager(credentials))
 
 
 class Accounts:
@@ -67,7 +64,7 @@ class Accounts:
         self.kept: set[str] = set()  # the projects that must stay
         self._name, self._dynamic = name, dynamic
         self._held: dict[str, auth.Credentials] = {}
-        self._ending = contextlib.ExitStack()
+        self._cleanups = Cleanups(CONF.network.build_timeout)
 
     def get(self, kind: str, roles: Sequence[str] = (), new: bool = False) -> auth.Credentials:
         """kind: Tempest's word, such as primary, alt or admin. roles: these, and not the kind's."""
@@ -81,46 +78,48 @@ class Accounts:
 
     def release(self) -> None:
         """Give back or delete each account, going on past any error."""
-        self._ending.close()
+        self._cleanups.run()
 
     def _take(self, kind: str, roles: Sequence[str], new: bool) -> auth.Credentials:
         if self._dynamic:
             last_word = kind.rpartition("_")[2]  # as in project_reader
             named = {"primary": "member", "alt": "member", "admin": CONF.identity.admin_role}
             return self._make(roles or [named.get(last_word, last_word)])
-        if handover.offered():
-            return login.HandedOver()
+        if login := hook.current().login():
+            return login
         if roles:
-            return self._lender.get_creds_by_roles(roles, force_new=new).credentials
-        return getattr(self._lender, f"get_{kind}_creds")().credentials
+            return self._preprovisioned.get_creds_by_roles(roles, force_new=new).credentials
+        return getattr(self._preprovisioned, f"get_{kind}_creds")().credentials
 
     @functools.cached_property
-    def _lender(self) -> Any:
-        provider = credentials_factory.get_credentials_provider(self._name)
-        provider.hash_dict["networks"].clear()  # it would log in for them, and check no certificate
-        self._ending.callback(provider.clear_creds)
+    def _preprovisioned(self) -> Any:
+        provider = clients.preprovisioned(self._name)
+        self._cleanups.add(provider.clear_creds)
         return provider
 
     def _make(self, roles: Sequence[str]) -> auth.Credentials:
         """A project and a user of one name. Both carry the run's mark from the start."""
-        if not (boss := admin()):
+        if not (manager := admin()):
             raise causes.ConfigError(
                 "[auth] use_dynamic_credentials is true, and no admin is named",
                 "set admin_username, admin_password and admin_project_name",
             )
-        projects, users, grants = boss.projects_client, boss.users_v3_client, boss.roles_v3_client
-        users.LOG = _NO_DEBUG
-        known = _roles(boss)
+        projects, users, grants = (
+            manager.projects_client,
+            manager.users_v3_client,
+            manager.roles_v3_client,
+        )
+        known = _roles(manager)
         wanted = {role.lower() for role in (*roles, *(CONF.auth.tempest_roles or ()))}
         if missing := wanted - known.keys():
             raise LookupError(f"Keystone has no role {', '.join(sorted(missing))}")
         name = data_utils.rand_name(self._name, prefix=CONF.resource_name_prefix)
-        password, domain = data_utils.rand_password(), _domain(boss)
+        password, domain = data_utils.rand_password(), _domain(manager)
         named = {"name": name, "domain_id": domain}
-        mark = f"{boss.networks_client.region}-{marks.new()}"  # regions share their accounts
+        mark = f"{manager.networks_client.region}-{marks.new()}"  # regions share their accounts
 
         made: dict[str, str] = {}
-        self._ending.callback(self._delete, boss, named, mark, made)
+        self._cleanups.add(lambda: self._delete(manager, named, mark, made))
         project = made["project"] = api.create_once(
             f"project {name}",
             lambda: projects.create_project(**named, description=mark)["project"]["id"],
@@ -141,16 +140,16 @@ class Accounts:
             username=name, project_name=name, password=password, **ids
         )
 
-    def _delete(self, boss: Any, named: dict[str, str], mark: str, made: dict[str, str]) -> None:
+    def _delete(self, manager: Any, named: dict[str, str], mark: str, made: dict[str, str]) -> None:
         """The project goes last, so that `cleanup` finds whatever an error leaves.
 
         made: the ids that are known. A request that got no answer may have made the rest.
         """
-        projects, users = boss.projects_client, boss.users_v3_client
+        projects, users = manager.projects_client, manager.users_v3_client
         project = made.get("project") or _marked(projects.list_projects(named)["projects"], mark)
         if not project or project in self.kept:
             return
-        delete, groups = test_utils.call_and_ignore_notfound_exc, boss.security_groups_client
+        delete, groups = test_utils.call_and_ignore_notfound_exc, manager.security_groups_client
         if user := made.get("user") or _marked(users.list_users(**named)["users"], mark):
             delete(users.delete_user, user)
         listed = groups.list_security_groups(project_id=project, name="default")
@@ -165,15 +164,17 @@ def _marked(found: list[Any], mark: str) -> str:
 
 
 @functools.cache
-def _roles(boss: Any) -> dict[str, str]:
-    return {role["name"].lower(): role["id"] for role in boss.roles_v3_client.list_roles()["roles"]}
+def _roles(manager: Any) -> dict[str, str]:
+    return {
+        role["name"].lower(): role["id"] for role in manager.roles_v3_client.list_roles()["roles"]
+    }
 
 
-def _domain(boss: Any) -> str:
+def _domain(manager: Any) -> str:
     """The id of the domain for new accounts: as in Tempest, that of the admin's own project."""
-    if project := boss.auth_provider.get_auth()[1].get("project"):
+    if project := manager.auth_provider.get_auth()[1].get("project"):
         return str(project["domain"]["id"])
-    name = boss.credentials.project_domain_name or CONF.auth.default_credentials_domain_name
-    for domain in boss.domains_client.list_domains(name=name)["domains"]:
+    name = manager.credentials.project_domain_name or CONF.auth.default_credentials_domain_name
+    for domain in manager.domains_client.list_domains(name=name)["domains"]:
         return str(domain["id"])
     raise LookupError(f"Keystone has no domain {name}")

@@ -8,9 +8,9 @@ import time
 
 from oslo_log import log
 
+from unaddressed_tempest_plugin import hook
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import marks
-from unaddressed_tempest_plugin.settings import handover
 
 LOG = log.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def run(command: str, timeout: float) -> None:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={name: value for name, value in os.environ.items() if name != handover.VARIABLE},
+            env={name: value for name, value in os.environ.items() if name != hook.VARIABLE},
             start_new_session=True,  # out of the reach of Ctrl-C
         )
     what, kept = "[unaddressed] maintenance_command", f"Its output is in {path}"

@@ -8,7 +8,7 @@ from tempest.lib.common import fixed_network
 
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.settings import accounts, login
+from unaddressed_tempest_plugin.settings import accounts, clients
 
 CONF = config.CONF
 
@@ -17,7 +17,7 @@ class AccountsTest(test.BaseTestCase):
     """Replaces each way in which Tempest's base class logs in, for none checks a certificate."""
 
     credentials: ClassVar[tuple[str, ...]] = ("primary",)
-    client_manager = login.Manager
+    client_manager = clients.Manager
     credentials_provider: ClassVar[accounts.Accounts]
 
     @classmethod

@@ -18,7 +18,7 @@ from unaddressed_tempest_plugin.cloud.server import Server, fault_of
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest, MissingTool
-from unaddressed_tempest_plugin.settings import configured, tested_cloud
+from unaddressed_tempest_plugin.settings import clients, configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 from unaddressed_tempest_plugin.tests.known_defects import KnownDefects
@@ -58,13 +58,15 @@ class Test(AccountsTest):
     def skip_checks(cls) -> None:
         if reason := needs.unmet(cls):  # before Tempest's own, whose reasons name no option
             raise cls.skipException(reason)
-        super().skip_checks()
+        with clients.secrets_omitted():
+            super().skip_checks()
         cls.settings = configured.settings()
 
     @classmethod
     def setup_credentials(cls) -> None:
         interrupts.catch()  # until clear_credentials, which Tempest calls whatever fails from here
-        cls._has_accounts = True
+        cls._has_accounts, cls._scope = True, contextlib.ExitStack()
+        cls._scope.enter_context(clients.secrets_omitted())
         super().setup_credentials()
 
     @classmethod
@@ -73,14 +75,12 @@ class Test(AccountsTest):
         try:
             super().clear_credentials()
         finally:
+            cls._scope.close()
             interrupts.release()
 
     @classmethod
     def resource_setup(cls) -> None:
         super().resource_setup()
-        for name in vars(cls):
-            if name.startswith("os_"):
-                api.persistent(getattr(cls, name))
         try:
             interrupts.allow()
             cls._extensions = lookup.extensions(cls.os_primary)

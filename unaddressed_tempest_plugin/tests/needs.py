@@ -11,7 +11,8 @@ from tempest import config
 from tempest.lib import exceptions
 from tempest.lib.common.api_version_request import APIVersionRequest
 
-from unaddressed_tempest_plugin.settings import accounts, handover
+from unaddressed_tempest_plugin import hook
+from unaddressed_tempest_plugin.settings import accounts
 
 CONF = config.CONF
 Need = Callable[[], str | None]
@@ -167,7 +168,7 @@ def floating_ips() -> str | None:
 def admin() -> str | None:
     if accounts.has_admin():
         return None
-    if handover.offered():
+    if hook.current().login():
         return "the tests run as one login, and this needs an admin who may make accounts"
     return "neither [auth] admin_username nor test_accounts_file gives an admin"
 
@@ -175,7 +176,7 @@ def admin() -> str | None:
 def _second_account() -> str | None:
     if accounts.has_second():
         return None
-    if handover.offered():
+    if hook.current().login():
         return "the tests run as one login, and this needs two accounts"
     return "[auth] test_accounts_file has only one account, and this needs two"
 

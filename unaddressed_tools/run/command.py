@@ -11,12 +11,12 @@ from pathlib import Path
 
 from tempest import config
 
-from unaddressed_tempest_plugin import record
+from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import appliance, handover
-from unaddressed_tools import advice, credentials, require, words
+from unaddressed_tempest_plugin.settings import appliance
+from unaddressed_tools import advice, credentials, require, words, worker
 from unaddressed_tools.check import command as check
 from unaddressed_tools.check import conf, workers
 from unaddressed_tools.check.survey import Survey
@@ -46,7 +46,7 @@ def run(args: Arguments) -> int:
     config_file = credentials.tempest_conf(args.os_cloud, args.config_file)
     arguments.refuse_conflicts(args, config_file)
     report.check(args.outputs)
-    os.environ.pop(handover.VARIABLE, None)  # another run's
+    os.environ.pop(hook.VARIABLE, None)  # another run's
     with signals.interrupting():
         if args.write_config:
             return _write_config(args, args.write_config)
@@ -102,6 +102,7 @@ def _prepare(
     args: Arguments, config_file: Path | None, space: Workspace, stack: contextlib.ExitStack
 ) -> Survey | None:
     """Fill the workspace, and check it. None if the cloud is not ready."""
+    stack.enter_context(worker.hooked(space.folder))
     if config_file:
         config_file = config_file.absolute()
         chosen, login = plan.from_config_file(config_file, args), None
@@ -111,8 +112,7 @@ def _prepare(
         login = chosen.facts
         assert login
         tokens = functools.partial(identity.token, login.connection)
-        os.environ |= stack.enter_context(handover.serving(space.folder / "login", tokens))
-        stack.callback(os.environ.pop, handover.VARIABLE)
+        stack.enter_context(worker.serving_login(space.folder, tokens))
         space.write(chosen.options)
         conf.load(space.config_file)
     for name in list(filter(_SECRET.fullmatch, os.environ)):

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 import requests
 
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import handover
-from unaddressed_tools import credentials, words
+from unaddressed_tools import credentials, words, worker
 from unaddressed_tools.check import targeting
 from unaddressed_tools.run.arguments import Options
 
@@ -58,7 +57,7 @@ def endpoints(connection: Any) -> Options:
     return found
 
 
-def token(connection: Any, refused: str) -> handover.Token:
+def token(connection: Any, refused: str) -> worker.Token:
     """A token for the tests, other than the one that the cloud has refused."""
     plugin = connection.session.auth
     with credentials.asking("renew the login at the identity service"):

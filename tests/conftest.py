@@ -1,0 +1,24 @@
+from types import SimpleNamespace
+
+import pytest
+
+from unaddressed_tempest_plugin import retrying
+from unaddressed_tempest_plugin.cloud import api
+from unaddressed_tools import worker
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The pauses between retries, which take no time."""
+    taken = []
+    clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: sum(taken))
+    monkeypatch.setattr(retrying, "time", clock)
+    monkeypatch.setattr(api, "retries", [])
+    return taken
+
+
+@pytest.fixture
+def under_run(tmp_path):
+    """As in a worker of `unaddressed-tempest run`, and not of plain `tempest run`."""
+    with worker.hooked(tmp_path):
+        yield
