@@ -1,7 +1,10 @@
 """Tempest's real client, against a server that gives the answers that it is told to."""
 
+import base64
 import contextlib
 import http.server
+import json
+import logging
 import threading
 from unittest import mock
 
@@ -142,3 +145,29 @@ def test_a_401_gets_one_new_token(under_run, pauses):
     with client_of(refused) as client, pytest.raises(exceptions.Unauthorized):
         client.request("GET", "/ports")
     assert len(pauses) == 2
+
+
+@pytest.mark.parametrize("length", [1, 1000])  # the longer is cut short in the log
+def test_user_data_is_kept_out_of_tempests_log(caplog, length):
+    secret = base64.b64encode(b"secret" * length).decode()
+    request = json.dumps({"server": {"name": "100%", "user_data": secret}})
+    answer = json.dumps({"server": {"OS-EXT-SRV-ATTR:user_data": secret}}).encode()
+    with caplog.at_level(logging.DEBUG), clients.secrets_omitted():
+        RestClient(None, "compute", "")._log_request_full({}, {}, request, answer, {})
+    assert secret[:8] not in caplog.text
+    assert (caplog.text.count("<omitted>"), "100%" in caplog.text) == (2, True)
+
+
+def test_a_console_is_kept_out_of_tempests_log(caplog):
+    answer = json.dumps({"output": 'it\'s "up"\npassword: s3cret'}).encode()
+    with caplog.at_level(logging.DEBUG), clients.secrets_omitted():
+        RestClient(None, "compute", "")._log_request_full({}, {}, "", answer, {})
+    assert ("<omitted>" in caplog.text, "s3cret" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize("password", ["s3cret", "a\"b'c\\s3cret"])
+def test_a_new_users_password_is_kept_out_of_tempests_log(caplog, password):
+    request = json.dumps({"user": {"name": "new", "password": password}})
+    with caplog.at_level(logging.DEBUG), clients.secrets_omitted():
+        RestClient(None, "identity", "")._log_request_full({}, {}, request, "", {})
+    assert ('"new"' in caplog.text, "s3cret" in caplog.text) == (True, False)

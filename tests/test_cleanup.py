@@ -336,7 +336,7 @@ class Balanced(http.server.BaseHTTPRequestHandler):
 @pytest.fixture
 def balanced(cloud, monkeypatch):
     """The real SDK, on a server of ours."""
-    monkeypatch.setattr(retries, "_PAUSES", [0])
+    monkeypatch.setattr(retries, "_TRIES_TO_DELETE", 2)
     monkeypatch.setattr(connection.Connection, "current_project_id", "ours")
     with http.server.HTTPServer(("127.0.0.1", 0), Balanced) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -1,14 +1,10 @@
 """A Cloud with few floating IPs, no router to spare, flavors with no disk, or a user's image."""
 
-import base64
 import dataclasses
-import json
-import logging
 from unittest import mock
 
 import pytest
 from tempest.lib import exceptions
-from tempest.lib.common.rest_client import RestClient
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
@@ -102,26 +98,6 @@ def test_a_private_vm_gets_only_what_it_was_given(stub, cloud_with, connect):
 def test_a_vm_that_cannot_be_booted(bad):
     with pytest.raises(ValueError, match="the Vm one"):
         Vm("one", [], **bad)
-
-
-@pytest.mark.parametrize("length", [1, 1000])  # the longer is cut short in the log
-def test_user_data_is_kept_out_of_tempests_log(cloud_with, caplog, length):
-    cloud_with()
-    secret = base64.b64encode(b"secret" * length).decode()
-    request = json.dumps({"server": {"name": "100%", "user_data": secret}})
-    answer = json.dumps({"server": {"OS-EXT-SRV-ATTR:user_data": secret}}).encode()
-    with caplog.at_level(logging.DEBUG):
-        RestClient(None, "compute", "")._log_request_full({}, {}, request, answer, {})
-    assert secret[:8] not in caplog.text
-    assert (caplog.text.count("<omitted>"), "100%" in caplog.text) == (2, True)
-
-
-def test_a_console_is_kept_out_of_tempests_log(cloud_with, caplog):
-    cloud_with()
-    answer = json.dumps({"output": 'it\'s "up"\npassword: s3cret'}).encode()
-    with caplog.at_level(logging.DEBUG):
-        RestClient(None, "compute", "")._log_request_full({}, {}, "", answer, {})
-    assert ("<omitted>" in caplog.text, "s3cret" in caplog.text) == (True, False)
 
 
 def routers(stub, *found, cidr="10.0.0.0/24"):
