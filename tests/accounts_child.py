@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from unaddressed_tempest_plugin import causes, retrying
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.settings import accounts
+from unaddressed_tempest_plugin.settings import accounts, clients
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
 
@@ -37,6 +37,7 @@ if __name__ == "__main__":
     retrying.time = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses))
     Sample.credentials = sys.argv[1:]
     try:
+        (scope := clients.secrets_omitted()).__enter__()
         Sample.setUpClass()
         seen = Sample().runTest()
         Sample.tearDownClass()

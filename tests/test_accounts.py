@@ -79,6 +79,7 @@ class Api(http.server.BaseHTTPRequestHandler):
             status, body = 204, ""
         self.send_response_only(status)
         self.send_header("Date", email.utils.formatdate(CLOUD_TIME, usegmt=True))
+        self.send_header("Content-Type", "text/html" if "<html" in body else "application/json")
         self.send_header("X-Subject-Token", f"token-{number}")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -9,7 +9,6 @@ import ssl
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import openstack.config
 import openstack.exceptions
@@ -179,11 +178,14 @@ def _note_endpoints(connection: Connection) -> None:
 
 def _service_at(url: str) -> str:
     """The SDK's errors do not say. It also asks above an endpoint, for the list of versions."""
-    asked = words.without_logins(url)
-    known = {words.without_logins(each): service for each, service in _services.items()}
-    on_host = (each for each in known if urlsplit(each).netloc == urlsplit(asked).netloc)
-    by_length = {len(os.path.commonprefix([each, asked])): each for each in on_host}  # noqa: RUF071
-    found = known[by_length[max(by_length)]] if by_length else ""
+    asked = words.without_logins(url).split("/")
+
+    def nearness(endpoint: str) -> tuple[int, int]:
+        parts = words.without_logins(endpoint).split("/")
+        return len(os.path.commonprefix([parts, asked])), -len(parts)  # noqa: RUF071
+
+    on_host = (each for each in _services if nearness(each)[0] >= 3)  # https:, nothing, the host
+    found = _services.get(max(on_host, key=nearness, default=""), "")
     return "volume" if found in ("block-storage", "volumev3") else found
 
 

@@ -10,9 +10,10 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
-from unaddressed_tempest_plugin import retrying, words
+from unaddressed_tempest_plugin import retrying
 from unaddressed_tempest_plugin.cloud import api, marks
 from unaddressed_tempest_plugin.settings import clients
+from unaddressed_tools import words
 
 PATIENCE = 60  # seconds for which a test's request is sent again
 _LOGIN_PATIENCE = 16  # and a test's login
