@@ -58,7 +58,7 @@ def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
     run = stream.read(lab.cache.results)
-    if process.returncode or not any(outcome.status == "success" for outcome in run.outcomes):
+    if process.returncode or not any(test.status == "success" for test in run.tests):
         sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")
     return {
         "seconds": log.times(NETWORK_GONE)[-1] - min(run.times).timestamp(),

@@ -16,7 +16,6 @@ from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tools import require
 from unaddressed_tools.report import stream, verdict
-from unaddressed_tools.report.command import catalog
 
 ALL = require.ALL_TESTS
 NAT = r"NatTest\.test_ipv4"
@@ -101,7 +100,7 @@ def running(lab: Lab, regex: str, *words: str) -> Iterator[subprocess.Popen[byte
 
 
 def last_report(lab: Lab) -> verdict.Report:
-    return verdict.judge(stream.read(lab.cache.results), catalog())
+    return verdict.build_report(stream.read(lab.cache.results))
 
 
 def run(lab: Lab, regex: str, *words: str) -> verdict.Report:

@@ -10,7 +10,8 @@ from unaddressed_lab import releases, render
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin.claims import CLAIMS
 from unaddressed_tempest_plugin.defects import DEFECTS
-from unaddressed_tools.report.verdict import Claim, Report
+from unaddressed_tools.report.evidence import Claim
+from unaddressed_tools.report.verdict import Report
 from unaddressed_tools.require import SMOKE_TESTS
 
 SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}

@@ -5,7 +5,6 @@ import json
 from datetime import datetime, timezone
 from html.parser import HTMLParser
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import subunit
@@ -14,8 +13,9 @@ from stestr.repository import file as repository
 
 from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tools import catalog, require
+from unaddressed_tools import require
 from unaddressed_tools.main import main
+from unaddressed_tools.report import catalog
 
 NAT = require.NAT_TEST
 PORTS = "unaddressed_tempest_plugin.tests.api.test_ports.PortsTest"
@@ -35,11 +35,8 @@ TRACEBACK = "AssertionError: 1 of 2 probes wrong\nLost on net2\n"
 
 @pytest.fixture(autouse=True)
 def workspace(tmp_path, monkeypatch):
-    entries = [
-        SimpleNamespace(name=name, claims=ids, proves=[] if name == HIDDEN else ids)
-        for name, ids in CATALOG.items()
-    ]
-    monkeypatch.setattr(catalog, "entries", lambda: entries)
+    declared = {n: catalog.Declared(ids, [] if n == HIDDEN else ids) for n, ids in CATALOG.items()}
+    monkeypatch.setattr(catalog, "read", lambda: declared)
     monkeypatch.chdir(tmp_path)
 
 

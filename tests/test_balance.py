@@ -37,7 +37,7 @@ def test_tempest_takes_the_plan_together_with_a_selection(tmp_path):
         selection = ["--regex", require.ALL_TESTS, "--exclude-regex", r"\.NatTest\."]
         selection += balance.worker_file(space.folder, 2)
         assert not runner.run_tests(space, selection, results).failed
-    skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).outcomes]
+    skipped = [each.id.rstrip(")").split(".")[-1] for each in stream.read(results).tests]
     assert sorted(skipped) == sorted(classes(IDS) - {"NatTest"})
 
 

@@ -9,6 +9,7 @@ from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
 from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tools import catalog, require
+from unaddressed_tools.report import catalog as report_catalog
 
 DOCS = Path(__file__).parents[1] / "docs"
 ENTRIES = catalog.entries()
@@ -41,6 +42,14 @@ def test_every_claim_has_a_test_and_every_test_a_claim():
     assert {claim for entry in ENTRIES for claim in entry.claims} == set(claims.CLAIMS)
     assert [entry.name for entry in ENTRIES if not entry.claims] == []
     assert require.NAT_TEST in [entry.name for entry in ENTRIES]
+
+
+def test_the_report_reads_from_the_source_what_the_tests_declare():
+    parts = claims.parts(claims.CLAIMS)
+    assert {name: tuple(map(set, each)) for name, each in report_catalog.read().items()} == {
+        e.name: ({*e.claims}, {*e.proves}, {c for c in parts if e.name in parts[c]})
+        for e in ENTRIES
+    }
 
 
 def test_the_smoke_tests_prove_every_core_claim_and_each_is_needed():

@@ -31,7 +31,6 @@ from tests.report_streams import (
     workspace,  # noqa: F401
 )
 from unaddressed_tempest_plugin import record
-from unaddressed_tempest_plugin.defects import SKIP
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tools.main import main
 
@@ -97,8 +96,9 @@ def test_no_prefix_of_a_listed_run_passes():
 
 
 def test_known_defect_shows_beside_a_pass(capsys):
-    reason = f"{SKIP}bulk-create-loses-none is present"
-    document = report(GOOD + ran(f"{PORTS}.test_bulk", "skip", reason=reason))
+    document = report(
+        GOOD + ran(f"{PORTS}.test_bulk", "skip", Record(defect="bulk-create-loses-none"))
+    )
     states = {id: (c["status"], c["known_defects"]) for id, c in document["claims"].items()}
     assert document["verdict"] == "pass"
     assert states["N2"] == ("passed", ["bulk-create-loses-none"])
@@ -258,7 +258,7 @@ def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
 
 
 def test_known_defect_is_not_counted_as_skipped(capsys):
-    report(GOOD + ran(HIDDEN, "skip", reason=f"{SKIP}bulk-create-loses-none"))
+    report(GOOD + ran(HIDDEN, "skip", Record(defect="bulk-create-loses-none")))
     assert "left out, 0 skipped" in capsys.readouterr().out
 
 

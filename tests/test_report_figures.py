@@ -12,7 +12,7 @@ from unaddressed_tools.report import figures
 TCP = "TCP, through the forwarder"
 FIRST, MIDDLE = "first's port 1 (192.0.2.1/24, host a.b)", "middle's port 2 (unaddressed, host c)"
 LOST = f"Lost on net1, between {FIRST} and {MIDDLE}."
-BACK = f"Lost on net1, between {MIDDLE} and {FIRST}."
+SHORT = "Lost on net1, between first and middle. It changes host."
 OWN = "unaddressed_tempest_plugin.tests.scenario.test_own.OwnTest.test_own"
 
 
@@ -58,21 +58,12 @@ def test_a_failed_tests_figures_are_beside_its_first_claim(name, claim, followin
     assert "CPU of middle" in page.partition(f"<b>{claim}<")[2].partition(f"<b>{following}<")[0]
 
 
-def test_a_loss_is_said_once(capsys):
-    diagnosis = f"\n  tcp: 6 to 0\n{LOST}\n6 of 6 did not arrive.\n{BACK}"
-    lost = check(False, problem=f"{LOST} Each loss is where it changes host.", diagnosis=diagnosis)
-    message = lost.summary(3)
-    assert message.startswith(LOST)
-    assert "<-- WRONG" in message
-    assert message.endswith("6 of 6 did not arrive.\nLost on net1 in the other direction too.")
-    failed = Record([lost, lost], problem=message, disproves=["N1"])
-    reasons = report(ran(NAT, "fail", failed) + ran(f"{PORTS}.test_bulk", "fail", failed))[
-        "reasons"
-    ]
-    assert reasons[1:] == [
-        "PortsTest.test_bulk and 1 other test: Lost on net1, between first and middle. "
-        "Each loss is where it changes host."
-    ]
+@pytest.mark.parametrize("said", [{"version": 2}, {"headline": SHORT}])
+def test_a_loss_is_said_once(said, capsys):
+    lost = check(False, problem=f"{LOST} It changes host.", diagnosis=f"  tcp: 6 to 0\n{LOST}")
+    failed = Record([lost, lost], problem=f"{lost.problem}\nmore", disproves=["N1"], **said)
+    document = report(ran(NAT, "fail", failed) + ran(f"{PORTS}.test_bulk", "fail", failed))
+    assert document["reasons"][1:] == [f"PortsTest.test_bulk and 1 other test: {SHORT}"]
     assert capsys.readouterr().out.count(FIRST) == 1
     assert html.unescape(Path("page").read_text()).count(FIRST) == 2  # once for each test
 
@@ -92,8 +83,8 @@ def test_equal_attempts_are_one_line_though_others_come_between():
 @pytest.mark.parametrize("ending", [{"disproves": ["U1"]}, {"trouble": "a guest"}])
 @pytest.mark.parametrize("others", [0, 5])
 def test_whose_fault_comes_first(ending, others):
-    line = "The fault is the appliance's: our forwarder passes tcp/443."
-    own = Record(claims={"U1": "mine"}, proves=["U1"], problem=f"{line}\nmore", **ending)
+    line = "Your appliance drops tcp/443, and our forwarder does not."
+    own = Record(claims={"U1": "mine"}, fault="appliance", problem=f"{line}\nmore", **ending)
     failures = (
         ran(f"{PORTS}.test_{n}", "fail", Record(problem=f"wrong {n}")) for n in range(others)
     )
@@ -101,3 +92,21 @@ def test_whose_fault_comes_first(ending, others):
     assert reasons[0] == line
     assert "".join(reasons).count(line) == 1
     assert ("2 more tests failed" in reasons) == bool(others)
+
+
+@pytest.mark.parametrize(
+    ("line", "fault"),
+    [
+        ("The fault is the appliance's: icmp does not pass it.", "appliance"),
+        ("The fault is the appliance's or its host's: icmp does not pass it.", "unknown"),
+        ("The fault is the cloud's: icmp does not pass it.", "cloud"),
+        ("The fault is not known: icmp does not pass it.", "unknown"),
+        ("Lost on net1.", ""),
+    ],
+)
+@pytest.mark.parametrize("version", [2, 3])
+def test_only_an_old_record_says_whose_fault_in_words(line, fault, version):
+    own = Record(claims={"U1": ""}, proves=["U1"], problem=line, disproves=["U1"], version=version)
+    document = report(ran(OWN, "fail", own))
+    wanted = fault if version == 2 else ""
+    assert (document["tests"][0]["fault"], document["reasons"][0] == line) == (wanted, bool(wanted))

@@ -20,12 +20,11 @@ from tests.report_streams import (
     version_1,
     workspace,  # noqa: F401
 )
-from unaddressed_tempest_plugin.defects import SKIP
 from unaddressed_tempest_plugin.record import Check, Record, Row
 from unaddressed_tools.main import main
 
 DEFECT = "bulk-create-loses-none"
-MET_DEFECT = ran(f"{PORTS}.test_bulk", "skip", reason=f"{SKIP}{DEFECT} (listed)")
+MET_DEFECT = ran(f"{PORTS}.test_bulk", "skip", Record(defect=DEFECT), reason="listed")
 B1 = f"{ADMIN}.test_connectivity"
 
 

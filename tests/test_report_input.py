@@ -25,7 +25,7 @@ from tests.report_streams import (
 from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.record import AttemptRecord, Record
 from unaddressed_tools.main import main
-from unaddressed_tools.report import stream
+from unaddressed_tools.report import json_input, stream
 
 
 @pytest.mark.parametrize("old", ["file", "results"])
@@ -76,7 +76,7 @@ def test_deep_json_is_refused(depth, capsys):
 
 def test_large_input_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(stream, "MAX_MIB", 2)
-    monkeypatch.setattr(record, "MAX_JSON_MIB", 1)
+    monkeypatch.setattr(json_input, "MAX_MIB", 1)
     Path("good").write_bytes(GOOD)
     Path("large").write_text(json.dumps("x" * 2**20))
     Path("larger").write_bytes(GOOD + b"x" * 2**21)

@@ -1,30 +1,17 @@
 """What a test observed, as plain data. It is attached to the result, and the report reads it."""
 
-import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, get_args, get_origin
 
 BORROWED = "borrowed router"  # a fact
 ATTACHMENT = "unaddressed-record"
-MAX_JSON_MIB, MAX_JSON_DEPTH = 32, 20
+VERSION = 3  # the report migrates a record of an earlier one
 # The sentence that places a loss, or another fault, between two ports.
 _PLACED = re.compile(
     r"\b(\w+ on .{1,200}?), between (\S+ port .{1,300}?) and (\S+ port .+?)\.(?= |$)"
 )
-
-
-class Listed(NamedTuple):
-    """What is known of a test that has not run."""
-
-    claims: Sequence[str]
-    proves: Sequence[str]  # those that it proves if it passes
-
-
-Catalog = Mapping[str, Listed]  # by the test's name
 
 
 @dataclass
@@ -110,16 +97,6 @@ def said_once(message: str) -> str:
     return "\n".join(lines)
 
 
-def without_ports(line: str) -> str:
-    """As "Lost on net1, between first and middle.", for where the full sentence is close by."""
-
-    def short(found: re.Match[str]) -> str:
-        sender, receiver = (end.partition("'s port ")[0] for end in found.groups()[1:])
-        return f"{found[1]}, between {sender} and {receiver}."
-
-    return _PLACED.sub(short, line)
-
-
 @dataclass
 class Record:
     """All that one test observed, and what its end means."""
@@ -143,59 +120,7 @@ class Record:
     retries: list[str] = field(default_factory=list)  # each API request that was sent again
     counts: dict[str, int] = field(default_factory=dict)  # since its worker's previous record
     declared_hosts: int = 1  # [compute] min_compute_nodes
-    version: int = 2  # a record of version 1 does not say what it proves or why it failed
+    version: int = VERSION
 
     def dumps(self) -> str:
         return json.dumps(dataclasses.asdict(self))
-
-    @classmethod
-    def loads(cls, text: str) -> "Record":
-        """Keys are only ever added, so what an earlier release wrote takes the defaults.
-
-        Raises ValueError for anything else.
-        """
-        data = load_json(text.encode())
-        if not isinstance(data, dict) or "checks" not in data:
-            raise ValueError("it is not a record")
-        if data.setdefault("version", 1) not in (1, 2):
-            raise ValueError("its version is not 1 or 2")
-        return _build(cls, data, "the record")
-
-
-class OverLimit(ValueError):
-    """JSON that is too large or too deep."""
-
-
-def load_json(data: bytes) -> Any:
-    """For a record or a report, which may come from anywhere."""
-    if len(data) > MAX_JSON_MIB * 2**20:
-        raise OverLimit(f"JSON may have at most {MAX_JSON_MIB} MiB")
-    with contextlib.suppress(RecursionError):
-        value = json.loads(data)
-        level = [value]
-        for _ in range(MAX_JSON_DEPTH + 1):
-            nested = [each for each in level if isinstance(each, list | dict)]
-            if not nested:
-                return value
-            level = [x for v in nested for x in (v if isinstance(v, list) else v.values())]
-    raise OverLimit(f"JSON may be nested at most {MAX_JSON_DEPTH} deep")
-
-
-def _build(kind: Any, value: Any, name: str) -> Any:
-    """The value of a field with this annotation, from its JSON."""
-    origin, inner = get_origin(kind), get_args(kind)
-    if origin is list and isinstance(value, list):
-        return [_build(inner[0], each, name) for each in value]
-    if origin is dict and isinstance(value, dict):
-        return {key: _build(inner[1], each, name) for key, each in value.items()}
-    if kind in (Record, Check, Row, AttemptRecord) and isinstance(value, dict):
-        kinds = kind.__annotations__
-        with contextlib.suppress(KeyError, TypeError):  # a key too many, or too few
-            return kind(**{key: _build(kinds[key], each, key) for key, each in value.items()})
-    if kind is str and not isinstance(value, list | dict):  # a test may give a figure as a number
-        return "" if value is None else str(value)
-    if kind is bool and isinstance(value, bool):
-        return value
-    if kind in (int, float) and isinstance(value, int | float) and abs(value) < 2**63:
-        return value
-    raise ValueError(f"{name} has the wrong shape")

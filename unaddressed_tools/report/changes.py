@@ -1,15 +1,16 @@
 """`--against`: the claims and tests whose state differs from an earlier run's, and figures."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools.report import document, figures, stream
+from unaddressed_tools.report import catalog, document, figures, json_input, migration, stream
+from unaddressed_tools.report.evidence import NOT_RUN
 from unaddressed_tools.report.results import CLASS_STEPS, FAILED, PASSED, STOPPED
-from unaddressed_tools.report.verdict import NOT_RUN, Report, judge
+from unaddressed_tools.report.verdict import Report, build_report
 
 ABSENT = "not in the run"
 Changes = dict[str, Any]  # as the JSON's `changes`
@@ -26,19 +27,22 @@ class States:
     figures: dict[tuple[str, str], str]  # the measured ones, by test and name
 
 
-def read_earlier(path: Path, catalog: record.Catalog) -> States:
+def read_earlier(path: Path) -> States:
     """path: a subunit stream, or what --json wrote."""
     try:
-        data = stream.contents(path)
-        report = judge(stream.parse(path, data), catalog)
-        run = document.of(report) if report.results else record.load_json(data)
+        with stream.opened(path) as file:
+            if (report := build_report(stream.parse(path, file))).results:
+                run = document.of(report)
+            else:
+                file.seek(0)
+                run = json_input.load(file.read(json_input.MAX_MIB * 2**20 + 1))
         if (earlier := _states(str(path), run)).tests:
             return earlier
         raise ValueError("no tests")
     except BadInput as error:
         raise BadInput(f"--against {error}") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        why = f" ({error})" if isinstance(error, record.OverLimit) else ""
+        why = f" ({error})" if isinstance(error, json_input.OverLimit) else ""
         raise BadInput(
             f"--against {path} holds no result that can be read{why}. "
             "Name the subunit stream of an earlier run, or a whole file that --json wrote"
@@ -69,11 +73,10 @@ def compare(earlier: States, report: Report) -> Changes:
 
 def _as_named_now(earlier: States, names: set[str]) -> States:
     """A test that is gone has moved, if one other in its package has its method's name."""
-    moved = {}
-    for old in earlier.tests.keys() - names:
-        was, now = (_namesakes(old, each) for each in (earlier.tests, names))
-        if len(was) == len(now) == 1 and old.rpartition(".")[2] not in CLASS_STEPS:
-            moved[old] = now[0]
+    moved, was, now = {}, _by_method(earlier.tests), _by_method(names)
+    for key, (old, *others) in was.items():
+        if old not in names and not others and len(now[key]) == 1 and key[1] not in CLASS_STEPS:
+            moved[old] = now[key][0]
     return replace(
         earlier,
         tests={moved.get(test, test): state for test, state in earlier.tests.items()},
@@ -81,17 +84,16 @@ def _as_named_now(earlier: States, names: set[str]) -> States:
     )
 
 
-def _namesakes(test: str, names: Iterable[str]) -> list[str]:
-    package, method = test.partition(".")[0], test.rpartition(".")[2]
-    return [n for n in names if n.startswith(f"{package}.") and n.endswith(f".{method}")]
+def _by_method(names: Iterable[str]) -> dict[tuple[str, str], list[str]]:
+    """By their package and their method."""
+    found = defaultdict(list)
+    for name in names:
+        found[name.partition(".")[0], name.rpartition(".")[2]].append(name)
+    return found
 
 
 def _states(source: str, run: Any) -> States:
     states = States(source, str(run["verdict"]), {}, {}, {})
-    for claim in run["claims"]:
-        status, defects = str(claim["status"]), ", ".join(claim["known_defects"])
-        but = f" except for {defects}" if status == PASSED and defects else ""
-        states.claims[str(claim["id"])] = status + but
     for test in run["tests"]:
         name, state = str(test["name"]), STOPPED if test.get("trouble") else str(test["status"])
         # Where a stream holds a test twice, a failure outweighs its other results.
@@ -99,6 +101,13 @@ def _states(source: str, run: Any) -> States:
             states.tests[name] = state
             for figure, value in figures.measured(test.get("figures", {})).items():
                 states.figures[name, figure] = value
+    others = (each for name, each in catalog.read().items() if states.tests.get(name) != PASSED)
+    lack_a_part = {claim for each in others for claim in each.part_of}
+    for claim in run["claims"]:
+        status = migration.claim_status(claim, str(claim["id"]) not in lack_a_part)
+        defects = ", ".join(claim["known_defects"])
+        but = f" except for {defects}" if status == PASSED and defects else ""
+        states.claims[str(claim["id"])] = status + but
     return states
 
 

@@ -1,15 +1,15 @@
-"""`report`: reads a run, judges it, and shows the verdict. `run` takes the same flags."""
+"""`report`: reads a run, and shows its verdict. `run` takes the same flags."""
 
 import argparse
+import itertools
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unaddressed_tempest_plugin import causes, claims
+from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.record import Catalog, Listed
 from unaddressed_tools import advice, require, words
 
 
@@ -50,11 +50,11 @@ def check(options: Options) -> None:
     """Raises BadInput for flags that `run` would refuse. Call it before the tests start."""
     from unaddressed_tools.report import changes
 
-    require.named(options.require, claims.CLAIMS)
+    require.named(options.require)
     _check_outputs(options, None)
     against = options.against
     if against and not (os.path.exists(against) and against.is_fifo()):  # a pipe is read only once
-        changes.read_earlier(against, catalog())
+        changes.read_earlier(against)
 
 
 def run(
@@ -71,38 +71,32 @@ def run(
     """
     # Imported here, so that --help starts quickly.
     from unaddressed_tools.report import changes, document, junit, page, stream, terminal
-    from unaddressed_tools.report.verdict import EXIT_CODES, judge
+    from unaddressed_tools.report.verdict import EXIT_CODES, build_report
 
-    known = catalog()
     try:
         events = stream.read(source) if source else stream.read_last(Path.cwd())
         if interrupted:
             events.damage.insert(0, causes.INTERRUPT)
-        earlier = changes.read_earlier(options.against, known) if options.against else None
+        earlier = changes.read_earlier(options.against) if options.against else None
         _check_outputs(options, Path(events.source))
-        report = judge(events, known, options.require)
+        report = build_report(events, options.require)
         changed = changes.compare(earlier, report) if earlier else None
         print(advice.with_flags(terminal.render(report, changed), flags))
         if options.html:
             _write("--html", "Page", options.html, page.render(report, changed))
         if options.json:
-            text = json.dumps({**document.of(report), "changes": changed}, indent=2)
-            _write("--json", "JSON", options.json, f"{text}\n")
+            text = json.JSONEncoder(indent=2).iterencode(
+                {**document.of(report), "changes": changed}
+            )
+            _write("--json", "JSON", options.json, itertools.chain(text, "\n"))
         if options.junit:
-            _write("--junit", "JUnit", options.junit, junit.render(report))
+            _write("--junit", "JUnit", options.junit, [junit.render(report)])
     except MemoryError:
         raise BadInput(
             f"not enough memory to report on {source or 'the last run'}. "
             "Free some memory, or name a stream of this plugin's tests only"
         ) from None
     return EXIT_CODES[report.verdict]
-
-
-def catalog() -> Catalog:
-    """This plugin's tests. Listing them loads Tempest."""
-    from unaddressed_tools.catalog import entries
-
-    return {entry.name: Listed(entry.claims, entry.proves) for entry in entries()}
 
 
 def _check_outputs(options: Options, source: Path | None) -> None:
@@ -136,9 +130,10 @@ def _same_file(one: Path, other: Path) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _write(flag: str, label: str, path: Path, text: str) -> None:
+def _write(flag: str, label: str, path: Path, pieces: Iterable[str]) -> None:
     try:
-        path.write_text(text, encoding="utf-8")
+        with path.open("w", encoding="utf-8") as file:
+            file.writelines(pieces)
     except OSError as error:
         raise BadInput(
             f"{flag} {path}: {error.strerror}. Name a file in a folder that you can write"

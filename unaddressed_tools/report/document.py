@@ -3,11 +3,12 @@
 import dataclasses
 from typing import Any
 
-from unaddressed_tools.report.results import Result
-from unaddressed_tools.report.verdict import Claim, Report
+from unaddressed_tools.report.evidence import Claim
+from unaddressed_tools.report.results import DEFECT, ReportedTest
+from unaddressed_tools.report.verdict import Report
 
 FORMAT_VERSION = 1
-RECORD_KEYS = "checks", "drivers", "figures", "facts", "absent_defects", "retries", "declared_hosts"
+RECORD_KEYS = "drivers", "figures", "facts", "absent_defects", "retries", "declared_hosts"
 
 
 def of(report: Report) -> dict[str, Any]:
@@ -38,6 +39,9 @@ def _claim(claim: Claim) -> dict[str, Any]:
         "text": claim.text,
         "core": claim.core,
         "status": claim.status,
+        "why_unproved": claim.why_unproved,
+        "left_out": claim.left_out,
+        "parts": claim.parts,
         "known_defects": claim.defects,
         "backend": claim.backend,
         "crossed_hosts": claim.crossed_hosts,
@@ -45,17 +49,22 @@ def _claim(claim: Claim) -> dict[str, Any]:
     }
 
 
-def _test(result: Result) -> dict[str, Any]:
-    observed = dataclasses.asdict(result.record)
+def _test(result: ReportedTest) -> dict[str, Any]:
     return {
         "name": result.name,
         "status": result.status,
         "reason": result.reason,
         "claims": result.claims,
         "proves": result.proves,
+        "measured": result.measured,
+        "left_out": result.left_out,
         "disproves": result.disproves,
         "trouble": result.trouble,
-        **result.left,
+        "headline": result.headline,
+        "defect": result.record.defect if result.status == DEFECT else "",
+        "fault": result.record.fault,
+        **result.resources,
         "seconds": result.seconds,
-        **{key: value for key, value in observed.items() if key in RECORD_KEYS},
+        "checks": [dataclasses.asdict(check) for check in result.record.checks],
+        **{key: getattr(result.record, key) for key in RECORD_KEYS},
     }

@@ -2,7 +2,7 @@
 
 import junitparser
 
-from unaddressed_tools.report.results import FAILED, PASSED, Result
+from unaddressed_tools.report.results import FAILED, PASSED, ReportedTest
 from unaddressed_tools.report.verdict import Report
 from unaddressed_tools.words import printable
 
@@ -30,13 +30,13 @@ def render(report: Report) -> str:
     return f"{document.tostring().decode()}\n"
 
 
-def _case(result: Result) -> junitparser.TestCase:
+def _case(result: ReportedTest) -> junitparser.TestCase:
     cls, _, method = printable(result.name).rpartition(".")
     case = junitparser.TestCase(method, cls, round(result.seconds or 0, 3))
     if result.status == FAILED:
         kind = junitparser.Error if result.trouble else junitparser.Failure
         problem = kind(printable(result.reason.partition("\n")[0]), result.trouble or None)
-        paragraphs = result.evidence.get("traceback", "").strip(), *result.left.values()
+        paragraphs = result.subunit.text("traceback").strip(), *result.resources.values()
         problem.text = printable("\n\n".join(filter(None, paragraphs)))
         case.result = [problem]
     elif result.status != PASSED:

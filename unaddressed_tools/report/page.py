@@ -1,6 +1,7 @@
 """The report, as one self-contained HTML page."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib import metadata
 from itertools import groupby
@@ -8,11 +9,11 @@ from itertools import groupby
 import jinja2
 
 from unaddressed_tempest_plugin import claims
-from unaddressed_tempest_plugin.record import AttemptRecord, Check, Row, said_once
+from unaddressed_tempest_plugin.record import AttemptRecord, Check, Row
 from unaddressed_tools import require, words
 from unaddressed_tools.report import figures
 from unaddressed_tools.report.changes import Changes
-from unaddressed_tools.report.results import Result
+from unaddressed_tools.report.results import ReportedTest
 from unaddressed_tools.report.verdict import Report
 
 SPECS = {
@@ -32,8 +33,9 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render(report: Report, changes: Changes | None = None) -> str:
-    page = _TEMPLATES.get_template("page.html").render(
+def render(report: Report, changes: Changes | None = None) -> Iterator[str]:
+    """In pieces, since the evidence of many failures can be large."""
+    pieces = _TEMPLATES.get_template("page.html").generate(
         report=report,
         changes=changes,
         conclusion=_conclusion,
@@ -48,7 +50,7 @@ def render(report: Report, changes: Changes | None = None) -> str:
         words=words,
         version=metadata.version("unaddressed-tempest-plugin"),
     )
-    return words.printable(page)
+    return map(words.printable, pieces)
 
 
 def _blamed_members(check: Check) -> list[str]:
@@ -56,25 +58,23 @@ def _blamed_members(check: Check) -> list[str]:
     return [each for each in check.chain if {each, *each.split(" / ")} & set(check.blamed)]
 
 
-def _conclusion(result: Result) -> str:
+def _conclusion(result: ReportedTest) -> str:
     """A failure's message, without the table of probes that the page draws itself."""
     rows = tuple({f"  {row.flow}  " for check in result.record.checks for row in check.rows})
-    lines = said_once(result.reason).split("\n")
+    lines = result.reason.split("\n")
     return "\n".join(line for line in lines if not line.startswith(rows))
 
 
-def _unsaid(result: Result) -> list[str]:
+def _unsaid(result: ReportedTest) -> list[str]:
     """For each check, what it found that neither the message nor an earlier check has said."""
-    said, found, before = result.reason, [], said_once(result.reason).split("\n")
+    said, found = result.reason, []
     for check in result.record.checks:
         lines = []
         for line in check.problem, *check.diagnosis.split("\n"):
             if line not in said:
                 lines.append(line)
                 said += f"\n{line}"
-        # A loss in the other direction is in the message in fewer words.
-        shown = said_once("\n".join([result.reason, *lines])).split("\n")
-        found.append("\n".join(line for line in shown if line not in before))
+        found.append("\n".join(lines))
     return found
 
 

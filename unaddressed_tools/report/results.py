@@ -1,71 +1,88 @@
-"""Picks the tests that are judged out of a run, each with its claims and what it observed."""
+"""Picks out of a run the tests that the report is about, each with its claims and its record."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import causes, claims
-from unaddressed_tempest_plugin.defects import SKIP
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.record import ATTACHMENT, Catalog, Check, Listed, Record
-from unaddressed_tools import require, words
-from unaddressed_tools.report import figures, migration
+from unaddressed_tempest_plugin.record import ATTACHMENT, Check, Record
+from unaddressed_tools import words
+from unaddressed_tools.report import figures, json_input, migration
+from unaddressed_tools.report.catalog import Catalog, Declared, claims_in
 from unaddressed_tools.report.raised import Raised
-from unaddressed_tools.report.stream import Outcome, Run
+from unaddressed_tools.report.stream import Run, SubunitTest, class_of
 
 PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by the environment"  # a failure that says nothing about unaddressed ports
 PACKAGE = "unaddressed_tempest_plugin."
 CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
+_ORDER = {claim: place for place, claim in enumerate(claims.CLAIMS)}
 
 
 @dataclass
-class Result:
-    """One test's end, or that of a class that failed as a whole."""
+class ReportedTest:
+    """One test, or a class that failed as a whole, with what its end does to its claims."""
 
     name: str
     status: str
     record: Record
-    seconds: float | None
+    subunit: SubunitTest
     reason: str = ""  # why it skipped or failed
-    evidence: dict[str, str] = field(default_factory=dict)  # a failure's attachments
-    proves: list[str] = field(default_factory=list)  # those of its claims that it proved
+    proves: list[str] = field(default_factory=list)  # in whole, or as one of their parts
+    measured: list[str] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
     disproves: list[str] = field(default_factory=list)
     trouble: str = ""  # the cause, if the environment stopped it
 
     @property
     def claims(self) -> list[str]:
-        named = dict.fromkeys([*self.record.claims, *self.proves, *self.disproves])
-        return [claim for claim in {**claims.CLAIMS, **named} if claim in named]
+        named = [*self.record.claims, *self.proves, *self.measured, *self.left_out, *self.disproves]
+        return sorted(dict.fromkeys(named), key=lambda claim: _ORDER.get(claim, len(_ORDER)))
 
     @property
     def state(self) -> str:
         return STOPPED if self.trouble else self.status
 
     @property
-    def left(self) -> dict[str, str]:
-        """The ids of what a failed test had made, and how to log in to any VMs that it kept."""
-        return {title: self.evidence.get(title, "").strip() for title in ("resources", "kept")}
+    def seconds(self) -> float | None:
+        return self.subunit.seconds
 
     @property
     def short_name(self) -> str:
         return words.short(self.name)
 
     @property
-    def measured(self) -> dict[str, list[tuple[str, str]]]:
+    def headline(self) -> str:
+        """Why it failed or skipped, in one line."""
+        return words.first_line(self.record.headline or self.reason)
+
+    @property
+    def whose_fault(self) -> str:
+        """The sentence that says so, if this is the failed test of the user's own appliance."""
+        return self.reason.partition("\n")[0] if self.status == FAILED and self.record.fault else ""
+
+    @property
+    def evidence(self) -> dict[str, str]:
+        """A failure's attachments."""
+        names = self.subunit.attachments if self.status == FAILED else ()
+        texts = {name: self.subunit.text(name) for name in names if name != ATTACHMENT}
+        return {name: text for name, text in texts.items() if text.strip()}
+
+    @property
+    def resources(self) -> dict[str, str]:
+        """The ids of what a failed test had made, and how to log in to any VMs that it kept."""
+        return {name: self.subunit.text(name).strip() for name in ("resources", "kept")}
+
+    @property
+    def figures(self) -> dict[str, list[tuple[str, str]]]:
+        """Those that show beside its main claim."""
         return figures.by_subject(figures.beside_a_claim(self.record.figures))
 
     @property
     def main_claim(self) -> str:
         """Where its figures show, whether it passed or not."""
-        return next(iter([*self.record.proves, *self.record.claims]), "")
-
-    @property
-    def whose_fault(self) -> str:
-        """What the test of the user's own appliance found, if it failed and can tell."""
-        line = self.reason.partition("\n")[0]
-        told = self.status == FAILED and line.startswith("The fault is ")
-        return line if told and require.OWN_APPLIANCE in self.record.proves else ""
+        return next(iter([*self.record.measured, *self.record.proves, *self.record.claims]), "")
 
     @property
     def main_check(self) -> Check | None:
@@ -74,73 +91,79 @@ class Result:
         return max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
 
 
-def judged(run: Run) -> Iterator[Outcome]:
+def ours(run: Run) -> Iterator[SubunitTest]:
     """Our tests, all that carry a record, and the class steps of the packages that have such."""
-    marked = [outcome.name for outcome in run.outcomes if ATTACHMENT in outcome.texts]
-    marked += [name for name, test_id in run.ids.items() if _by_attributes(test_id).claims]
+    marked = [test.name for test in run.tests if ATTACHMENT in test.attachments]
+    marked += [cls for cls, ids in run.ids.items() if any(map(claims_in, ids.values()))]
     packages = {name.partition(".")[0] for name in marked}
-    for outcome in run.outcomes:
-        if outcome.name.startswith(f"{PACKAGE}tests.") or ATTACHMENT in outcome.texts:
-            yield outcome
-        elif outcome.name.rpartition(".")[2] in CLASS_STEPS:
-            raised = Raised(outcome.texts.get("traceback", ""))
-            if outcome.name.partition(".")[0] in packages or raised.type.startswith(PACKAGE):
-                yield outcome
+    for test in run.tests:
+        if test.name.startswith(f"{PACKAGE}tests.") or ATTACHMENT in test.attachments:
+            yield test
+        elif _step(test) in CLASS_STEPS:
+            raised = Raised(test.text("traceback"))
+            if test.name.partition(".")[0] in packages or raised.type.startswith(PACKAGE):
+                yield test
 
 
-def results(outcome: Outcome, run: Run, catalog: Catalog) -> list[Result]:
+def reported(tests: list[SubunitTest], run: Run, catalog: Catalog) -> Iterator[ReportedTest]:
     """A class's skip is a skip of each of its tests. Its failure is one, with all their claims."""
-    owner, _, step = outcome.name.rpartition(".")
-    if step not in CLASS_STEPS:
-        listed = _by_attributes(outcome.id)
-        proves = catalog.get(outcome.name, listed).proves
-        return [_result(outcome, outcome.name, listed._replace(proves=proves))]
-    selected = {
-        name: catalog.get(name) or _by_attributes(test_id)
-        for name, test_id in run.ids.items()
-        if name.startswith(f"{owner}.test")
-    }
-    members = selected or {n: each for n, each in catalog.items() if n.startswith(f"{owner}.")}
-    if outcome.status == "skip" and members:
-        return [_result(outcome, name, listed) for name, listed in members.items()]
-    every = [claim for listed in members.values() for claim in listed.claims]
-    return [_result(outcome, outcome.name, Listed(every, ()))]
+    classes: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in catalog:
+        classes[class_of(name)][name] = name
+    for test in tests:
+        if _step(test) not in CLASS_STEPS:
+            yield _reported(test.name, _record(test, catalog), test)
+            continue
+        cls = class_of(test.name)
+        listed = {n: id for n, id in run.ids[cls].items() if n.startswith(f"{cls}.test")}
+        members = {
+            name: catalog[name].claims if name in catalog else claims_in(test_id)
+            for name, test_id in (listed or classes[cls]).items()
+        }
+        if test.status != "skip" or not members:
+            members = {test.name: [claim for each in members.values() for claim in each]}
+        for name, named in members.items():
+            yield _reported(name, Record(claims={c: claims.text(c) for c in named}), test)
 
 
-def _by_attributes(test_id: str) -> Listed:
-    named = re.findall(rf"[\[,]{claims.ATTRIBUTE}([^,\]]+)", test_id)
-    return Listed(named, migration.REFUSALS if re.search(r"[\[,]negative[,\]]", test_id) else named)
+def _step(test: SubunitTest) -> str:
+    return test.name.rpartition(".")[2]
 
 
-def _result(outcome: Outcome, name: str, listed: Listed) -> Result:
-    texts = dict(outcome.texts)
+def _record(test: SubunitTest, catalog: Catalog) -> Record:
+    """In today's version, whichever release wrote it."""
     try:
-        record = Record.loads(texts.pop(ATTACHMENT)) if ATTACHMENT in texts else Record(version=1)
+        data = test.attachments.get(ATTACHMENT)
+        record = json_input.record(bytes(data)) if data else Record(version=1)
     except ValueError as error:
         raise BadInput(
-            f"cannot read the {ATTACHMENT} of {name}: {error}. "
+            f"cannot read the {ATTACHMENT} of {test.name}: {error}. "
             "Use the version of the plugin that made the run"
         ) from None
+    named = claims_in(test.id)
+    declared = catalog.get(test.name) or Declared(named, migration.proved_by(test.id, named))
     if not record.claims:
-        record.claims = {claim: claims.text(claim) for claim in listed.claims}
-        record.proves = [claim for claim in listed.proves if claim in listed.claims]
-    if outcome.status == "success":
-        return Result(name, PASSED, record, outcome.seconds, proves=record.proves)
-    if outcome.status in ("skip", "xfail"):
-        reason = texts.get("reason", "").strip() or "no reason given"
-        status = DEFECT if reason.startswith(SKIP) else SKIPPED
-        return Result(name, status, record, outcome.seconds, reason)
+        record.claims = {claim: claims.text(claim) for claim in named}
+        record.proves = [claim for claim in declared.proves if claim in named]
+    migration.upgrade(record, test, declared)
+    return record
 
-    # The first traceback is what ended the test. Any others are from cleaning up after that.
-    raised = Raised(texts.get("traceback", ""))
-    if cause := CLASS_STEPS.get(name.rpartition(".")[2]):
-        record.problem, record.trouble = str(raised), raised.cause or cause
-    elif record.version == 1:
-        migration.explain(record, raised)
-    elif not record.problem:  # its error had no message, or the base class never saw it
-        record.problem, record.trouble = str(raised), record.trouble or causes.TEST
-    # Tempest's log holds API bodies, private keys among them: not for a page that is passed on.
-    evidence = {k: v for k, v in texts.items() if v.strip() and not k.startswith("pythonlogging")}
-    result = Result(name, FAILED, record, outcome.seconds, record.problem, evidence)
-    result.disproves, result.trouble = record.disproves, "" if record.disproves else record.trouble
-    return result
+
+def _reported(name: str, record: Record, test: SubunitTest) -> ReportedTest:
+    if test.status == "success":
+        proves = [claim for claim in record.proves if claim not in record.measured]
+        return ReportedTest(
+            name, PASSED, record, test, "", proves, record.measured, record.left_out
+        )
+    if test.status in ("skip", "xfail"):
+        reason = test.text("reason").strip() or "no reason given"
+        return ReportedTest(name, DEFECT if record.defect else SKIPPED, record, test, reason)
+    if not record.problem:  # a class's step, or an error that the base class never saw
+        # The first traceback is what ended the test. Any others are from cleaning up after that.
+        raised, cause = Raised(test.text("traceback")), CLASS_STEPS.get(_step(test))
+        record.problem = str(raised)
+        record.trouble = raised.cause or cause if cause else record.trouble or causes.TEST
+    trouble = "" if record.disproves else record.trouble
+    return ReportedTest(
+        name, FAILED, record, test, record.problem, disproves=record.disproves, trouble=trouble
+    )

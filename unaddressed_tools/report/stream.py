@@ -1,96 +1,142 @@
-"""Finds a run and reads its subunit stream. It knows nothing of this plugin's tests."""
+"""Finds a run, and reads from its subunit stream how each test ended."""
 
 import contextlib
-import io
+import os
 import re
 import shlex
+import stat
+import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
-
-import subunit
-import testtools
-from stestr.repository import abstract, file
+from typing import IO, Any
 
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.record import ATTACHMENT
 from unaddressed_tools import words
+from unaddressed_tools.report.parser import Parser
 
 MAX_MIB = 256
 MAX_AGE = 3600  # seconds, for a run that was not named
+KEPT_BYTES = 2**18  # of each end of a long attachment
 # A `tempest run` that dies at its start stores no run. One of these is then newer than the last.
 TRACES = ("tempest.log", "logs/tempest.log", ".stestr.conf", "etc/tempest.conf")
 
 DAMAGED = "the stream is damaged or cut off"
 # Tests that subunit and stestr make up, to say that something went wrong with the run itself.
-MISHAPS = {"subunit.parser": DAMAGED, "process-returncode": "a test worker died"}
-VERSION_1_LINE = re.compile(rb"^(time: \d{4}-|test: |failure: \S.* \[( multipart)?$)", re.M)
+RUN_ERRORS = {"subunit.parser": DAMAGED, "process-returncode": "a test worker died"}
 
 
 @dataclass
-class Outcome:
-    """The end of one test, or of a step of its class, which is named `pkg.mod.Class.setUpClass`."""
+class SubunitTest:
+    """One test, or a step of its class, which is named `pkg.mod.Class.setUpClass`."""
 
     id: str
     name: str
-    status: str  # subunit's: success, fail, skip, xfail, uxsuccess
-    texts: dict[str, str]
-    seconds: float | None
+    started: datetime | None
+    status: str = ""  # subunit's: inprogress, success, fail, skip, xfail, uxsuccess
+    seconds: float | None = None
+    attachments: dict[str, bytearray] = field(default_factory=dict)
+
+    def text(self, attachment: str) -> str:
+        return self.attachments.get(attachment, b"").decode(errors="replace")
+
+    def attach(self, name: str, data: bytes) -> None:
+        # Tempest's log holds API bodies, private keys among them: not for a page that is passed on.
+        if not name.startswith("pythonlogging"):
+            whole = self.attachments.setdefault(name, bytearray())
+            if name == ATTACHMENT or len(whole) + len(data) <= 2 * KEPT_BYTES:
+                whole += data
+            else:
+                head, tail = whole + data[:KEPT_BYTES], whole + data[-KEPT_BYTES:]
+                whole[:] = head[:KEPT_BYTES] + b"\n[...]\n" + tail[-KEPT_BYTES:]
 
 
-@dataclass
 class Run:
     """What a stream holds."""
 
-    source: str
-    outcomes: list[Outcome] = field(default_factory=list)
-    ids: dict[str, str] = field(default_factory=dict)  # by name, of all tests, even if only listed
-    damage: list[str] = field(default_factory=list)  # why the stream is not the whole run
-    times: list[datetime] = field(default_factory=list)
-    _waiting: set[str] = field(default_factory=set)  # listed, with no outcome since
-    _cut_off: set[str] = field(default_factory=set)  # begun and not ended, at least once
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.tests: list[SubunitTest] = []  # those that ended
+        self.ids: dict[str, dict[str, str]] = defaultdict(dict)  # by class and name, listed or run
+        self.damage: list[str] = []  # why the stream is not the whole run
+        self.started: datetime | None = None
+        self.ended: datetime | None = None
+        self._running: dict[tuple[str, str | None], SubunitTest] = {}  # by id and route code
+        self._listed: dict[str, set[str]] = defaultdict(set)  # by class: those with no end since
+        self._cut_off: set[str] = set()
 
-    def add(self, test: Mapping[str, Any]) -> None:
-        """test: one test, as testtools.StreamToDict gives it. Add them in the stream's order."""
-        start, end = test["timestamps"]
-        self.times += filter(None, (start, end))
-        if test["id"] in MISHAPS:
-            self.damage.append(MISHAPS[test["id"]])
+    def status(self, test_id: str | None, test_status: str | None = None, **event: Any) -> None:
+        """Takes the stream's next event, as testtools.StreamResult does."""
+        if test_id in RUN_ERRORS:
+            self.damage.append(RUN_ERRORS[test_id])
+        if test_id is None or test_id in RUN_ERRORS:
             return
-        name = re.sub(r"^(\w+) \((.+)\)$", r"\2.\1", test["id"].partition("[")[0])
-        self.ids[name], status = test["id"], test["status"]
-        texts = {
-            title: b"".join(content.iter_bytes()).decode(errors="replace")
-            for title, content in test["details"].items()
-        }
-        # In .stestr/, a test that was cut short is a failure with no traceback of its own.
-        lost = not texts or "_StringException: lost connection during" in texts.get("traceback", "")
-        if status == "exists":
-            self._waiting.add(name)
-        elif status in ("inprogress", "unknown") or (status == "fail" and lost):
-            self._cut_off.add(name)
-        else:
-            seconds = (end - start).total_seconds() if start and end else None
-            self.outcomes.append(Outcome(test["id"], name, status, texts, seconds))
-            self._waiting.discard(name)
-            owner, _, step = name.rpartition(".")
-            if step.startswith("setUp"):
-                self._waiting = {each for each in self._waiting if not each.startswith(f"{owner}.")}
+        if now := event.get("timestamp"):
+            self.started, self.ended = min(self.started or now, now), max(self.ended or now, now)
+        key = test_id, event.get("route_code")
+        if not (test := self._running.get(key)):
+            name = re.sub(r"^(\w+) \((.+)\)$", r"\2.\1", test_id.partition("[")[0])
+            test = self._running[key] = SubunitTest(test_id, name, now)
+            self.ids[class_of(name)][name] = test_id
+        if event.get("file_bytes"):
+            test.attach(event["file_name"], event["file_bytes"])
+        if test_status == "exists":
+            self._listed[class_of(test.name)].add(test.name)
+            if not test.status:
+                del self._running[key]
+        elif test_status == "inprogress":
+            if test.status:  # a second run of it, after the first was cut off
+                self._cut_off.add(test.name)
+            test.status = test_status
+        elif test_status:
+            test.seconds = (now - test.started).total_seconds() if now and test.started else None
+            self._end(self._running.pop(key), test_status)
 
     def unfinished(self) -> list[str]:
         """Tests that were listed or begun, and did not end. An earlier pass does not count."""
-        return sorted(self._waiting | self._cut_off)
+        running = (test.name for test in self._running.values())
+        return sorted(self._cut_off.union(running, *self._listed.values()))
+
+    def _end(self, test: SubunitTest, status: str) -> None:
+        # In .stestr/, a test that was cut short is a failure with no traceback of its own.
+        lost = "_StringException: lost connection during" in test.text("traceback")
+        if status == "fail" and (lost or not test.attachments):
+            self._cut_off.add(test.name)
+            return
+        if status == "success" and not test.status:  # its start is missing, and perhaps more
+            self.damage.append(DAMAGED)
+        if status not in ("fail", "uxsuccess"):
+            needed = test.attachments.keys() & {ATTACHMENT, "reason"}
+            test.attachments = {name: test.attachments[name] for name in needed}
+        test.status = status
+        self.tests.append(test)
+        owner, _, step = test.name.rpartition(".")
+        self._listed[owner].discard(test.name)
+        if step == "setUpClass":
+            del self._listed[owner]
+        elif step == "setUpModule":
+            for cls in [each for each in self._listed if each.startswith(f"{owner}.")]:
+                del self._listed[cls]
+
+
+def class_of(name: str) -> str:
+    return name.rpartition(".")[0]
 
 
 def read(path: Path) -> Run:
     """path: a subunit stream of version 1 or 2, or several of them joined."""
-    return parse(path, contents(path))
+    with opened(path) as file:
+        return parse(path, file)
 
 
 def read_last(workspace: Path) -> Run:
     """The workspace's last run, or BadInput if that is not a current one."""
+    from stestr.repository import abstract, file  # here, since it is slow to import
+
     folder = workspace / ".stestr"
     try:
         last = file.RepositoryFactory().open(str(workspace)).latest_id()
@@ -103,7 +149,7 @@ def read_last(workspace: Path) -> Run:
             "Go to the folder where `tempest run` ran, or name a SUBUNIT-FILE"
         ) from None
     run = read(path)
-    age = time.time() - min(written, max((t.timestamp() for t in run.times), default=written))
+    age = time.time() - min(written, run.ended.timestamp() if run.ended else written)
     # The workers of a run that was cut off go on logging, and such a run cannot pass.
     traces = [] if run.damage or run.unfinished() else [workspace / name for name in TRACES]
     newer = [each for each in traces if each.exists() and each.stat().st_mtime > written]
@@ -117,65 +163,32 @@ def read_last(workspace: Path) -> Run:
     return run
 
 
-def contents(path: Path) -> bytes:
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """A file that can seek. What comes from a pipe is copied into a temporary one."""
     try:
-        with path.open("rb") as opened:
-            data = opened.read(MAX_MIB * 2**20 + 1)
+        with contextlib.ExitStack() as stack:
+            file: IO[bytes] = stack.enter_context(path.open("rb"))
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                while file.tell() <= MAX_MIB * 2**20 and (data := pipe.read(2**20)):
+                    file.write(data)
+            if file.seek(0, os.SEEK_END) > MAX_MIB * 2**20:
+                fix = "Name a run of this plugin's tests only"
+                raise BadInput(f"{path} is over {MAX_MIB} MiB. {fix}")
+            file.seek(0)
+            yield file
     except OSError as error:
         raise BadInput(
             f"{path}: {error.strerror}. Name a file that `stestr last --subunit` wrote"
         ) from None
-    if len(data) > MAX_MIB * 2**20:
-        raise BadInput(f"{path} is over {MAX_MIB} MiB. Name a run of this plugin's tests only")
-    return data
 
 
-def parse(path: Path, data: bytes) -> Run:
-    """Version 2 is binary packets, with any text between them. Version 1 is such text."""
-    run, packets = Run(str(path)), _Packets(data)
-    with _reading_into(packets.collector, run):
-        subunit.ByteStreamToStreamResult(packets.rest, "stdout").run(packets)
-    if VERSION_1_LINE.search(packets.text):
-        result = testtools.ExtendedToStreamDecorator(testtools.StreamToDict(run.add))
-        ignored = io.BytesIO()
-        with _reading_into(result, run):
-            subunit.ProtocolTestCase(io.BytesIO(packets.text), passthrough=ignored).run(result)
-        # After a test that has no end, the parser ignores those that follow, even their failures.
-        if VERSION_1_LINE.search(ignored.getvalue()):
-            run.damage.append(DAMAGED)
-    for test in packets.tests:
-        run.add(test)
+def parse(path: Path, file: IO[bytes]) -> Run:
+    run = Run(str(path))
+    if not Parser(file, run.status).parse():
+        run.damage.append(DAMAGED)
     # stestr writes a run to tmp*, and gives it a number when it ends.
     if any(p.match(".stestr/tmp*") for p in (path.absolute(), path.resolve())):
         run.damage.append("the last run was killed, or is still going")
     return run
-
-
-class _Packets:
-    """Separates the tests of version 2 from the text around them."""
-
-    def __init__(self, data: bytes) -> None:
-        # subunit takes text a byte at a time, so it starts at the first packet's signature, 0xB3.
-        before = data.decode(errors="surrogateescape").partition("\udcb3")[0]
-        self.text = bytearray(before.encode(errors="surrogateescape"))
-        self.tests: list[Mapping[str, Any]] = []
-        self.rest = io.BytesIO(data[len(self.text) :])
-        self.collector = testtools.StreamToDict(self.tests.append)
-
-    def status(self, test_id: str | None = None, **event: Any) -> None:
-        if test_id is None:
-            self.text += event.get("file_bytes") or b""
-        else:
-            self.collector.status(test_id, **event)
-
-
-@contextlib.contextmanager
-def _reading_into(result: Any, run: Run) -> Iterator[None]:
-    result.startTestRun()
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception:  # the parsers raise whatever the bad bytes lead them to
-        run.damage.append(DAMAGED)
-    result.stopTestRun()

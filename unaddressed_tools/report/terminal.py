@@ -5,12 +5,11 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
-from unaddressed_tempest_plugin import record
 from unaddressed_tools import words
 from unaddressed_tools.report import figures
 from unaddressed_tools.report.changes import ABSENT, Changes
-from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, Result
-from unaddressed_tools.report.verdict import NOT_RUN, Report
+from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, ReportedTest
+from unaddressed_tools.report.verdict import Report
 
 MESSAGE_LINES = 40  # of a message's first paragraph. The others are never cut
 FACT_VALUES = 3  # with dynamic credentials, each class has a project of its own
@@ -52,17 +51,14 @@ def _claims(report: Report) -> Iterator[str]:
             seen = ", ".join(filter(None, [*claim.backend, claim.reach]))
             label = claim.id + "*" * claim.core
             yield f"  {label:{width}} {status:12} {claim.text}" + (seen and f" [{seen}]")
-            if claim.defects:
-                yield from (margin + note for note in claim.defect_notes)
-            elif claim.status == NOT_RUN and claim.having(PASSED) + claim.having(FAILED):
-                yield f"{margin}not proved: {claim.why_unproved}"
+            yield from (margin + note for note in claim.notes)
             for result in claim.measuring:
                 yield from _figures(result, margin)
 
 
-def _figures(result: Result, margin: str) -> Iterator[str]:
+def _figures(result: ReportedTest, margin: str) -> Iterator[str]:
     yield f"{margin}{result.short_name} measured"
-    subjects = result.measured
+    subjects = result.figures
     left = max(map(len, subjects))
     middle = max(len(detail) for values in subjects.values() for detail, _ in values)
     for subject, values in subjects.items():
@@ -83,7 +79,7 @@ def _notes(report: Report) -> Iterator[str]:
         fix = "remove it from [unaddressed] known_defects"
         yield f"  The known defect {name} no longer shows: {fix}"
     for result in report.results:
-        if result.measured and not result.main_claim:
+        if result.figures and not result.main_claim:
             yield from _figures(result, "  ")
         flaws = [
             f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
@@ -100,10 +96,10 @@ def _notes(report: Report) -> Iterator[str]:
             yield f"  {result.short_name} sent {many} again. The first: {first}"
 
 
-def _failures(title: str, failed: list[Result]) -> Iterator[str]:
-    groups: dict[str, list[Result]] = {}
+def _failures(title: str, failed: list[ReportedTest]) -> Iterator[str]:
+    groups: dict[str, list[ReportedTest]] = {}
     for result in failed:
-        paragraphs = _shortened(record.said_once(result.reason)), *result.left.values()
+        paragraphs = _shortened(result.reason), *result.resources.values()
         groups.setdefault("\n\n".join(filter(None, paragraphs)), []).append(result)
     if groups:
         yield title
@@ -142,7 +138,7 @@ def _changes(changes: Changes) -> Iterator[str]:
             yield f"      {line}".rstrip()
 
 
-def _names(group: list[Result], indent: str) -> str:
+def _names(group: list[ReportedTest], indent: str) -> str:
     names = words.tests(result.name for result in group)
     return textwrap.fill(
         names, 100, initial_indent=indent, subsequent_indent=indent, break_long_words=False

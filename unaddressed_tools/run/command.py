@@ -169,7 +169,7 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
 
 
 def _borrowed_a_router(stream: Path) -> bool:
-    return record.BORROWED in verdict.judge(streams.read(stream), report.catalog()).facts
+    return record.BORROWED in verdict.build_report(streams.read(stream)).facts
 
 
 def _first_part(args: Arguments) -> tuple[str, str]:
