@@ -67,12 +67,12 @@ CATCHES = {
     "loss-1-in-200": in_turn(wrong("Lost on net1", "loss"), "net1"),
     "duplicate": in_turn("Duplicated on net1", "net1"),
     "duplicate-some": in_turn("Duplicated on net2", "net2"),
-    "drop-into-left": in_turn("first did not answer ARP on net1", "net1"),
-    "drop-from-left": in_turn("first did not answer ARP on net1", "net1"),
-    "drop-into-right": in_turn("third did not answer ARP on net2", "net2"),
-    "drop-from-right": in_turn("third did not answer ARP on net2", "net2"),
+    "drop-into-left": in_turn("(?s)Lost on net1, between first.*no ARP answer for first", "net1"),
+    "drop-from-left": in_turn("(?s)Lost on net1.*no ARP answer for first", "net1"),
+    "drop-into-right": in_turn("(?s)Lost on net2.*no ARP answer for third", "net2"),
+    "drop-from-right": in_turn("(?s)Lost on net2.*no ARP answer for third", "net2"),
     "admin-down": in_turn(
-        r"(?s)^first did not answer ARP on net1.*\(unaddressed, host host1, ovn\)", "net1 net2"
+        r"(?s)^Lost on net1.*\(unaddressed, host host1, ovn\).*no ARP answer", "net1 net2"
     ),
     "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),
@@ -149,7 +149,7 @@ CATCHES = {
     ),
     "drop-tunnelled": Catch(
         NAT,
-        "(?s)Lost on net1.*changes host.*addressed ports.* do not lose it",
+        "(?s)Lost on net1.*on different hosts.*addressed ports.* do not lose it",
         "net1",
         "N1",
         PRODUCTION,
@@ -157,7 +157,7 @@ CATCHES = {
     "drop-after-move": Catch("test_live_migration_under", "Lost on net2", "net2", "N1 N7", OVS),
     "dead-tunnel": Catch(
         NAT,
-        "(?s)Lost on net1.*changes host.*addressed ports.* lose it too",
+        "(?s)Lost on net1.*on different hosts.*addressed ports.* lose it too",
         "net1",
         shape=PRODUCTION,
         cause=causes.BETWEEN_HOSTS,

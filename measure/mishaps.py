@@ -46,7 +46,7 @@ def a_failed_check(lab: Lab, undo: contextlib.ExitStack) -> str:
     faults.inject(lab, "admin-down")
     undo.callback(faults.clear, lab)
     undo.enter_context(_nat(lab))
-    return "did not answer ARP on net1"
+    return "no ARP answer for first"
 
 
 def quota_runs_out(lab: Lab, undo: contextlib.ExitStack) -> str:

@@ -37,7 +37,7 @@ def measured(addressed, forwarded, record=None):
 
 
 def test_only_the_forwarders_figures_are_held_to_the_limits():
-    measured(BUSY | LATE, {}, record := Record()).judge()
+    measured(BUSY | LATE, {}, record := Record()).assert_within_bounds()
     assert record.figures["TCP, through the forwarder"] == "100 Mbit/s"
     assert record.figures["TCP, between addressed ports, limited by"] == "the CPU of middle"
     assert record.figures["TCP, ratio"] == "2.000 times"
@@ -53,7 +53,7 @@ def test_only_the_forwarders_figures_are_held_to_the_limits():
 )
 def test_a_miss_that_something_else_explains_disproves_nothing(addressed, forwarded, cause, said):
     with pytest.raises(causes.Stopped, match=said) as raised:
-        measured(addressed, forwarded).judge()
+        measured(addressed, forwarded).assert_within_bounds()
     assert raised.value.cause == cause
 
 
@@ -71,7 +71,7 @@ def test_a_miss_that_something_else_explains_disproves_nothing(addressed, forwar
 )
 def test_one_miss_of_the_forwarder_alone_fails(addressed, forwarded, said):
     with pytest.raises(TrafficError, match=said):
-        measured(addressed, forwarded).judge()
+        measured(addressed, forwarded).assert_within_bounds()
 
 
 def test_addressed_ports_that_lose_traffic_disprove_nothing():

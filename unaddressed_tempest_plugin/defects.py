@@ -3,15 +3,33 @@
 A test reports rows: what it tried, each with RIGHT or with what went wrong.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 OVN, OVS, HYBRID, LINUX_BRIDGE = BACKENDS = "ovn", "ovs", "ovs-hybrid", "linuxbridge"
-RIGHT, LOST, HEARD = "right", "lost", "heard"
+# What a row shows, from the best to the worst.
+RIGHT, LOST, SOME_LOST, PARTLY_LOST, DIVERTED, ALTERED, HEARD = _ORDER = (
+    "right",
+    "lost",
+    "lost in some directions or copies, and right in the others",
+    "partly lost",
+    "diverted",
+    "altered",
+    "heard",
+)
 Rows = Mapping[str, str]
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.
 SKIP = "known defect "
+
+
+def merged(rows: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """One result for each row, of which there may be several, as for two directions."""
+    found: dict[str, str] = {}
+    for row, got in rows:
+        both = {got, found.get(row, got)}
+        found[row] = SOME_LOST if both == {RIGHT, LOST} else max(both, key=_ORDER.index)
+    return found
 
 
 @dataclass(frozen=True)
@@ -20,13 +38,13 @@ class Signs:
 
     wrong: the rows that it spoils, each with what it shows then.
     right: the rows that must have been tried, and be right.
-    either: the rows that it spoils on some clouds and not on others.
+    either: the rows that it may spoil or not, each with all that it may show.
     """
 
     backends: Collection[str]
     wrong: Rows
     right: Collection[str] = ()
-    either: Rows = field(default_factory=dict)
+    either: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -53,7 +71,7 @@ class Defect:
             if (
                 set(backends) & set(signs.backends)
                 and wanted.items() <= seen.items()
-                and all(got in (RIGHT, signs.either.get(row)) for row, got in others)
+                and all(got in (RIGHT, *signs.either.get(row, ())) for row, got in others)
             ):
                 return True
         return False
@@ -75,7 +93,8 @@ _ICMP_ERRORS = (
 )
 # What conntrack calls invalid. The kernel's and Open vSwitch's own differ on TCP in mid-stream.
 _INVALID = _lost(*_both("SYN-ACK", "echo reply"), *_ICMP_ERRORS)
-_MID_STREAM = _lost(*_both("ACK", "FIN", "RST"))
+_MID_STREAM = {row: [LOST] for row in _both("ACK", "FIN", "RST")}
+_ANY_LOSS = LOST, SOME_LOST, PARTLY_LOST
 _FIRST_HALVES = _both("SYN", "echo request")
 
 DEFECTS = {
@@ -87,7 +106,7 @@ DEFECTS = {
                 BACKENDS,
                 wrong={"ip_allocation": "immediate"},
                 right=["fixed_ips"],
-                either={"boot": "requires a FixedIP"},
+                either={"boot": ["requires a FixedIP"]},
             ),
         ),
     ),
@@ -117,20 +136,27 @@ DEFECTS = {
             Signs(
                 [OVN, OVS],
                 wrong={"the standby": HEARD},
-                either={"icmp": LOST, "stream": LOST},
+                either={"icmp": [*_ANY_LOSS, DIVERTED]},
             ),
         ),
     ),
     "moved-subport-misses-old-host": Defect(
         "With OVN, a migrated subport hears nothing from its old host",
         "Do not live-migrate a trunk's server before OVN 25.03.1",
-        (Signs([OVN], wrong=_lost("to the subport"), right=["from the subport"]),),
+        (Signs([OVN], _lost("to the subport"), ["from the subport"], {"mtu": _ANY_LOSS}),),
         intermittent=True,
     ),
     "moved-port-gets-no-floods": Defect(
         "With l2pop, a migrated port stays DOWN and gets no floods",
         "Do not live-migrate an appliance",
-        (Signs([OVS, HYBRID], {"mtu": LOST, "port status": "DOWN"}, right=["broadcast from it"]),),
+        (
+            Signs(
+                [OVS, HYBRID],
+                wrong={"port status": "DOWN"},
+                right=["broadcast"],
+                either={"mtu": _ANY_LOSS, "after it has sent": _ANY_LOSS},
+            ),
+        ),
         intermittent=True,
     ),
     "secured-neighbour-drops-replies": Defect(
@@ -146,7 +172,11 @@ DEFECTS = {
     "router-arp-is-copied": Defect(
         "OVN copies a unicast ARP for its router to unsecured ports",
         "Expect an unsecured port to hear its neighbours' ARP for the router",
-        (Signs([OVN], wrong={"unicast ARP": HEARD}, right=["other unicast"]),),
+        (
+            Signs(
+                [OVN], {"as unicast ARP for the router": HEARD}, ["as other unicast for the router"]
+            ),
+        ),
     ),
     "link-control-dropped": Defect(
         "A switch other than OVN drops LLDP, LACP and their like",
@@ -159,12 +189,20 @@ DEFECTS = {
     "wide-pair-opens-group": Defect(
         "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
         "Keep a port with a wide pair out of each group that a rule names",
-        (Signs([HYBRID], wrong={"with the wide pair": HEARD}, right=["without the wide pair"]),),
+        (
+            Signs(
+                [HYBRID], wrong={"from outside the group": HEARD}, right=["without the wide pair"]
+            ),
+        ),
     ),
     "moved-port-must-send-first": Defect(
         "A switch other than OVN finds a moved port only once it sends",
         "After a move, send a broadcast from each MAC that it serves",
-        (Signs([HYBRID, LINUX_BRIDGE], _lost("before it sends"), right=["after it has sent"]),),
+        tuple(
+            Signs([HYBRID, LINUX_BRIDGE], wrong={first_probe: got}, right=["after it has sent"])
+            for first_probe in ("icmp", "mtu")
+            for got in (LOST, SOME_LOST)
+        ),
         intermittent=True,
     ),
     "stateless-group-is-stateful": Defect(

@@ -62,25 +62,6 @@ class Check:
     def ok(self) -> bool:
         return all(row.ok for row in self.rows)
 
-    def summary(self, seconds: float) -> str:
-        cells = [
-            (r.flow, r.probe, f"want {r.want}", "OK" if r.ok else f"got {r.got}") for r in self.rows
-        ]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        wrong = sum(not row.ok for row in self.rows)
-        lines = [self.problem] if self.problem else []
-        lines += [f"{self.title}: {wrong} of {len(self.rows)} probes wrong after {seconds:.0f} s"]
-        for row, texts in zip(self.rows, cells, strict=True):
-            line = "  ".join(map(str.ljust, texts, widths)) + ("" if row.ok else "  <-- WRONG")
-            lines.append(f"  {line.rstrip()}")
-        if self.omitted:
-            lines.append(f"  not run, for lack of a tool: {', '.join(self.omitted)}")
-        found = [line for line in self.diagnosis.split("\n") if not self._is_problem(line)]
-        return said_once("\n".join([*lines, *found]))
-
-    def _is_problem(self, line: str) -> bool:
-        return bool(line) and f"{self.problem} ".startswith(f"{line} ")
-
 
 def said_once(message: str) -> str:
     """Without the lines that place a fault where an earlier line has placed it."""

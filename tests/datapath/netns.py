@@ -27,7 +27,15 @@ BASICS = [*COREUTILS, "sh", "grep", "mount", "ping"]
 TOOLSETS = {
     "tiny": [*BASICS, "ip", "iptables", "ip6tables", "socat", "tcpdump", "busybox:arping"],
     "python": [*BASICS, "ip", "nft", "python3"],
-    "cirros": [*BASICS, "tcpdump", "busybox:ip", "busybox:arp", "busybox:arping", "busybox:nc"],
+    "cirros": [
+        *BASICS,
+        "tcpdump",
+        "busybox:ip",
+        "busybox:arp",
+        "busybox:arping",
+        "busybox:nc",
+        "busybox:traceroute",
+    ],
 }
 
 

@@ -9,7 +9,7 @@ from scenes import A1, A2, ALIASES, IP1, RANGES, failure, running_nat
 from unaddressed_tempest_plugin.appliances.chain import Chain
 from unaddressed_tempest_plugin.appliances.router import Router
 from unaddressed_tempest_plugin.guest.shell import GuestError
-from unaddressed_tempest_plugin.traffic import checker, speed, tools, transfer
+from unaddressed_tempest_plugin.traffic import silence, speed, tools, transfer
 from unaddressed_tempest_plugin.traffic.checker import CONTROL, PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
@@ -22,8 +22,8 @@ EVERY_TOOLSET = [("tiny", [TCP, UDP]), ("python", [TCP, UDP]), ("cirros", [TCP])
 
 @pytest.fixture(autouse=True)
 def short_silences(monkeypatch):
-    monkeypatch.setattr(checker, "HOLD", 0)
-    monkeypatch.setattr(checker, "QUIET", 0.2)
+    monkeypatch.setattr(silence, "HOLD", 0)
+    monkeypatch.setattr(silence, "QUIET", 0.2)
 
 
 def running_router(world):

@@ -7,7 +7,7 @@ import pytest
 from scenes import failure, running_nat
 
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
-from unaddressed_tempest_plugin.traffic import checker, frames, transfer
+from unaddressed_tempest_plugin.traffic import frames, silence, transfer
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING, TrafficError
 
 pytestmark = pytest.mark.root
@@ -22,7 +22,7 @@ def the_first(count):
 
 @pytest.fixture
 def nat(world, monkeypatch):
-    monkeypatch.setattr(checker, "LONG_HOLD", 2)
+    monkeypatch.setattr(silence, "LONG_HOLD", 2)
     return running_nat(world)
 
 

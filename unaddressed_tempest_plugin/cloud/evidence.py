@@ -1,14 +1,11 @@
 """What helps to explain a result. Gathering it never raises: it must not hide the failure."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud.api import REQUEST_ID
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import Port
 
 
 def gather(servers: Iterable[Server]) -> Iterator[tuple[str, str]]:
@@ -46,44 +43,6 @@ def failed_requests(error: BaseException | None) -> Iterator[str]:
         if request := headers.get(REQUEST_ID) or headers.get("x-compute-request-id"):
             yield f"request  {request}  failed with HTTP {headers.get('status')}"
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-
-
-def describe(admin: Callable[[], Any], port: Port) -> str:
-    """Such as `3f2a.. (unaddressed, host a, ovn)`. Only an admin sees the host and driver.
-
-    admin: gives an admin's clients, or None.
-    """
-    facts = [port.address or "unaddressed"]
-    if host := (binding := _binding(admin, port)).get("binding:host_id"):
-        facts += [f"host {host}", *_drivers(binding)]
-    return f"{port.id} ({', '.join(facts)})"
-
-
-@functools.cache
-def backend(admin: Callable[[], Any], port: Port) -> tuple[list[str], str]:
-    """The port's drivers, and its network's type. Only an admin sees them."""
-    binding = _binding(admin, port)
-    try:
-        network = admin().networks_client.show_network(binding["network_id"])["network"]
-    except Exception:
-        network = {}
-    return _drivers(binding), network.get("provider:network_type") or "not shown to this account"
-
-
-def is_hybrid(admin: Callable[[], Any], port: Port) -> bool | None:
-    """Whether ML2/OVS plugs the port through a Linux bridge, for iptables. None if not shown."""
-    return _binding(admin, port).get("binding:vif_details", {}).get("ovs_hybrid_plug")
-
-
-def _drivers(binding: dict[str, Any]) -> list[str]:
-    return list(binding.get("binding:vif_details", {}).get("bound_drivers", {}).values())
-
-
-def _binding(admin: Callable[[], Any], port: Port) -> dict[str, Any]:
-    try:
-        return dict(admin().ports_client.show_port(port.id)["port"])
-    except Exception:
-        return {}
 
 
 def _or_why_not(read: Callable[[], str]) -> str:

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from unaddressed_tempest_plugin.guest.nic_setup import Setup
 from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
 
-TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump traceroute udevadm"
+TOOLS = "arp arping dhcpcd ip6tables iptables nc nft python3 socat tcpdump udevadm"
 SURVEY = f"""
 for tool in {TOOLS}; do if command -v $tool >/dev/null; then echo $tool; fi; done
 if ip -V 2>&1 | grep -q iproute2; then echo iproute2; fi
 if ping -V 2>&1 | grep -q iputils; then echo iputils-ping; fi
+if traceroute 2>&1 | grep -q BusyBox; then echo busybox-traceroute; fi
 if busybox sh -c '[ "$(echo -ne "\\x61")" = a ]' 2>/dev/null; then echo busybox-echo; fi
 """
 STATE = """

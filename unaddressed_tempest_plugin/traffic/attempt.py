@@ -4,13 +4,13 @@ import contextlib
 import dataclasses
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from unaddressed_tempest_plugin import record
+from unaddressed_tempest_plugin import defects, record
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
-from unaddressed_tempest_plugin.traffic import hops
+from unaddressed_tempest_plugin.traffic import hops, packets
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
 
@@ -19,18 +19,36 @@ STARTUP = 15  # seconds that a guest may take to send its first packet
 
 
 @dataclass
-class Result:
+class Attempt:
     flow: Flow
     probe: Probe
     seen: Seen
     there: hops.Way
     back: hops.Way
+    starts: Mapping[Nic, int]  # how many packets each capture held before it
+    sent: bool  # whether the sender's own capture shows it leave
     bypassed: Nic | None = None
     seconds: float = 0
     delay: float = 0  # seconds for which nothing arrived, after it was sent
-    unsent: bool = False  # whether the guest sent nothing in a try just before this one
+    after_unsent: bool = False  # whether the guest sent nothing in a try just before this one
 
-    def attempts(self, wanted: Outcome) -> list[record.AttemptRecord]:
+    @property
+    def incomplete(self) -> bool:
+        return self.seen.outcome in (Outcome.SILENT, Outcome.PARTIAL)
+
+    @property
+    def got_through(self) -> bool:
+        return bool(self.seen.replies if self.probe.answered else self.seen.received)
+
+    def rows(self, ok: bool) -> Mapping[str, str]:
+        """As known defects name them."""
+        if self.seen.parts and self.seen.outcome is not Outcome.WRONG:
+            return self.seen.parts
+        wrong = defects.DIVERTED if self.bypassed else defects.ALTERED
+        got = {Outcome.SILENT: defects.LOST, Outcome.PARTIAL: defects.PARTLY_LOST}
+        return {self.probe.name: defects.RIGHT if ok else got.get(self.seen.outcome, wrong)}
+
+    def recorded(self, wanted: Outcome) -> list[record.AttemptRecord]:
         """As the record keeps it."""
         seen = self.seen
         attempt = record.AttemptRecord(
@@ -47,43 +65,36 @@ class Result:
             sent_hash=seen.sent_hash,
             received_hash=seen.received_hash,
         )
-        if not self.unsent:
+        if not self.after_unsent:
             return [attempt]
         return [record.AttemptRecord("silent", "the guest sent nothing", False, STARTUP), attempt]
 
 
 def attempt(
     flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float
-) -> list[Result]:
+) -> list[Attempt]:
     """Flows that go at once share the counters, so only silence should be tried that way.
 
     patience: the seconds without progress that end it.
     """
-    results = _once(flows, probe, captures, patience)
-    if any(map(_sent_nothing, results)):
+    attempts = _once(flows, probe, captures, patience)
+    if not all(each.sent for each in attempts):
         # Linux drops a packet unsent if it joins an ARP lookup just before that fails.
-        earlier, results = results, _once(flows, probe, captures, patience)
-        for result, first in zip(results, earlier, strict=True):
-            result.unsent = _sent_nothing(first)
-    for result in filter(_sent_nothing, results):
-        sender = result.flow.sender
+        earlier, attempts = attempts, _once(flows, probe, captures, patience)
+        for each, first in zip(attempts, earlier, strict=True):
+            each.after_unsent = not first.sent
+    for sender in (each.flow.sender for each in attempts if not each.sent):
         problem = f"{probe.name} sent nothing on {sender.name} in {STARTUP} s"
-        raise GuestError(sender.guest.name, problem)
-    return results
+        raise GuestError(sender.guest.name, f"{problem}. Has its image a firewall of its own?")
+    return attempts
 
 
-def _sent_nothing(result: Result) -> bool:
-    silent = result.seen.outcome is Outcome.SILENT
-    return silent and not _has_sent(result.seen, result.there.counts[0].packets)
-
-
-def _has_sent(seen: Seen, counted: int) -> bool:
-    """Other packets on the sender's NIC are no proof that it sent the probe."""
-    return counted > 0 and (seen.sent != 0 or seen.lookups > 0)
-
-
-def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float) -> list[Result]:
+def _once(
+    flows: Sequence[Flow], probe: Probe, captures: Captures, patience: float
+) -> list[Attempt]:
     for capture in captures.values():
+        if probe.fixed_port:
+            capture.read()
         capture.mark()
     with contextlib.ExitStack() as stack:
         watches = [_Watch(flow, probe, captures) for flow in flows]
@@ -100,6 +111,8 @@ def _once(flows: Sequence[Flow], probe: Probe, captures: Captures, patience: flo
 class _Watch:
     def __init__(self, flow: Flow, probe: Probe, captures: Captures) -> None:
         self.flow, self.probe, self.meter = flow, probe, hops.Meter(flow)
+        self.at_sender = captures[flow.sender]
+        self.starts = {nic: len(capture.packets) for nic, capture in captures.items()}
         self.ends = [captures[nic] for nic in (flow.sender, *flow.receivers) if nic in captures]
         self.sightings = probe.attempt(flow, captures)
         self.began = time.monotonic()
@@ -113,7 +126,7 @@ class _Watch:
         seen = self.seen = next(self.sightings)
         if seen.outcome is Outcome.DELIVERED:
             return False
-        if self.progress or _has_sent(seen, self.meter.risen(self.flow.sender)[1].packets):
+        if self.progress or self._has_sent():
             self.sent_at = self.sent_at or now
             self.delay = now - self.sent_at if seen.outcome is Outcome.SILENT else self.delay
             if (progress := (seen.outcome, seen.text, seen.sent)) != self.progress:
@@ -121,6 +134,14 @@ class _Watch:
                 self.captures_checked = False
                 return True
         return now <= self.deadline or self._check_captures()
+
+    def _has_sent(self) -> bool:
+        """Whether the probe left the sender, or waits there in vain for an ARP answer."""
+        if self.seen.outcome is not Outcome.SILENT:
+            return True
+        heard, identify = self.at_sender.read(), self.seen.identify
+        own = any(identify and (each := identify(p)) and not each.is_reply for p in heard)
+        return own or bool(packets.unanswered(heard, self.flow.sender.mac))
 
     def _wait(self, patience: float) -> float:
         if self.seen.outcome is Outcome.WRONG:  # it has failed: wait only for what is on its way
@@ -141,7 +162,7 @@ class _Watch:
         self.deadline = 2 * time.monotonic() - began  # as long again as they took to answer
         return True
 
-    def result(self) -> Result:
+    def result(self) -> Attempt:
         seen, (there, back), bypassed = self.seen, self.meter.ways(), None
         if seen.outcome is Outcome.DELIVERED and (
             bypassed := hops.bypassed(self.probe, min(self.probe.size, seen.received), there, back)
@@ -153,4 +174,5 @@ class _Watch:
             "%s, %s: %s after %.2f s (%s); counters: %s",
             *(self.flow, self.probe.name, seen.outcome.name.lower(), seconds, seen.text, there),
         )
-        return Result(self.flow, self.probe, seen, there, back, bypassed, seconds, self.delay)
+        found = self.starts, self._has_sent(), bypassed, seconds, self.delay
+        return Attempt(self.flow, self.probe, seen, there, back, *found)

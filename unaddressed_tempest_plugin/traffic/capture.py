@@ -1,14 +1,16 @@
 """What crosses one NIC, as its own guest sees it."""
 
 import contextlib
+import logging
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic import packets, tools
 
+LOG = logging.getLogger(__name__)
 FILE_HEADER, RECORD_HEADER, BLOCK = 24, 16, 4096
 
 
@@ -17,24 +19,34 @@ class Capture:
 
     def __init__(self, nic: Nic, everything: bool = False) -> None:
         self.nic, self.guest, self.file = nic, nic.guest, nic.guest.file()
-        action = "capture-all" if everything else "capture"
-        frame = nic.port.mtu + 22
-        sizes = {"frame": frame, "kilobytes": max(4096, frame * 4 // 3)}
-        self.job = tools.start(self.guest, action, nic=nic.name, file=self.file, **sizes)
+        self._action = "capture-all" if everything else "capture"
+        self._start()
         self.packets: list[packets.Packet] = []  # all that were read
         self._mark = 0
         self._listening = False
         self._data = bytearray()
         self._parsed = FILE_HEADER
 
+    def _start(self) -> None:
+        frame, self._tool = self.nic.port.mtu + 22, tools.chosen(self.guest, self._action)
+        values = {"frame": frame, "kilobytes": max(4096, frame * 4 // 3), "file": self.file}
+        self.job = tools.start(self.guest, self._action, nic=self.nic.name, **values)
+
     def wait_until_listening(self) -> None:
-        for _ in waiting.ticks(30, 0.05):
-            self._listening = self._listening or "listening" in self.job.output()
-            if self._listening:
-                return
+        """A tool that crashes, as Ubuntu 24.04's first tcpdump does, gives way to the next."""
+        for _ in () if self._listening else waiting.ticks(30, 0.05):
             if self.job.code() is not None:
+                error = self._broken("did not start")
+                if not self.guest.tool(*tools.COMMANDS[self._action].keys() - {self._tool}):
+                    raise error
+                LOG.warning("%s. Using another tool", error)
+                self.guest.tools.discard(self._tool)
+                self._start()
+            elif "listening" in self.job.output():
+                self._listening = True
                 break
-        raise self._broken("did not start")
+        if not self._listening:
+            raise self._broken("did not start")
 
     def drops(self) -> int:
         """The packets that it had no room for. It waits until the guest lets the capture run."""
@@ -107,6 +119,13 @@ class KeptCaptures:
     def close(self) -> None:
         while self._by_port:
             self._by_port.popitem()[1].stop()
+
+
+def listen(captures: Mapping[Nic, Capture], seconds: float = 0) -> None:
+    """Read the captures for so long, and at least once. One that has died raises."""
+    for _ in waiting.ticks(seconds, seconds / max(1, round(seconds))):
+        for capture in captures.values():
+            capture.read()
 
 
 @contextlib.contextmanager

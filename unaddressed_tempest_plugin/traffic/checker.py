@@ -4,52 +4,44 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from unaddressed_tempest_plugin import causes, claims, phases, waiting
-from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
-from unaddressed_tempest_plugin.record import Check, Record, Row
-from unaddressed_tempest_plugin.traffic import artifacts, frames, hops, leak, rules
-from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import KeptCaptures
-from unaddressed_tempest_plugin.traffic.diagnosis import UNKNOWN, Diagnosis
-from unaddressed_tempest_plugin.traffic.flow import Flow, Hop, Line
+from unaddressed_tempest_plugin import phases
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.shell import GuestError
+from unaddressed_tempest_plugin.record import Record
+from unaddressed_tempest_plugin.traffic import frames, hops, leak, rules, silence
+from unaddressed_tempest_plugin.traffic.attempt import Attempt, attempt
+from unaddressed_tempest_plugin.traffic.capture import KeptCaptures, listen
+from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis, TrafficError
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.ping import Ping
-from unaddressed_tempest_plugin.traffic.plan import plan
-from unaddressed_tempest_plugin.traffic.probe import SILENCE, Captures, Outcome, Probe
-from unaddressed_tempest_plugin.traffic.trace import Trace
-from unaddressed_tempest_plugin.traffic.transfer import Transfer
+from unaddressed_tempest_plugin.traffic.plan import can_send, plan
+from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
+from unaddressed_tempest_plugin.traffic.transfer import Burst, Transfer
 
 LOG = logging.getLogger(__name__)
 
 PING = Ping("icmp", 30)
 LOSS = Ping("loss", rules.LOSS_SAMPLE, measures_loss=True)
 # Loss is the slowest to measure, so these are for a path whose loss another check has measured.
-QUICK_PROBES = PING, Ping("mtu", 10, full_size=True), Transfer("udp", 1000), Transfer("tcp", 2**20)
-IP_PROBES = (*QUICK_PROBES, LOSS)
+QUICK_PROBES = PING, Ping("mtu", 10, full_size=True), Transfer("udp", 0), Transfer("tcp", 2**20)
+IP_PROBES = (*QUICK_PROBES, Burst("udp"), Burst("tcp"), LOSS)
 CONTROL = Ping("icmp", 10)
 
-QUIET = 0.5  # seconds with no arrival that end one silent attempt, once the sender has sent
-HOLD = 1.0  # seconds that a silence must last
-LONG_HOLD = 5.0  # where the cloud makes it: a short outage must not pass for a block
+LINGER = 1.0  # seconds after a check's last probe in which a late copy is still seen
 NO_LEAK = "leaks between net1 and net2"
-
-
-class TrafficError(causes.Disproved):
-    """lost_between_hosts: each hop and the probe that it lost, if nothing else went wrong."""
-
-    unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
-
-    def __init__(self, message: str, lost_between_hosts: Mapping[Hop, Probe] | None = None) -> None:
-        super().__init__(message)
-        self.lost_between_hosts = lost_between_hosts or {}
 
 
 @dataclass
 class Checker:
-    """Sends probes, records what they show, and raises TrafficError if that is not as wanted."""
+    """Sends probes, records what they show, and raises TrafficError if that is not as wanted.
+
+    Each check takes a title for the record and the message, and the flows to send along.
+    """
 
     record: Record
     describe: hops.Describe
@@ -59,17 +51,9 @@ class Checker:
     artifacts: Path | None = None  # the folder for a failed check's captures
 
     def __post_init__(self) -> None:
-        self._kept = KeptCaptures()
-        self._working: set[frozenset[str]] = set()  # the two end ports of flows that have passed
-        self._delays: dict[frozenset[str], float] = {}  # the latest, by those two ports
-
-    @property
-    def _lag(self) -> float:
-        """What a slow path adds to each wait for silence."""
-        return 2 * max(self._delays.values(), default=0)
-
-    def close(self) -> None:
-        self._kept.close()
+        self.rows: list[tuple[str, str]] = []  # of all checks, as known defects name them
+        self._kept, self._proofs = KeptCaptures(), silence.ProofsOfLife()
+        self._delays: dict[frozenset[str], float] = {}  # the latest, by the two end ports
 
     def delivered(
         self,
@@ -78,29 +62,25 @@ class Checker:
         probes: Sequence[Probe] = IP_PROBES,
         idle: float | None = None,
     ) -> None:
-        """Each probe arrives whole and unaltered, by way of each NIC, and no listener hears it.
+        """Each probe arrives once, whole and unaltered, by way of each NIC. No listener hears it.
 
         idle: first send nothing for so many seconds. The path then gets no time to come up.
         """
-        with self._check(title, flows) as diagnosis:
-            check, captures = diagnosis.check, diagnosis.captures
-            if idle:
-                _listen_until(time.monotonic() + idle, captures)
-            rule, judged = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss), []
-            dead: set[Flow] = set()  # nothing of their first probe passed
-            for whole, flow, probe in plan(flows, probes, check):
-                if whole in dead or (probe.measures_loss and rule.failed):
-                    continue  # slow on a broken path, and it would add nothing
-                send = functools.partial(self._attempt, flow, probe, captures)
-                verdict = rule.judge(send, may_wait=probe is probes[0])
-                check.rows.append(_row(verdict, probe.want(flow), Outcome.DELIVERED))
-                judged.append((check.rows[-1], verdict.results))
-                if probe is probes[0] and verdict.ok:
-                    self._delays[_ends(flow)] = verdict.results[-1].delay
-                elif probe is probes[0] and not any(map(rules.got_through, verdict.results)):
-                    dead.add(flow)
-            self._examine(diagnosis, judged)
-        self._working.update(map(_ends, flows))
+        self._deliver(title, flows, probes, idle, LINGER + self._lag)
+
+    def steady(
+        self, title: str, flow: Flow, probes: Sequence[Probe], seconds: float, boot_timeout: float
+    ) -> None:
+        """Every probe arrives each time that it is sent, for so many seconds on end.
+
+        boot_timeout: how long a VM on the way may take to let anything through.
+        """
+        with self._check(title, [flow]) as diagnosis:
+            sends = [functools.partial(self._attempt, flow, p, diagnosis.captures) for p in probes]
+            results = rules.must_keep_arriving(sends, boot_timeout, self.timeout, seconds)
+            diagnosis.add_arrivals(results, LINGER + self._lag)
+        for probe in probes:
+            self._proofs.add(flow, probe)
 
     def silent(
         self,
@@ -109,44 +89,42 @@ class Checker:
         probe: Probe = CONTROL,
         reaches: int = 0,
         eventually: bool = False,
-        unbuilt: bool = False,
     ) -> None:
-        """Nothing arrives for a time, although the sender keeps sending.
+        """Not one packet arrives, although the sender keeps sending and the path is alive.
 
-        reaches: how many NICs after the sender's must count the whole probe. That shows the path
-            working up to the obstacle. With 0, `delivered` must have passed between these ends.
+        If this probe never passed, as at a firewall, all that did pass is sent just before and
+        just after. If it did, it must pass again by the end of the test: prefer `blocked`.
+
+        reaches: how many NICs after the sender's must see the probe. That shows the path alive up
+            to the obstacle. With 0, `delivered` must have passed between these ends.
         eventually: the cloud makes the obstacle, and has `timeout` to do it.
-        unbuilt: the path is yet to be made, so it need not have worked.
         """
+        filtered = [f for f in flows if probe.name not in self._proofs.of(f)]
+        if reaches or eventually:
+            filtered = []
+        proofs = [proof for flow in filtered for proof in self._proofs.of(flow).values()]
+        self._prove(f"just before: {title}", (each for each in proofs if not each.is_recent))
         with self._check(title, flows) as diagnosis:
-            check, captures = diagnosis.check, diagnosis.captures
-            hold = LONG_HOLD if eventually else HOLD
-            rule = rules.MustNotArrive(hold, self.timeout, reaches, eventually)
-            verdicts = rule.judge(lambda: attempt(flows, probe, captures, QUIET + self._lag))
-            for flow, verdict in zip(flows, verdicts, strict=True):
-                row, last = _row(verdict, SILENCE.text, Outcome.SILENT), verdict.results[-1]
-                check.rows.append(row)
-                if not verdict.ok:
-                    diagnosis.show_counters(last)
-                if guest := rule.missed(last):
-                    row.got = f"dropped before it reached {guest}"
-                    diagnosis.blame(last.there.loss(self.describe) or UNKNOWN)
-                elif not verdict.ok:
-                    check.problem = check.problem or f"Not blocked: {flow} passes {title}."
-                elif not (reaches or unbuilt) and _ends(flow) not in self._working:
-                    row.ok, row.got = False, "silence, on a path that was never seen to work"
-
-    def comes_up(self, flow: Flow, probes: Sequence[Probe], timeout: float) -> bool:
-        """Whether any of these gets through in time, as it will once a VM on the way has booted."""
-        phases.enter("probing")
-        began, captures = time.monotonic(), self._listen([flow])
-        for _ in waiting.ticks(timeout, 0):
-            if any(self._attempt(flow, probe, captures).seen.received for probe in probes):
-                self.record.figures["time until traffic passed"] = (
-                    f"{time.monotonic() - began:.0f} s"
+            captures = diagnosis.captures
+            sends = [
+                functools.partial(attempt, flows, each, captures, silence.QUIET + self._lag)
+                for n, each in enumerate(probe.for_silence())
+                if n == 0 or all(can_send(flow, each) for flow in flows)
+            ]
+            waited = silence.await_silence(sends[0], self.timeout) if eventually else []
+            if waited and not silence.is_silent(waited[-1]):
+                held = [waited.pop()]
+            else:
+                held = silence.hold_silence(
+                    sends, silence.LONG_HOLD if eventually else silence.HOLD
                 )
-                return True
-        return False
+            listen(captures)
+            for n, flow in enumerate(flows):
+                before, during = ([each[n] for each in rounds] for rounds in (waited, held))
+                diagnosis.add_silence(probe, before, during, reaches, bool(self._proofs.of(flow)))
+        self._prove(f"just after: {title}", proofs)
+        for flow in () if reaches else set(flows) - set(filtered):
+            self._proofs.owe(title, flow)
 
     def blocked(
         self,
@@ -154,11 +132,19 @@ class Checker:
         flows: Sequence[Flow],
         obstacle: contextlib.AbstractContextManager[object],
         probe: Probe = CONTROL,
+        reaches: int = 0,
+        eventually: bool = True,
     ) -> None:
-        """Traffic that passed stops while the cloud has this obstacle, and passes again after."""
+        """The probe passes, is silent while the obstacle is in place, and then passes again.
+
+        reaches, eventually: as for `silent`.
+        """
+        known = (self._proofs.of(flow).get(probe.name) for flow in flows)
+        if not all(proof and proof.is_recent for proof in known):
+            self._deliver(f"just before: {title}", flows, [probe])
         with obstacle:
-            self.silent(title, flows, probe, eventually=True)
-        self.delivered(f"again, no longer {title}", flows, [probe])
+            self.silent(title, flows, probe, reaches, eventually)
+        self._deliver(f"again, no longer {title}", flows, [probe])
 
     def isolated(self, line: Line) -> None:
         """Each endpoint is reached on its own network, and no frame crosses to the other."""
@@ -169,64 +155,95 @@ class Checker:
     def listening_for_leaks(self, line: Line) -> Iterator[None]:
         """As `isolated`, and the block's traffic must not leak either. It must not be bridged."""
         watch = leak.Watch(line, self._listen([Flow(line)]))
-        rounds = self._reach_endpoints(line)
+        self._reach_endpoints(watch)
         with self._check(NO_LEAK, [Flow(line)]):
             watch.send()
         sent = time.monotonic()
         try:
             yield
         except TrafficError:
-            self._judge_leaks(watch, rounds, sent)  # a leak may be the cause
+            self._look_for_leaks(watch, sent)  # a leak may be the cause
             raise
-        self._judge_leaks(watch, rounds, sent)
+        self._look_for_leaks(watch, sent)
+        if not any(proof.time > sent for proof in self._proofs.of(Flow(line)).values()):
+            self._reach_endpoints(watch, again=True)
 
-    def _reach_endpoints(self, line: Line) -> list[leak.Round]:
+    def captured(self, nic: Nic) -> list[Packet]:
+        """All that the checks have seen on this NIC, since `close` was last called."""
+        return self._kept.on([nic])[nic].packets
+
+    def finish(self) -> None:
+        """At the end of a test that has passed: prove each path alive that was last seen silent."""
+        for title, proof in self._proofs.owed():
+            self._deliver(f"again, no longer {title}", [proof.flow], [proof.probe])
+
+    def close(self) -> None:
+        """Stop the captures. The next check starts them anew."""
+        self._kept.close()
+
+    @property
+    def _lag(self) -> float:
+        """What a slow path adds to each wait for silence."""
+        return 2 * max(self._delays.values(), default=0)
+
+    def _note_delay(self, flow: Flow, delay: float) -> None:
+        self._delays[frozenset((flow.sender.port.id, flow.receiver.port.id))] = delay
+
+    def _deliver(
+        self,
+        title: str,
+        flows: Sequence[Flow],
+        probes: Sequence[Probe],
+        idle: float | None = None,
+        linger: float = 0,
+    ) -> None:
+        with self._check(title, flows) as diagnosis:
+            if idle:
+                listen(diagnosis.captures, idle)
+            rule = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss)
+            results, dead = [], set()  # dead: nothing of the flow's first probe passed
+            for whole, flow, probe in plan(flows, probes, diagnosis.check, self.record):
+                if whole in dead or (probe.measures_loss and rule.failed):
+                    continue  # slow on a broken path, and it would add nothing
+                send = functools.partial(self._attempt, flow, probe, diagnosis.captures)
+                results.append(result := rule.run(send, may_wait=probe is probes[0]))
+                if probe is probes[0] and result.ok:
+                    self._note_delay(flow, result.attempts[-1].delay)
+                elif probe is probes[0] and not any(each.got_through for each in result.attempts):
+                    dead.add(flow)
+            diagnosis.add_arrivals(results, linger)
+        for result in results:
+            self._proofs.add(result.attempts[-1].flow, result.attempts[-1].probe)
+
+    def _prove(self, title: str, proofs: Iterable[silence.Proof]) -> None:
+        """The path gets no time to come up: a firewall may ban a source for only a moment."""
+        by_flow: dict[Flow, dict[str, Probe]] = {}
+        for proof in proofs:
+            by_flow.setdefault(proof.flow, {})[proof.probe.name] = proof.probe
+        for flow, probes in by_flow.items():
+            self._deliver(title, [flow], list(probes.values()), idle=0)
+
+    def _reach_endpoints(self, watch: leak.Watch, again: bool = False) -> None:
         """Silence between the networks means something only if each of them works."""
+        line = watch.line
         if not line.first.ip:
             for hop in Flow(line).hops:
-                self.delivered(f"frames on {hop.name}", Flow.between(*hop), [frames.UNICAST])
-            return []
+                flows = Flow.between(*hop)
+                self._deliver(
+                    f"frames on {hop.name}", flows, [frames.UNICAST], 0 if again else None
+                )
+            return
         with self._check("ARP for each endpoint", [Flow(line)]) as diagnosis:
-            rounds = []
-            for _ in waiting.ticks(self.timeout, 0):
-                rounds.append(leak.Round(line))
-                if rounds[-1].counts():
-                    break
-            self._delays[_ends(Flow(line))] = rounds[-1].delay
-            if not rounds[-1].right_so_far():
-                self._judge_arp(diagnosis, rounds)
-        return rounds
+            delay = watch.ask_endpoints(diagnosis, 0 if again else self.timeout)
+            self._note_delay(Flow(line), delay)
 
-    def _judge_arp(self, diagnosis: Diagnosis, rounds: list[leak.Round]) -> None:
-        rows = diagnosis.check.rows
-        diagnosis.blame(*rounds[-1].judge(rows, self.describe))
-        rows[0].attempts = [each.attempt() for each in rounds]
-
-    def _judge_leaks(self, watch: leak.Watch, rounds: list[leak.Round], sent: float) -> None:
+    def _look_for_leaks(self, watch: leak.Watch, sent: float) -> None:
         with self._check(NO_LEAK, [Flow(watch.line)]) as diagnosis:
-            _listen_until(max(sent + HOLD, time.monotonic()) + self._lag, diagnosis.captures)
-            if rounds:
-                self._judge_arp(diagnosis, rounds)
-            diagnosis.blame(*watch.judge(diagnosis.check.rows, self.describe))
+            listen(diagnosis.captures, max(sent + silence.HOLD - time.monotonic(), 0) + self._lag)
+            watch.report(diagnosis)
 
-    def _attempt(self, flow: Flow, probe: Probe, captures: Captures) -> Result:
+    def _attempt(self, flow: Flow, probe: Probe, captures: Captures) -> Attempt:
         return attempt([flow], probe, captures, self.patience)[0]
-
-    def _examine(self, diagnosis: Diagnosis, judged: list[tuple[Row, list[Result]]]) -> None:
-        """Look at what every NIC saw. The two ends alone cannot see every change."""
-        captures = diagnosis.captures
-        _listen_until(
-            time.monotonic() + (HOLD + self._lag if diagnosis.check.listeners else 0), captures
-        )
-        for row, results in judged:
-            traces = [Trace(result, captures, self.describe) for result in results]
-            if not row.ok:
-                diagnosis.explain(row, results[-1])
-            elif changes := [found for trace in traces for found in trace.changes()]:
-                row.ok, row.got = False, "arrived, but not as it was sent"
-                diagnosis.blame(*changes)
-            for nic in results[-1].flow.listeners:
-                diagnosis.listener(results[-1].flow, row.probe, nic, traces[-1].heard_by(nic))
 
     def _listen(self, flows: Sequence[Flow]) -> Captures:
         ends = (nic for flow in flows for nic in (flow.sender, *flow.receivers, *flow.listeners))
@@ -235,68 +252,21 @@ class Checker:
     @contextlib.contextmanager
     def _check(self, title: str, flows: Sequence[Flow]) -> Iterator[Diagnosis]:
         """Records the rows that the block adds, and raises if one is wrong."""
-        nics = list(dict.fromkeys(nic for flow in flows for nic in flow.nics))
-        check = Check(title, flows[0].chain, {nic.guest.name: nic.guest.host for nic in nics})
-        check.listeners = sorted({nic.guest.name for flow in flows for nic in flow.listeners})
-        diagnosis, began = Diagnosis(check, self.describe, self.patience), time.monotonic()
+        diagnosis = Diagnosis(title, flows, self.describe, self.patience)
         LOG.info("Checking %s", title)
         phases.enter("probing")
         try:
             diagnosis.captures = self._listen(flows)
             yield diagnosis
-            if not check.ok:
-                self._save_captures(diagnosis)
-                for nic in nics:
+            if not diagnosis.check.ok:
+                diagnosis.save_captures(self.artifacts)
+                for nic in dict.fromkeys(nic for flow in flows for nic in flow.nics):
                     nic.verify()  # a guest that undid its set-up is no fault of the cloud's
         except GuestError as error:
-            _not_the_data_path(check, error)
+            diagnosis.not_the_data_path(error)
             raise
         finally:
-            self.record.checks += [check] if check.rows else []
-        if not check.ok:
-            row = next(row for row in check.rows if not row.ok)
-            check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
-            apart = {hop: probe or CONTROL for hop, probe in diagnosis.losses.items()}
-            if not all(hop.changes_host for hop in apart):
-                apart = {}
-            check.problem += " Each loss is where traffic changes host." if apart else ""
-            summary = check.summary(time.monotonic() - began)
-            if check.blamed and set(check.blamed) <= check.hosts.keys():  # guests, and no network
-                raise GuestError(check.blamed[0], summary)
-            raise TrafficError(summary, None if diagnosis.other_faults else apart)
-
-    def _save_captures(self, diagnosis: Diagnosis) -> None:
-        check, captures = diagnosis.check, diagnosis.repeated or diagnosis.captures
-        if self.artifacts:
-            _listen_until(0, diagnosis.captures)
-            try:
-                artifacts.save(self.artifacts, check.title, captures.values())
-                check.diagnosis += f"\nPacket captures: {self.artifacts}"
-            except OSError as error:  # it must not hide the failure
-                check.diagnosis += f"\nThe packet captures could not be saved: {error}"
-
-
-def _row(verdict: rules.Verdict, want: str, wanted: Outcome) -> Row:
-    last = verdict.results[-1]
-    attempts = [each for result in verdict.results for each in result.attempts(wanted)]
-    return Row(str(last.flow), last.probe.name, want, last.seen.text, verdict.ok, attempts)
-
-
-def _ends(flow: Flow) -> frozenset[str]:
-    return frozenset((flow.sender.port.id, flow.receiver.port.id))
-
-
-def _listen_until(moment: float, captures: Captures) -> None:
-    """Read the captures, at least once. One that has died raises."""
-    for _ in waiting.ticks(moment - time.monotonic(), QUIET):
-        for capture in captures.values():
-            capture.read()
-
-
-def _not_the_data_path(check: Check, error: GuestError) -> None:
-    """What the check saw until now cannot be trusted to place anything."""
-    unreachable = isinstance(error, ManagementError)
-    check.blamed = [] if unreachable else [error.guest]
-    check.problem, check.diagnosis = str(error).splitlines()[0], f"\n{error}"
-    got = "no connection to it" if unreachable else "a broken one"
-    check.rows.append(Row(error.guest, "guest", "a working guest", got, False))
+            self.record.checks += [diagnosis.check] if diagnosis.check.rows else []
+            self.rows += diagnosis.rows
+        if not diagnosis.check.ok:
+            raise diagnosis.error()

@@ -12,7 +12,7 @@ from unaddressed_tempest_plugin.traffic import frames, packets
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
 from unaddressed_tempest_plugin.traffic.packets import Packet
-from unaddressed_tempest_plugin.traffic.probe import UNCHANGED, Attempt, Captures, Identity
+from unaddressed_tempest_plugin.traffic.probe import UNCHANGED, Captures, Identity, Probe, Sightings
 
 _Wrap = Callable[[str, str, bytes], bytes]  # from source, destination and payload to an IP body
 _IGMP, _SCTP, _HOP_BY_HOP = 2, 132, 0
@@ -24,24 +24,6 @@ def address(nic: Nic, version: int, link_local: bool = False) -> str:
     if version == 4:
         return f"198.18.{low[0]}.{low[1] % 254 + 1}"
     return f"{'fe80' if link_local else '2001:db8:a'}::1:{low.hex()}"
-
-
-def ip_frame(
-    sender: Nic,
-    mac: str,
-    ends: tuple[str, str],
-    protocol: int,
-    body: bytes,
-    ttl: int,
-    dscp: int = 0,
-    ecn: int = 0,
-) -> bytes:
-    if ":" not in ends[0]:
-        ip = packets.ipv4(*ends, protocol, body, ttl, dscp, ecn=ecn)
-        return packets.ethernet(mac, sender.mac, packets.IPV4) + ip
-    header = struct.pack("!IHBB", 6 << 28 | dscp << 22 | ecn << 20, len(body), protocol, ttl)
-    header += b"".join(map(packets.packed, ends))
-    return packets.ethernet(mac, sender.mac, packets.IPV6) + header + body
 
 
 def _after(header: str, size: int | None = None) -> _Wrap:
@@ -86,7 +68,10 @@ class Datagrams(RawProbe):
         ends = address(flow.sender, self.version), address(flow.receiver, self.version)
         bodies = (self.wrap(*ends, stamps.payload(n, 64)) for n in range(self.packets))
         mac = flow.receiver.mac
-        return [ip_frame(flow.sender, mac, ends, self.protocol, b, 64, self.dscp) for b in bodies]
+        return [
+            packets.ip_frame(mac, flow.sender.mac, ends, self.protocol, b, 64, self.dscp)
+            for b in bodies
+        ]
 
 
 @dataclass
@@ -100,6 +85,9 @@ class Fragments(RawProbe):
     @property
     def unchanged(self) -> Mapping[str, str]:
         return {**UNCHANGED, "dscp": "DSCP"}
+
+    def for_silence(self) -> list[Probe]:
+        return [self]
 
     def identify(self, stamps: Stamps, packet: Packet) -> Identity | None:
         too_short_for_a_stamp = packet.offset and len(packet.body) < 20
@@ -115,7 +103,8 @@ class Fragments(RawProbe):
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         ends = address(flow.sender, self.version), address(flow.receiver, self.version)
-        size = (flow.mtu - (20 if self.version == 4 else 48)) // 8 * 8
+        room = min(flow.mtu, 2**16 // self.packets)  # the whole must fit one datagram
+        size = (room - (20 if self.version == 4 else 48)) // 8 * 8
         payload = b"".join(stamps.payload(n, size) for n in range(self.packets))
         whole, built = udp(500)(*ends, payload[8:]), []
         for start in range(0, len(whole), size):
@@ -128,7 +117,9 @@ class Fragments(RawProbe):
             else:
                 part = struct.pack("!BxH4s", packets.UDP, start | more, stamps.nonce) + part
                 built.append(
-                    ip_frame(flow.sender, flow.receiver.mac, ends, packets.FRAGMENT, part, 64)
+                    packets.ip_frame(
+                        flow.receiver.mac, flow.sender.mac, ends, packets.FRAGMENT, part, 64
+                    )
                 )
         return built
 
@@ -152,9 +143,12 @@ class Multicast(RawProbe):
         ends = self._source(flow.sender), self.group
         unsummed = (self.body(*ends, stamps.payload(n, 64)) for n in range(self.packets))
         bodies = (packets.finished(*ends, self.protocol, body) for body in unsummed)
-        return [ip_frame(flow.sender, self._mac, ends, self.protocol, b, self.ttl) for b in bodies]
+        return [
+            packets.ip_frame(self._mac, flow.sender.mac, ends, self.protocol, b, self.ttl)
+            for b in bodies
+        ]
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         for nic in flow.receivers if self.joined else ():
             frames.inject(nic, [self._report(nic)])
         yield from super().attempt(flow, captures)
@@ -173,7 +167,7 @@ class Multicast(RawProbe):
             covers = packets.pseudo_header(*ends, packets.ICMP6, 24)
             report = packets.with_checksum(b"\x83" + bytes(7) + group, 2, covers)
             alert = bytes.fromhex("3a00 05020000 0100")
-            return ip_frame(nic, self._mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
+            return packets.ip_frame(self._mac, nic.mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
         report = packets.with_checksum(b"\x16" + bytes(3) + group, 2)
         ip = packets.ipv4(*ends, _IGMP, report, ttl=1, options=bytes.fromhex("94040000"))
         return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip

@@ -1,104 +1,225 @@
-"""Says where a probe went wrong, from what each NIC saw of it. It never guesses."""
+"""One check's rows, and where a probe went wrong, from what each NIC saw. It never guesses."""
 
-from unaddressed_tempest_plugin.guest.nic import Nic
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from unaddressed_tempest_plugin import causes, claims, defects
+from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
 from unaddressed_tempest_plugin.record import Check, Row
-from unaddressed_tempest_plugin.traffic.attempt import Result, attempt
-from unaddressed_tempest_plugin.traffic.capture import capturing
+from unaddressed_tempest_plugin.traffic import artifacts, hops
+from unaddressed_tempest_plugin.traffic.attempt import Attempt, attempt
+from unaddressed_tempest_plugin.traffic.capture import capturing, listen
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
 from unaddressed_tempest_plugin.traffic.hops import Blame, Describe, port_of
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe
+from unaddressed_tempest_plugin.traffic.rules import Tried
 from unaddressed_tempest_plugin.traffic.trace import Trace
 
 UNKNOWN = Blame([], "The place is not known: no network or guest was seen to lose or alter it.")
 _REPEATS = 6  # of a TCP transfer, to see a fault that comes and goes once more
 
 
-class Diagnosis:
-    """Collects what is found about one check."""
+class TrafficError(causes.Disproved):
+    """Traffic was not as wanted.
 
-    def __init__(self, check: Check, describe: Describe, patience: float) -> None:
-        self.check, self.describe, self.patience = check, describe, patience
+    lost_between_hosts: each hop and a probe that it lost, if nothing else went wrong.
+    headline: the message's first line, without the ports' details.
+    """
+
+    unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
+
+    def __init__(
+        self,
+        message: str,
+        lost_between_hosts: Mapping[Hop, Probe | None] | None = None,
+        headline: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.lost_between_hosts, self.headline = lost_between_hosts or {}, headline
+
+
+class Diagnosis:
+    """Collects what is found in one check."""
+
+    def __init__(
+        self, title: str, flows: Sequence[Flow], describe: Describe, patience: float
+    ) -> None:
+        hosts = {nic.guest.name: nic.guest.host for flow in flows for nic in flow.nics}
+        self.check = Check(title, flows[0].chain, hosts)
+        self.check.listeners = sorted({nic.guest.name for flow in flows for nic in flow.listeners})
+        self.describe, self._patience, self._began = describe, patience, time.monotonic()
+        self.rows: list[tuple[str, str]] = []  # as known defects name them
         self.captures: Captures = {}
-        self.repeated: Captures = {}  # of an attempt that was made again, to find the place
-        self.losses: dict[Hop, Probe | None] = {}  # with the first probe that each lost
-        self.other_faults = False
+        self._repeated: Captures = {}  # of an attempt that was made again, to find the place
+        self._findings: list[Blame] = []
+        self._losses: dict[Hop, Probe | None] = {}  # with the first probe that each lost
+
+    def add_arrivals(self, results: Sequence[Tried], linger: float) -> None:
+        """A row for each probe, from what every NIC saw. The two ends cannot see every change.
+
+        linger: the seconds to listen first, for late copies.
+        """
+        listen(self.captures, linger)
+        for ok, attempts in results:
+            last, traces = attempts[-1], [self._trace(each) for each in attempts]
+            tries = [each for one in attempts for each in one.recorded(Outcome.DELIVERED)]
+            want = last.probe.want(last.flow)
+            row = Row(str(last.flow), last.probe.name, want, last.seen.text, ok, tries)
+            self.check.rows.append(row)
+            self.rows += last.rows(ok).items()
+            if not ok:
+                self._show_counters(last)
+                self.blame(*(self._find(row, last) or [UNKNOWN]), probe=last.probe)
+            elif flaws := [found for trace in traces for found in trace.flaws()]:
+                row.ok, row.got = False, "arrived, but not once and as it was sent"
+                self.rows.append((last.probe.name, defects.ALTERED))
+                self.blame(*flaws)
+            for nic in last.flow.listeners:
+                name = f"{last.flow}, at {nic.guest.name} on {nic.port.network}"
+                if not self._add_heard(name, last.probe, traces[-1].heard_by(nic)).ok:
+                    port, network = port_of(nic, self.describe), nic.port.network
+                    text = f"Stray copies on {network}: {port} receives {last.flow}"
+                    self.blame(Blame([network], f"{text}, which is not for it."))
+
+    def add_silence(
+        self, probe: Probe, before: list[Attempt], during: list[Attempt], reaches: int, alive: bool
+    ) -> None:
+        """The row of one flow that must be silent.
+
+        before: the attempts made while the obstacle came into place, which do not count.
+        alive: whether anything has passed between its ends.
+        """
+        flow, traces = during[0].flow, [self._trace(each) for each in during]
+        heard = max(trace.received_by(nic) for trace in traces for nic in flow.receivers)
+        row = self._add_heard(str(flow), probe, heard)
+        row.attempts = [each for one in (*before, *during) for each in one.recorded(Outcome.SILENT)]
+        if heard:
+            self._show_counters(during[-1])
+            self.check.problem = self.check.problem or f"Not blocked: {flow} passes {self.title}."
+        elif short := next(filter(None, (trace.stopped_short(reaches) for trace in traces)), None):
+            row.ok, row.got = False, "dropped before it reached the obstacle"
+            self.rows.append((self.title, defects.LOST))
+            self._show_counters(during[-1])
+            self.blame(short)
+        elif not (reaches or alive):
+            row.ok, row.got = False, "silence, on a path that was never seen to work"
+            self.rows.append((self.title, defects.LOST))
+
+    @property
+    def title(self) -> str:
+        return self.check.title
 
     def blame(self, *findings: Blame, probe: Probe | None = None) -> None:
         """Add findings to the check. The first that has a place becomes its first line."""
         check = self.check
         for found in findings:
             check.blamed += [place for place in found.places if place not in check.blamed]
-            if (headline := found.text.splitlines()[0]) not in check.diagnosis:
-                check.diagnosis += f"\n{found.text}"
+            if not any(found.sentence == each.sentence for each in self._findings):
+                mirrored = any(found.mirrors(each) for each in self._findings)
+                lines = [found.other_direction] if mirrored else [found.sentence, found.details]
+                check.diagnosis += "".join(f"\n{line}" for line in lines if line)
+            self._findings.append(found)
             if found.places:
-                check.problem = check.problem or headline
-            if not found.lost_on:
-                self.other_faults |= bool(found.places)
-            elif Hop(*found.lost_on[::-1]) not in self.losses:
-                self.losses.setdefault(found.lost_on, probe)
+                check.problem = check.problem or found.sentence
+            if found.lost_on and Hop(*found.lost_on[::-1]) not in self._losses:
+                self._losses.setdefault(found.lost_on, probe)
 
-    def show_counters(self, result: Result) -> None:
-        self.check.diagnosis += f"\n  {result.probe.name + ':':5} {result.there}"
-        if result.probe.answered:
-            self.check.diagnosis += f"\n  {'back:':5} {result.back}"
+    def error(self) -> Exception:
+        """What a check that has a wrong row raises."""
+        check = self.check
+        row = next(row for row in check.rows if not row.ok)
+        check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
+        if check.blamed and set(check.blamed) <= check.hosts.keys():  # guests, and no network
+            return GuestError(check.blamed[0], self._summary())
+        only_lost = all(found.lost_on for found in self._findings if found.places)
+        apart = only_lost and all(hop.changes_host for hop in self._losses)
+        short = next((f.short for f in self._findings if f.sentence == check.problem), "")
+        return TrafficError(self._summary(), self._losses if apart else None, short)
 
-    def explain(self, row: Row, result: Result) -> None:
-        """The captures must have been read since the attempt ended."""
-        self.show_counters(result)
-        self.blame(*(self._find(row, result) or [UNKNOWN]), probe=result.probe)
+    def not_the_data_path(self, error: GuestError) -> None:
+        """What the check saw until now cannot be trusted to place anything."""
+        check, unreachable = self.check, isinstance(error, ManagementError)
+        check.blamed = [] if unreachable else [error.guest]
+        check.problem, check.diagnosis = str(error).splitlines()[0], f"\n{error}"
+        got = "no connection to it" if unreachable else "a broken one"
+        check.rows.append(Row(error.guest, "guest", "a working guest", got, False))
 
-    def listener(self, flow: Flow, probe: str, nic: Nic, heard: int) -> None:
-        """Add the row of a NIC that must hear nothing."""
-        name, got = f"{nic.guest.name} on {nic.port.network}", f"{heard} packets"
-        row = Row(f"{flow}, at {name}", probe, "silence", got if heard else "silence", not heard)
+    def save_captures(self, folder: Path | None) -> None:
+        if folder:
+            listen(self.captures)
+            try:
+                artifacts.save(folder, self.title, (self._repeated or self.captures).values())
+                self.check.diagnosis += f"\nPacket captures: {folder}"
+            except OSError as error:  # it must not hide the failure
+                self.check.diagnosis += f"\nThe packet captures could not be saved: {error}"
+
+    def _summary(self) -> str:
+        check, seconds = self.check, time.monotonic() - self._began
+        rows, wrong = check.rows, sum(not row.ok for row in check.rows)
+        cells = [
+            (r.flow, r.probe, f"want {r.want}", "OK" if r.ok else f"got {r.got}") for r in rows
+        ]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        count = f"{self.title}: {wrong} of {len(rows)} probes wrong after {seconds:.0f} s"
+        lines = [check.problem, count]
+        for row, texts in zip(rows, cells, strict=True):
+            line = "  ".join(map(str.ljust, texts, widths)) + ("" if row.ok else "  <-- WRONG")
+            lines.append(f"  {line.rstrip()}")
+        if check.omitted:
+            lines.append(f"  not run, for lack of a tool: {', '.join(check.omitted)}")
+        lines += [line for line in check.diagnosis.split("\n") if line != check.problem]
+        return "\n".join(lines)
+
+    def _add_heard(self, flow: str, probe: Probe, heard: int) -> Row:
+        row = Row(
+            flow, probe.name, "silence", f"{heard} packets" if heard else "silence", not heard
+        )
         self.check.rows.append(row)
-        if heard:
-            network, port = nic.port.network, port_of(nic, self.describe)
-            text = f"Stray copies on {network}: {port} receives {flow}, which is not for it."
-            self.blame(Blame([network], text))
+        self.rows.append((self.title, defects.HEARD if heard else defects.RIGHT))
+        return row
 
-    def _find(self, row: Row, result: Result) -> list[Blame]:
-        if (flow := result.flow).opaque:
-            text = f"Lost or altered between {flow.sender.guest.name} and {flow.chain[-1]}"
-            return [Blame(flow.chain[1:-1], f"{text}, in {flow.opaque} or on a network beside it.")]
-        if nic := result.bypassed:
-            port = port_of(nic, self.describe)
-            text = f"Diverted on {nic.port.network}: the traffic arrives, but goes past {port}."
-            return [Blame([nic.port.network], text)]
+    def _show_counters(self, last: Attempt) -> None:
+        self.check.diagnosis += f"\n  {last.probe.name + ':':5} {last.there}"
+        if last.probe.answered:
+            self.check.diagnosis += f"\n  {'back:':5} {last.back}"
+
+    def _trace(self, one: Attempt) -> Trace:
+        return Trace(one, self.captures, self.describe)
+
+    def _whole_trace(self, one: Attempt, captures: Captures) -> Trace:
+        """Without the captures that missed packets."""
+        return Trace(
+            one, {n: each for n, each in captures.items() if not each.drops()}, self.describe
+        )
+
+    def _find(self, row: Row, last: Attempt) -> list[Blame]:
+        flow = last.flow
+        if flow.opaque:
+            return [hops.in_or_beside(flow)]
+        if last.bypassed:
+            return [hops.diverted(last.bypassed, self.describe)]
         # What a network alters, the next guest may rightly drop. So the networks come first.
-        trace = self._trace(result, self.captures)
+        trace = self._whole_trace(last, self.captures)
         if found := list(trace.changes()) or list(trace.miscounts()) or list(trace.inside_guests()):
             return found
-        counted = self._by_counters(result)
-        if result.probe.resends:  # the captures hold only TCP's SYNs
-            stalled = result.seen.outcome is not Outcome.WRONG
-            return self._repeat_captured(row, result) or ([counted] if counted and stalled else [])
-        # The trace is better than the counters, but it does not follow ARP.
-        ends = (self.captures[nic] for nic in (result.flow.sender, result.flow.receiver))
-        looked_up = any(packet.is_lookup for capture in ends for packet in capture.read())
-        if counted and (looked_up or not trace.is_whole):
-            return [counted]
-        return []
+        if last.probe.resends and (found := self._repeat_captured(row, last)):
+            return found
+        if found := list(trace.unanswered_lookups()):
+            return found
+        ways = [last.there, last.back] if last.probe.answered else [last.there]
+        counted = (way.loss(self.describe) for way in ways if not trace.is_whole)
+        return list(filter(None, counted))[:1]
 
-    def _trace(self, result: Result, captures: Captures) -> Trace:
-        complete = {nic: each for nic, each in captures.items() if not each.drops()}
-        return Trace(result, complete, self.describe)
-
-    def _by_counters(self, result: Result) -> Blame | None:
-        ways = [result.there, result.back] if result.probe.answered else [result.there]
-        return next(filter(None, (way.loss(self.describe) for way in ways)), None)
-
-    def _repeat_captured(self, row: Row, result: Result) -> list[Blame]:
-        """The row has failed already. These attempts only look for the place."""
+    def _repeat_captured(self, row: Row, last: Attempt) -> list[Blame]:
+        """The captures hold only TCP's SYNs. The row has failed: these attempts look for where."""
         for _ in range(_REPEATS):
             with capturing(self.captures, everything=True) as captures:
-                (again,) = attempt([result.flow], result.probe, captures, self.patience)
-                row.attempts += again.attempts(Outcome.DELIVERED)
+                (again,) = attempt([last.flow], last.probe, captures, self._patience)
+                row.attempts += again.recorded(Outcome.DELIVERED)
                 if again.seen.outcome is Outcome.DELIVERED:
                     continue
-                for capture in captures.values():
-                    capture.read()
-                self.repeated = captures
-                trace = self._trace(again, captures)
+                listen(captures)
+                self._repeated, trace = captures, self._whole_trace(again, captures)
                 return list(trace.changes()) or list(trace.stream_faults())[:1]
         return []

@@ -13,11 +13,11 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import (
     UNCHANGED,
-    Attempt,
     Captures,
     Identity,
     Probe,
     Seen,
+    Sightings,
 )
 
 BROADCAST = "ff:ff:ff:ff:ff:ff"
@@ -97,7 +97,11 @@ class RawProbe(Probe):
         """What the frames with these numbers are, if they are not all alike."""
         return ""
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def parts(self, lost: Set[int]) -> Mapping[str, str]:
+        """Its rows as known defects name them, from the numbers of the frames that were lost."""
+        return {}
+
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         stamps = Stamps()
         frames, sent, received = self.frames(flow, stamps), 0, 0
         identify = functools.partial(self.identify, stamps)
@@ -131,6 +135,7 @@ class RawProbe(Probe):
                 received=received,
                 duplicates=duplicates,
                 lost=len(frames) - received,
+                parts=self.parts(lost | set(range(sent, len(frames)))),
                 identify=identify,
             )
 
@@ -189,6 +194,9 @@ class FromMany(RawProbe):
             + stamps.payload(n, 64)
             for n in range(self.packets)
         ]
+
+    def for_silence(self) -> list[Probe]:
+        return [self]
 
     def _macs(self, flow: Flow, number: int) -> tuple[str, str]:
         """The destination and the source."""

@@ -1,7 +1,7 @@
 """What each NIC on the way counted, and so where a packet was lost."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
@@ -9,14 +9,35 @@ from unaddressed_tempest_plugin.traffic.probe import Probe
 
 Describe = Callable[[Port], str]
 EITHER_END = "The cause may be at the sender's port, at the receiver's port, or between them."
-CHANGES_HOST = "This is where traffic changes host."
+TWO_HOSTS = "The two ports are on different hosts."
 
 
 @dataclass(frozen=True)
 class Blame:
     places: Sequence[str]  # networks or a guest; none if it is not known, and two for a leak
-    text: str
-    lost_on: Hop | None = None
+    sentence: str
+    details: str = ""
+    what: str = ""  # with `hop`: Lost, Altered or Duplicated
+    hop: Hop | None = None
+
+    @property
+    def lost_on(self) -> Hop | None:
+        return self.hop if self.what == "Lost" else None
+
+    @property
+    def short(self) -> str:
+        """The sentence without the ports' details."""
+        if not self.hop:
+            return self.sentence
+        near, far = (nic.guest.name for nic in self.hop)
+        return f"{self.what} on {self.hop.name}, between {near} and {far}."
+
+    @property
+    def other_direction(self) -> str:
+        return f"{self.what} on {self.places[0]} in the other direction too."
+
+    def mirrors(self, other: "Blame") -> bool:
+        return bool(self.hop and (self.what, self.hop[::-1]) == (other.what, other.hop))
 
 
 @dataclass(frozen=True)
@@ -83,30 +104,40 @@ def port_of(nic: Nic, describe: Describe) -> str:
 
 
 def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
-    ends = [port_of(nic, describe) for nic in (sender, receiver)]
-    network = Hop(sender, receiver).name
-    text = f"{what} on {network}, between {ends[0]} and {ends[1]}.\n{note}"
-    return Blame([network], text.strip())
+    hop = Hop(sender, receiver)
+    near, far = (port_of(nic, describe) for nic in hop)
+    return Blame([hop.name], f"{what} on {hop.name}, between {near} and {far}.", note, what, hop)
 
 
 def lost(sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
-    hop = Hop(sender, receiver)
-    note += CHANGES_HOST if hop.changes_host else EITHER_END
-    return replace(on_network("Lost", *hop, describe, note), lost_on=hop)
+    notes = note, EITHER_END, TWO_HOSTS if Hop(sender, receiver).changes_host else ""
+    return on_network("Lost", sender, receiver, describe, " ".join(filter(None, notes)))
 
 
-def in_guest(guest: str) -> Blame:
-    return Blame([guest], f"Lost inside the guest {guest}, which received it and sent nothing on.")
+def diverted(nic: Nic, describe: Describe) -> Blame:
+    network, port = nic.port.network, port_of(nic, describe)
+    return Blame([network], f"Diverted on {network}: the traffic arrives, but goes past {port}.")
+
+
+def in_or_beside(flow: Flow, what: str = "Lost or altered") -> Blame:
+    """Of a flow through a VM that cannot be looked into."""
+    between = f"between {flow.sender.guest.name} and {flow.receiver.guest.name}"
+    return Blame(flow.chain[1:-1], f"{what} {between}, in {flow.opaque} or on a network beside it.")
+
+
+def in_guest(guest: str, how: str = "received it and sent nothing on") -> Blame:
+    return Blame([guest], f"Lost inside the guest {guest}, which {how}.")
 
 
 def unfinished_checksum(nic: Nic) -> Blame:
     """A capture cannot show whether the guest was told that the checksum is offloaded."""
     guest, network = nic.guest.name, nic.port.network
-    text = (
+    return Blame(
+        [],
         f"The place is not known: {guest} received it with an unfinished checksum, and did not "
-        f"send it on.\nEither checksum offload is broken on {network}, or {guest} dropped it."
+        "send it on.",
+        f"Either checksum offload is broken on {network}, or {guest} dropped it.",
     )
-    return Blame([], text)
 
 
 def leak(sender: Nic, hearer: Nic, describe: Describe) -> Blame:

@@ -2,16 +2,19 @@
 
 import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.record import AttemptRecord, Row
-from unaddressed_tempest_plugin.traffic import frames, hops, packets, tools
-from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic import attempt, frames, hops, packets, silence, tools
+from unaddressed_tempest_plugin.traffic.capture import listen
+from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis
+from unaddressed_tempest_plugin.traffic.flow import Line
 from unaddressed_tempest_plugin.traffic.probe import Captures
+from unaddressed_tempest_plugin.traffic.trace import EITHER_WAY
 
-EITHER_WAY = "A switch may answer ARP itself, so the request or the answer may have been lost."
 WORDS = {True: "an answer", False: "silence"}
 _EVERYONE = {"255.255.255.255": frames.BROADCAST, "224.0.0.1": frames.ALL_HOSTS}
 
@@ -22,7 +25,6 @@ class Round:
     def __init__(self, line: Line) -> None:
         self.own = [(line.left, line.first), (line.right, line.third)]
         self.other = [(line.left, line.third), (line.right, line.first)]
-        self._meters = {nic: hops.Meter(Flow((nic, end))) for nic, end in self.own}
         self._jobs = {
             (nic, end): tools.start(nic.guest, "arping", nic=nic.name, address=end.ip)
             for nic, end in self.other + self.own
@@ -48,7 +50,10 @@ class Round:
             outcome, f"{answers} of 2 endpoints answered", answers == 2, 0, 2, answers
         )
 
-    def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
+    def findings(
+        self, rows: list[Row], describe: hops.Describe, heard: Callable[[Nic, Nic], bool]
+    ) -> Iterator[hops.Blame]:
+        """heard: whether the second NIC has received what the first sends."""
         swapped = all(got != (asked in self.own) for asked, got in self._answered.items())
         for (nic, end), got in self._answered.items():
             want, port = (nic, end) in self.own, nic.port
@@ -60,14 +65,13 @@ class Round:
             elif got and not want:
                 yield hops.leak(end, nic, describe)
             elif want and not got and not swapped:
-                there, back = self._meters[nic].ways()
-                if back.counts[0].packets:
-                    blame = hops.lost(end, nic, describe)
+                if heard(end, nic):
+                    blame = hops.lost(nic, end, describe, EITHER_WAY)
                 else:
-                    blame = hops.lost(nic, end, describe, f"{EITHER_WAY} ")
-                problem = f"{end.guest.name} did not answer ARP on {port.network}."
-                text = f"{problem}\n  arp:  {there}\n  back: {back}\n{blame.text}"
-                yield dataclasses.replace(blame, text=text)
+                    note = f"Nothing else that {end.guest.name} sends arrives either."
+                    blame = hops.lost(end, nic, describe, note)
+                problem = f"{nic.guest.name} got no ARP answer for {end.guest.name}."
+                yield dataclasses.replace(blame, details=f"{problem} {blame.details}")
 
     def _result(self, asked: tuple[Nic, Nic], wait: bool) -> bool:
         job = self._jobs[asked]
@@ -94,39 +98,80 @@ class Watch:
 
     def __init__(self, line: Line, captures: Captures) -> None:
         self.line, self.captures = line, captures
-        self._stamps = {nic: frames.Stamps() for nic in line}
-        for capture in captures.values():
-            capture.read()
+        self._rounds: list[Round] = []
+        listen(captures)
         self._start = {nic: len(capture.packets) for nic, capture in captures.items()}
+
+    def ask_endpoints(self, diagnosis: Diagnosis, timeout: float) -> float:
+        """Each endpoint must answer ARP on its own network. Returns the delay of the answers."""
+        rounds = []
+        for _ in waiting.ticks(timeout, 0):
+            rounds.append(Round(self.line))
+            if rounds[-1].counts():
+                break
+        self._rounds += rounds
+        if not rounds[-1].right_so_far():
+            self.send()  # to tell in which direction frames are lost
+            listen(self.captures, silence.HOLD)
+            self._report_arp(diagnosis)
+        return rounds[-1].delay
 
     def send(self) -> None:
         """From each NIC: unicast, broadcast and multicast, IP and not, as far as its guest can."""
-        line = self.line
+        line, stamped = self.line, []
+        self._stamps = {nic: frames.Stamps() for nic in line}
         for nic, peer in zip(line, (line.left, line.first, line.third, line.right), strict=True):
             if tools.can(nic.guest, "inject"):
                 frames.inject(nic, self._frames(nic, peer))
+                stamped.append(nic)
             elif nic.ip and nic.port.existing:  # every host there would answer a broadcast ping
                 if tools.can(nic.guest, "arping"):
                     tools.start(nic.guest, "arping", nic=nic.name, address=nic.ip)
             elif nic.ip:
-                nonce = self._stamps[nic].nonce.hex()
+                values = {"nic": nic.name, "nonce": self._stamps[nic].nonce.hex()}
                 for address in _EVERYONE:
-                    tools.start(
-                        nic.guest, "ping-everyone", nic=nic.name, nonce=nonce, address=address
-                    )
+                    tools.start(nic.guest, "ping-everyone", address=address, **values)
+                stamped.append(nic)
+        for nic in stamped:
+            if nic in self.captures:
+                self._await_sent(nic)
 
-    def judge(self, rows: list[Row], describe: hops.Describe) -> Iterator[hops.Blame]:
-        for nic, capture in self.captures.items():
-            capture.read()
-            heard = capture.packets[self._start[nic] :]
+    def report(self, diagnosis: Diagnosis) -> None:
+        """Add a row for each NIC, from what the captures have read."""
+        if self._rounds:
+            self._report_arp(diagnosis)
+        for nic in self.captures:
             senders = self.line[2:] if nic in self.line[:2] else self.line[:2]
-            counts = {sender: sum(self._is_from(sender, p) for p in heard) for sender in senders}
+            counts = {
+                sender: sum(self._is_from(sender, p) for p in self._heard(nic))
+                for sender in senders
+            }
             total = sum(counts.values())
             flow = f"{senders[0].port.network} -> {nic.guest.name} on {nic.port.network}"
             got = f"{total} frames" if total else "silence"
-            attempt = AttemptRecord("wrong" if total else "silent", got, not total, received=total)
-            rows.append(Row(flow, "any frame", "silence", got, not total, [attempt]))
-            yield from (hops.leak(sender, nic, describe) for sender in senders if counts[sender])
+            tried = AttemptRecord("wrong" if total else "silent", got, not total, received=total)
+            diagnosis.check.rows.append(Row(flow, "any frame", "silence", got, not total, [tried]))
+            diagnosis.blame(*(hops.leak(s, nic, diagnosis.describe) for s in senders if counts[s]))
+
+    def _report_arp(self, diagnosis: Diagnosis) -> None:
+        rows = diagnosis.check.rows
+        diagnosis.blame(*self._rounds[-1].findings(rows, diagnosis.describe, self._has_stamp))
+        rows[0].attempts = [each.attempt() for each in self._rounds]
+
+    def _await_sent(self, nic: Nic) -> None:
+        for _ in waiting.ticks(attempt.STARTUP, 0.05):
+            self.captures[nic].read()
+            if self._has_stamp(nic, nic):
+                return
+        raise GuestError(nic.guest.name, f"the leak probe sent nothing on {nic.name}")
+
+    def _heard(self, nic: Nic) -> list[packets.Packet]:
+        return self.captures[nic].packets[self._start[nic] :]
+
+    def _has_stamp(self, sender: Nic, nic: Nic) -> bool:
+        """True if the NIC has no capture, since it is then not known to have missed the frames."""
+        nonce = self._stamps[sender].nonce
+        return nic not in self.captures or any(nonce in p.frame for p in self._heard(nic))
 
     def _is_from(self, sender: Nic, packet: packets.Packet) -> bool:
         return packet.source_mac == sender.mac or self._stamps[sender].nonce in packet.frame

@@ -15,7 +15,7 @@ KINDS = {
     (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",
 }  # fmt: skip
 _CHECKSUM_AT = {ICMP: 2, ICMP6: 2, UDP: 6, TCP: 16, EIGRP: 2, OSPF: 12, PIM: 2, VRRP: 6}
-_NEIGHBOUR_SOLICITATION = b"\x87"
+_SOLICITATION, _ADVERTISEMENT = b"\x87", b"\x88"
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,18 @@ class Packet:
         return _number(self.body[:2] if self.kind in ("tcp", "udp") else self.body[4:6])
 
     @property
-    def is_lookup(self) -> bool:
-        """An ARP request, or its IPv6 twin."""
+    def asks_for(self) -> bytes:
+        """The address that an ARP request looks up, or its IPv6 twin. Empty for other packets."""
         if self.ethertype == ARP:
-            return self.frame[20:22] == b"\0\1"
-        return self.protocol == ICMP6 and self.body.startswith(_NEIGHBOUR_SOLICITATION)
+            return self.frame[38:42] if self.frame[20:22] == b"\0\1" else b""
+        return self.body[8:24] if (self.protocol, self.body[:1]) == (ICMP6, _SOLICITATION) else b""
+
+    @property
+    def answers_for(self) -> bytes:
+        """As `asks_for`, of the answer."""
+        if self.ethertype == ARP:
+            return self.frame[28:32] if self.frame[20:22] == b"\0\2" else b""
+        return self.body[8:24] if (self.protocol, self.body[:1]) == (ICMP6, _ADVERTISEMENT) else b""
 
     @property
     def checksums(self) -> tuple[bytes, bytes]:
@@ -111,6 +118,12 @@ def parse(time: float, frame: bytes) -> Packet:
     return Packet(time, frame, kind, *ip_fields)
 
 
+def unanswered(heard: list[Packet], mac: str) -> set[bytes]:
+    """The addresses that this MAC looked up, and got no answer for."""
+    asked = {packet.asks_for for packet in heard if packet.source_mac == mac}
+    return asked - {b""} - {packet.answers_for for packet in heard}
+
+
 def ethernet(destination: str, source: str, ethertype: int, tag: int | None = None) -> bytes:
     tagged = b"" if tag is None else struct.pack("!HH", VLAN, tag)
     macs = bytes.fromhex((destination + source).replace(":", ""))
@@ -139,6 +152,24 @@ def ipv4(
     start = struct.pack("!BBH", 0x40 + size // 4, dscp << 2 | ecn, size + len(body))
     rest = struct.pack("!BBH", ttl, protocol, 0) + packed(source) + packed(destination)
     return with_checksum(start + fragment + rest + options, at=10) + body
+
+
+def ip_frame(
+    destination_mac: str,
+    source_mac: str,
+    ends: tuple[str, str],
+    protocol: int,
+    body: bytes,
+    ttl: int,
+    dscp: int = 0,
+    ecn: int = 0,
+) -> bytes:
+    """ends: the source address and the destination, in either version."""
+    if ":" not in ends[0]:
+        ip = ipv4(*ends, protocol, body, ttl, dscp, ecn=ecn)
+        return ethernet(destination_mac, source_mac, IPV4) + ip
+    header = struct.pack("!IHBB", 6 << 28 | dscp << 22 | ecn << 20, len(body), protocol, ttl)
+    return ethernet(destination_mac, source_mac, IPV6) + header + b"".join(map(packed, ends)) + body
 
 
 def finished(source: str, destination: str, protocol: int, body: bytes) -> bytes:

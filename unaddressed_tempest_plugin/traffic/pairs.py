@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.guest.vm import Job
 from unaddressed_tempest_plugin.traffic import frames, packets, tools
 from unaddressed_tempest_plugin.traffic.capture import Capture
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
+from unaddressed_tempest_plugin.traffic.probe import Captures, Identity, Probe, Seen, Sightings
 
 BURST = 200  # below a virtio NIC's ring of 256, so that no queue overflows
 
@@ -27,10 +27,13 @@ class Pairs(Probe):
         self.packets = count
         self.pairs = list(zip(spread(near), reversed(spread(far)), strict=True))
 
+    def for_silence(self) -> list[Probe]:
+        return [self]
+
     def want(self, flow: Flow) -> str:
         return f"{self.packets} pairs, {self.packets} answered"
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         nonce = secrets.token_bytes(16)
         there = _Tally(captures[flow.receiver], nonce, replies=False)
         back = _Tally(captures[flow.sender], nonce, replies=True)
@@ -67,7 +70,8 @@ class Pairs(Probe):
             received=arrived,
             replies=answered,
             duplicates=duplicates,
-            lost=sent - answered,
+            lost=sent - arrived,
+            lost_replies=arrived - answered,
             identify=there.identify,
         )
 

@@ -8,14 +8,14 @@ from unaddressed_tempest_plugin.guest.vm import Job
 from unaddressed_tempest_plugin.traffic import tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
+from unaddressed_tempest_plugin.traffic.probe import Captures, Identity, Probe, Seen, Sightings
 
 TTL = 64
 _WINDOW = 50  # well below a virtio NIC's ring of 256
 
 
 def full_size_of(flow: Flow) -> int:
-    """The payload of a ping that is exactly as large as the MTU."""
+    """The payload of a ping, or of a UDP datagram, that is exactly as large as the MTU."""
     return flow.mtu - (28 if flow.version == 4 else 48)
 
 
@@ -69,7 +69,7 @@ class Ping(Probe):
             return f"{self.packets}, and {self.packets} replies"
         return self._text(flow, self.packets, [flow.seen_from], [TTL - flow.routers], self.packets)
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         # A long run is paced by its replies, so that no queue overflows in a slow guest.
         interval = 0 if self.measures_loss else 0.002
         ping = Pinging(flow, self.packets, interval, full_size_of(flow) if self.full_size else 56)
@@ -104,8 +104,8 @@ class Ping(Probe):
             received=arrived,
             replies=answered,
             duplicates=flaws["duplicated"],
-            lost=self.packets - min(arrived, answered),
-            lookups=sum(p.is_lookup and p.source_mac == flow.sender.mac for p in at_sender),
+            lost=self.packets - arrived,
+            lost_replies=arrived - answered,
             sources=tuple(sources),
             ttls=tuple(ttls),
             identify=ping.identify,

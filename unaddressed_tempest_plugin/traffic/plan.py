@@ -2,15 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from unaddressed_tempest_plugin.record import Check
+from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.record import Check, Record
 from unaddressed_tempest_plugin.traffic import datagrams, frames, packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.ping import Ping, Pinging, full_size_of
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
+from unaddressed_tempest_plugin.traffic.probe import Captures, Identity, Probe, Seen, Sightings
+
+
+def can_send(flow: Flow, probe: Probe) -> bool:
+    """Whether both ends have the tools for it."""
+    return all(tools.can(flow.sender.guest, action) for action in probe.sender_does) and all(
+        tools.can(flow.receiver.guest, action) for action in probe.receiver_does
+    )
 
 
 def plan(
-    flows: Sequence[Flow], probes: Sequence[Probe], check: Check
+    flows: Sequence[Flow], probes: Sequence[Probe], check: Check, record: Record
 ) -> Iterator[tuple[Flow, Flow, Probe]]:
     """Each flow, the part of it to probe, and a probe that it has tools for. The first must run."""
     for n, flow in enumerate(flows):
@@ -18,12 +26,26 @@ def plan(
             if given.measures_loss and given.answered and flow.and_back()[1] in flows[:n]:
                 continue  # the replies have measured this direction
             for part, probe in (flow, given), *_larger_hops(flow, given):
-                able = all(tools.can(part.sender.guest, each) for each in probe.sender_does)
-                able &= all(tools.can(part.receiver.guest, each) for each in probe.receiver_does)
-                if able or probe is probes[0]:
+                if probe is probes[0] or can_send(part, probe):
                     yield flow, part, probe
-                elif probe.name not in check.omitted:
-                    check.omitted.append(probe.name)
+                elif (other := probe.fallback) and can_send(part, other):
+                    yield flow, part, other
+                else:
+                    _omit(probe, check, record)
+
+
+def _omit(probe: Probe, check: Check, record: Record) -> None:
+    """The test's claims about traffic are not proved without it, unless it is optional."""
+    check.omitted = list(dict.fromkeys([*check.omitted, probe.name]))
+    for claim in record.claims:
+        if claim in claims.ABOUT_TRAFFIC or claim not in claims.CLAIMS:
+            notes = [
+                *record.left_out.get(claim, ()),
+                f"{probe.name}, for which a guest has no tool",
+            ]
+            record.left_out[claim] = list(dict.fromkeys(notes))
+            if claim in record.proves and not probe.optional:
+                record.proves.remove(claim)
 
 
 def _larger_hops(flow: Flow, probe: Probe) -> Iterator[tuple[Flow, Probe]]:
@@ -52,7 +74,7 @@ class _OneWay(Probe):
     def want(self, flow: Flow) -> str:
         return f"{self.packets} of {flow.mtu} B on {flow.hops[0].name}"
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         hop, size = flow.hops[0], full_size_of(flow)
         if self.sender_does == ("ping",):
             identify = Pinging(flow, self.packets, 0.002, size, ttl=1 + hop.routed).identify
@@ -60,7 +82,7 @@ class _OneWay(Probe):
             stamps, ends = frames.Stamps(), (flow.seen_from, flow.to)
             mac = (hop.routed and hop.near.neighbour(flow.to)) or hop.far.mac
             bodies = (datagrams.udp(9)(*ends, stamps.payload(n, size)) for n in range(self.packets))
-            built = [datagrams.ip_frame(hop.near, mac, ends, packets.UDP, b, 64) for b in bodies]
+            built = [packets.ip_frame(mac, hop.near.mac, ends, packets.UDP, b, 64) for b in bodies]
             frames.inject(hop.near, built, peer=hop.far)
 
             def identify(packet: packets.Packet) -> Identity | None:

@@ -1,5 +1,6 @@
 """What every probe has in common."""
 
+import copy
 import enum
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
@@ -50,7 +51,8 @@ class Seen:
     replies: int = 0
     duplicates: int = 0
     lost: int = 1  # packets, where it is silent or partial
-    lookups: int = 0  # ARP requests that the sender made, perhaps in place of the probe
+    lost_replies: int = 0
+    parts: Mapping[str, str] = field(default_factory=dict)  # a table's rows, as `defects` has them
     sources: tuple[str, ...] = ()
     ttls: tuple[int, ...] = ()
     sent_hash: str = ""
@@ -59,9 +61,9 @@ class Seen:
     identify: Callable[[Packet], Identity | None] | None = field(default=None, compare=False)
 
 
-SILENCE = Seen(Outcome.SILENT, "silence")
+DENIED = 50  # the packets that one attempt at a silence sends
 Captures = Mapping[Nic, Capture]
-Attempt = Generator[Seen, None, None]
+Sightings = Generator[Seen, None, None]
 
 
 class Probe:
@@ -76,17 +78,30 @@ class Probe:
     answered = False  # whether as many packets must come back
     resends = False  # if so a stray loss cannot stop it, and it is not tried again for one
     measures_loss = False  # if so it is made once, and may lose the share that is allowed
+    fixed_port = False  # if so its packets look like those of its earlier attempts
+    optional = False  # if so a claim is proved without it, where a guest has no tool for it
 
     @property
     def unchanged(self) -> Mapping[str, str]:
         return UNCHANGED
 
+    @property
+    def fallback(self) -> "Probe | None":
+        """Another way to probe the same, for a guest that lacks the tools."""
+        return None
+
     def want(self, flow: Flow) -> str:
         raise NotImplementedError
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         """Send with a fresh nonce, then yield what has been seen so far, as often as asked."""
         raise NotImplementedError
+
+    def for_silence(self) -> "list[Probe]":
+        """What to send where nothing may arrive: enough packets to find a leak of one in DENIED."""
+        many = copy.copy(self)
+        many.packets = max(self.packets, DENIED)
+        return [many]
 
     @staticmethod
     def outcome(*, wrong: bool, whole: bool, any_arrived: bool) -> Outcome:

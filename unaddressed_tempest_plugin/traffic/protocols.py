@@ -25,11 +25,13 @@ from unaddressed_tempest_plugin.traffic.table import (
     CWR,
     ECE,
     ELSEWHERE,
+    EVERYONE,
     FIN,
     RST,
     SYN,
     Ip,
     Link,
+    Mixed,
     Sizes,
     Table,
     both,
@@ -39,7 +41,7 @@ from unaddressed_tempest_plugin.traffic.table import (
 
 _PFSYNC = 240  # an IP protocol
 _ANY = 49152  # a client's port
-_EVERYONE, _NONE, _TEST = "255.255.255.255", "00000000", b"test".hex()
+_NONE, _TEST = "00000000", b"test".hex()
 _FAR6 = packets.packed(ELSEWHERE[6]).hex()
 
 
@@ -73,8 +75,8 @@ _QUESTION = f"0001 0000 0000 0001 04 {_TEST} 00 0001 0001"
 _QUESTION += " 00 0029 04d0 00000000 0014 000a 0010 {stamp:16}"  # an EDNS cookie
 ADDRESS_ASSIGNMENT = Table(
     "address assignment",
-    Ip("DHCP discover", UDP, udp(68, 67, _DISCOVER), to=_EVERYONE, source="0.0.0.0"),
-    Ip("DHCP broadcast offer", UDP, udp(67, 68, _OFFER_TO_ALL), to=_EVERYONE),
+    Ip("DHCP discover", UDP, udp(68, 67, _DISCOVER), to=EVERYONE, source="0.0.0.0"),
+    Ip("DHCP broadcast offer", UDP, udp(67, 68, _OFFER_TO_ALL), to=EVERYONE),
     Ip("DHCP unicast offer", UDP, udp(67, 68, _OFFER)),
     Ip("DHCP relay", UDP, udp(67, 67, _RELAYED)),
     Ip("DHCPv6 solicit", UDP, udp(546, 547, _SOLICIT), 6, "ff02::1:2", ttl=1),
@@ -133,6 +135,7 @@ LIVENESS = Table(
     *both("BFD", UDP, udp(_ANY, 3784, _BFD), ttl=255),
     *both("multihop BFD", UDP, udp(_ANY, 4784, _BFD)),
     *both("micro-BFD", UDP, udp(_ANY, 6784, _BFD), ttl=255),
+    *both("first micro-BFD", UDP, udp(_ANY, 6784, _BFD), ttl=255, mac="01:00:5e:90:00:01"),
     *both("BFD echo", UDP, udp(_ANY, 3785, "{stamp:32}"), ttl=255),
     Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
     Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
@@ -186,6 +189,14 @@ LINK_CONTROL = Table(
     Link("PVST+", "aaaa03 00000c 010b", _BPDU + " 00 0000 0002 0001", "01:00:0c:cc:cc:cd"),
 )
 
+# What a stateful firewall admits of the protocols in ASYMMETRIC.
+FIRST_HALVES = Table(
+    "first halves",
+    *both("SYN", TCP, tcp(_ANY, 9)),
+    Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
+    Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
+)
+
 # No other row is the first half of these.
 ASYMMETRIC = Table(
     "asymmetric",
@@ -223,6 +234,9 @@ STACKED_TAGS = Table(
 
 SIZES = Sizes()
 
+# Shows that a path between two unsecured ports is sound, before a known defect is excused on it.
+EVERY_PACKET = Mixed("every kind, full size", 96, full_size=True), Mixed("every kind", 1000)
+
 _OPTIONS = {
     "MSS": "0204 05b4",
     "SACK": "0101 0402",
@@ -248,3 +262,11 @@ class ArpTo(Table):
     def __init__(self, mac: str, address: str, source: str) -> None:
         request = _arp(1, packets.packed(source).hex(), "{zeros:6}", packets.packed(address).hex())
         super().__init__("unicast ARP", Link("ARP request", ARP, request, mac))
+
+
+def with_macs(macs: list[str], endpoint: str) -> tuple[Table, Table]:
+    """An ARP answer from each of these MACs, and UDP to each from an endpoint with this address."""
+    answer = _arp(2, "{ip}", "{peer_mac}", "{peer_ip}")
+    answers = (Link(m, ARP, answer.replace("{mac}", m.replace(":", "")), source=m) for m in macs)
+    requests = (Ip(m, UDP, udp(9, 9, "{stamp:32}"), source=endpoint, mac=m) for m in macs)
+    return Table("ARP answers", *answers), Table("udp", *requests)

@@ -1,112 +1,94 @@
-"""The two expectations. Each says when a probe is tried again, and when it has passed."""
+"""What must arrive: when a probe is tried again, and when it has passed."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from unaddressed_tempest_plugin.traffic.attempt import Result
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.traffic.attempt import Attempt
 from unaddressed_tempest_plugin.traffic.probe import Outcome
 
 LOSS_SAMPLE = 1000  # the packets over which loss is measured
+PACE = 1.0  # seconds between two rounds through an appliance, which may limit a rate
 
 
-@dataclass
-class Verdict:
+class Tried(NamedTuple):
+    """Every attempt of one probe, in order. If it failed, the last one shows how."""
+
     ok: bool
-    results: list[Result]  # every attempt, in order
+    attempts: list[Attempt]
 
 
 class MustArrive:
     """For the probes of one check, in turn.
 
     A flow's first probe may wait for the path to come up. From then on a probe is tried again only
-    for a stray loss, of which the whole check has a few. Altered data is never tried again.
+    for a stray loss, of which each direction has a few. Altered data is never tried again.
     """
 
     def __init__(self, timeout: float, max_loss: float) -> None:
         self.deadline, self.max_loss = time.monotonic() + timeout, max_loss
-        self.strays = self.allowed_loss(LOSS_SAMPLE)
+        self.strays: Counter[Nic] = Counter()  # by the NIC that sent them
         self.failed = False
 
     def allowed_loss(self, packets: int) -> int:
         return int(round(packets * self.max_loss / 100, 6))
 
-    def judge(self, send: Callable[[], Result], may_wait: bool) -> Verdict:
-        results = [send()]
+    def run(self, send: Callable[[], Attempt], may_wait: bool) -> Tried:
+        attempts = [send()]
         if may_wait and not self.failed:
-            while self._is_coming_up(results):
-                results.append(send())
-        while self._spend_strays(results[-1]):
-            results.append(send())
-        ok = self._passed(results[-1])
+            while self._is_coming_up(attempts):
+                attempts.append(send())
+        while self._allow_strays(attempts[-1]):
+            attempts.append(send())
+        ok = self._passed(attempts[-1])
         self.failed = self.failed or not ok
-        return Verdict(ok, results)
+        return Tried(ok, attempts)
 
-    def _is_coming_up(self, results: list[Result]) -> bool:
+    def _is_coming_up(self, attempts: list[Attempt]) -> bool:
         """An attempt in which the first packets got through may still have missed earlier ones."""
-        was_up = any(map(got_through, results[:-1]))
-        return _is_incomplete(results[-1]) and not was_up and time.monotonic() < self.deadline
+        was_up = any(each.got_through for each in attempts[:-1])
+        return attempts[-1].incomplete and not was_up and time.monotonic() < self.deadline
 
-    def _spend_strays(self, result: Result) -> bool:
-        probe = result.probe
-        if self.failed or probe.measures_loss or probe.resends or not _is_incomplete(result):
+    def _allow_strays(self, attempt: Attempt) -> bool:
+        probe, flow, seen = attempt.probe, attempt.flow, attempt.seen
+        if self.failed or probe.measures_loss or probe.resends or not attempt.incomplete:
             return False
-        lost = max(1, result.seen.lost)
-        if lost > self.strays:
-            return False
-        self.strays -= lost
-        return True
+        self.strays[flow.sender] += max(seen.lost, not seen.lost_replies)
+        self.strays[flow.receiver] += seen.lost_replies
+        return max(self.strays.values()) <= self.allowed_loss(LOSS_SAMPLE)
 
-    def _passed(self, result: Result) -> bool:
-        if result.probe.measures_loss and result.seen.outcome is Outcome.PARTIAL:
-            return result.seen.lost <= self.allowed_loss(result.probe.packets)
-        return result.seen.outcome is Outcome.DELIVERED
+    def _passed(self, attempt: Attempt) -> bool:
+        seen = attempt.seen
+        if attempt.probe.measures_loss and seen.outcome is Outcome.PARTIAL:
+            return max(seen.lost, seen.lost_replies) <= self.allowed_loss(attempt.probe.packets)
+        return seen.outcome is Outcome.DELIVERED
 
 
-@dataclass
-class MustNotArrive:
-    """The probe is sent again and again, and all flows must stay silent for `hold` seconds."""
+def must_keep_arriving(
+    sends: Sequence[Callable[[], Attempt]], boot_timeout: float, timeout: float, seconds: float
+) -> list[Tried]:
+    """Send each probe in turn, until all have arrived in every round for so many seconds.
 
-    hold: float
-    timeout: float  # for the silence to start
-    reaches: int  # how many NICs after the sender's must count the whole probe
-    eventually: bool  # whether traffic may still pass at first
-
-    def judge(self, send: Callable[[], list[Result]]) -> list[Verdict]:
-        """One for each flow."""
-        deadline, silent_since = time.monotonic() + self.timeout, time.monotonic()
-        rounds = []
-        while True:
-            rounds.append(results := send())
-            now = time.monotonic()
-            if all(map(self.is_right, results)):
-                if now - silent_since >= self.hold:
-                    break
-            elif now >= deadline or not self._may_wait(results):
+    boot_timeout: for anything to arrive. From then on, those seconds must begin within `timeout`.
+    """
+    deadline, rounds = time.monotonic() + boot_timeout, []
+    is_up, steady_since = False, None
+    for _ in waiting.ticks(float("inf"), PACE):
+        began = time.monotonic()
+        rounds.append(latest := [send() for send in sends])
+        outcomes = {each.seen.outcome for each in latest}
+        if not is_up and (is_up := any(each.seen.received for each in latest)):
+            deadline = time.monotonic() + timeout
+        if outcomes == {Outcome.DELIVERED}:
+            steady_since = steady_since or began
+            if began - steady_since >= seconds:
                 break
-            else:
-                silent_since = now
-        by_flow = map(list, zip(*rounds, strict=True))
-        return [Verdict(self.is_right(results[-1]), results) for results in by_flow]
-
-    def is_right(self, result: Result) -> bool:
-        return result.seen.outcome is Outcome.SILENT and not self.missed(result)
-
-    def missed(self, result: Result) -> str | None:
-        """The guest that a silent probe should have reached, and did not."""
-        if result.seen.outcome is Outcome.SILENT:
-            for n in range(1, 1 + self.reaches):
-                if result.there.counts[n].packets < result.probe.packets:
-                    return result.there.nics[n].guest.name
-        return None
-
-    def _may_wait(self, results: Sequence[Result]) -> bool:
-        return self.eventually or all(r.seen.outcome is Outcome.SILENT for r in results)
-
-
-def _is_incomplete(result: Result) -> bool:
-    return result.seen.outcome in (Outcome.SILENT, Outcome.PARTIAL)
-
-
-def got_through(result: Result) -> bool:
-    return bool(result.seen.replies if result.probe.answered else result.seen.received)
+        elif Outcome.WRONG in outcomes or began >= deadline:
+            break
+        else:
+            steady_since = None
+    by_probe = map(list, zip(*rounds, strict=True))
+    return [Tried(each[-1].seen.outcome is Outcome.DELIVERED, each) for each in by_probe]

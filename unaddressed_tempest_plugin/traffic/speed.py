@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
-from unaddressed_tempest_plugin.traffic import transfer
+from unaddressed_tempest_plugin.traffic import hops, transfer
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.ping import Pinging
 from unaddressed_tempest_plugin.traffic.stream import Stalled
@@ -35,9 +35,13 @@ def round_trip(flow: Flow) -> Figure:
             if ping.job.code() is not None:
                 break
         busy = load.busy()
-        if mean := re.search(r"= [\d.]+/([\d.]+)/", ping.job.output()):
-            return Figure(float(mean[1]), "ms", busy)
-    raise Stalled(f"{flow}: the pings that measure the round trip were not answered")
+        said = ping.job.output()
+    counts = re.search(r"(\d+) received(, \+\d+ duplicates)?", said)
+    mean = re.search(r"= [\d.]+/([\d.]+)/", said)
+    if not (mean and counts) or int(counts[1]) < 99 or counts[2]:  # one may be a stray loss
+        answered = counts[0] if counts else "no end"
+        raise Stalled(f"{flow}: 100 pings were sent to measure the round trip, with {answered}")
+    return Figure(float(mean[1]), "ms", busy)
 
 
 def throughput(flow: Flow) -> Figure:
@@ -66,20 +70,25 @@ def _running(flow: Flow, nic: Nic, action: str, port: int, **values: str) -> Job
 
 def _rates(flow: Flow, sender: Job) -> tuple[Counters, Counters, tuple[str, ...]]:
     """What was sent and what arrived in each second, and the guests that had no CPU to spare."""
-    before = flow.receiver.counters()[0].packets
-    for _ in waiting.ticks(_START, 0.1):
-        if flow.receiver.counters()[0].packets > before + 20:
-            break
-        if sender.code() is not None:
-            raise sender.broken("ended")
-    else:
-        raise Stalled(f"{flow}: the traffic that measures its speed did not arrive")
+    _await_progress(flow, sender, "did not arrive")
     load, meters = _Load(flow), [_Meter(flow.sender, "tx"), _Meter(flow.receiver, "rx")]
     for _ in waiting.ticks(WINDOW, 1):
         if sender.code() is not None:
             raise sender.broken("ended")
-    sent, received = (meter.per_second() for meter in meters)
-    return sent, received, load.busy()
+    (sent, received), busy = [meter.per_second() for meter in meters], load.busy()
+    _await_progress(flow, sender, "stalled")
+    return sent, received, busy
+
+
+def _await_progress(flow: Flow, sender: Job, otherwise: str) -> None:
+    """At both ends: a neighbour's packets count at the receiver, and lost ones at the sender."""
+    meter = hops.Meter(Flow((flow.sender, flow.receiver)))
+    for _ in waiting.ticks(_START, 0.1):
+        if not meter.ways()[0].short(20, 2**15):
+            return
+        if sender.code() is not None:
+            raise sender.broken("ended")
+    raise Stalled(f"{flow}: the traffic that measures its speed {otherwise}")
 
 
 class _Meter:

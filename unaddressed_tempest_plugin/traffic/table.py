@@ -14,12 +14,14 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
+from unaddressed_tempest_plugin import defects
 from unaddressed_tempest_plugin.traffic import datagrams, packets
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.frames import RawProbe, Stamps
+from unaddressed_tempest_plugin.traffic.frames import BROADCAST, MULTICAST, RawProbe, Stamps
 
 COPIES = 2  # of each row, so that a stray loss differs from a row that is dropped
 FIN, SYN, RST, ACK, ECE, CWR = 0x01, 0x02, 0x04, 0x10, 0x40, 0x80
+EVERYONE = "255.255.255.255"
 ELSEWHERE = {4: "203.0.113.1", 6: "2001:db8:b::1"}
 
 
@@ -32,6 +34,7 @@ class Link:
     body: str
     to: str = ""  # by default the receiver's MAC
     checksum_at: int | None = None
+    source: str = ""  # by default the sender's MAC
 
     def frame(self, flow: Flow, stamp: bytes) -> bytes:
         body = _fill(self.body, flow, 4, stamp)
@@ -40,7 +43,9 @@ class Link:
         if isinstance(self.header, str):
             body = bytes.fromhex(self.header) + body
         kind = len(body) if isinstance(self.header, str) else self.header
-        header = packets.ethernet(self.to or flow.receiver.mac, flow.sender.mac, kind)
+        header = packets.ethernet(
+            self.to or flow.receiver.mac, self.source or flow.sender.mac, kind
+        )
         return (header + body).ljust(packets.SHORTEST, b"\0")
 
 
@@ -57,15 +62,16 @@ class Ip:
     link_local: bool = False  # IPv6 to a group always is
     ttl: int = 64
     ecn: int = 0
+    mac: str = ""  # by default the group's, or the receiver's
 
     def frame(self, flow: Flow, stamp: bytes) -> bytes:
         to = self.to or datagrams.address(flow.receiver, self.version, self.link_local)
         group = packets.group_mac(to)
         own = datagrams.address(flow.sender, self.version, self.link_local or bool(group))
-        ends, mac = (self.source or own, to), group or flow.receiver.mac
+        ends, mac = (self.source or own, to), self.mac or group or flow.receiver.mac
         body = packets.finished(*ends, self.protocol, _fill(self.body, flow, self.version, stamp))
-        return datagrams.ip_frame(
-            flow.sender, mac, ends, self.protocol, body, self.ttl, ecn=self.ecn
+        return packets.ip_frame(
+            mac, flow.sender.mac, ends, self.protocol, body, self.ttl, ecn=self.ecn
         )
 
 
@@ -97,13 +103,43 @@ class Table(RawProbe):
         self.name, self.rows, self.packets = name, rows, COPIES * len(rows)
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
-        return [
-            self.rows[n // COPIES].frame(flow, stamps.payload(n, 10)) for n in range(self.packets)
-        ]
+        return [self._row(n).frame(flow, stamps.payload(n, 10)) for n in range(self.packets)]
 
     def names(self, flow: Flow, numbers: Set[int]) -> str:
-        places = {number // COPIES for number in numbers}
-        return ", ".join(row.name for n, row in enumerate(self.rows) if n in places)
+        return _some(
+            [name for name, got in self.parts(numbers).items() if got != defects.RIGHT], 24
+        )
+
+    def parts(self, lost: Set[int]) -> dict[str, str]:
+        return defects.merged(
+            (self._row(n).name, defects.LOST if n in lost else defects.RIGHT)
+            for n in range(self.packets)
+        )
+
+    def _row(self, number: int) -> Link | Ip:
+        return self.rows[number // COPIES % len(self.rows)]
+
+
+class Mixed(RawProbe):
+    """Frames of one size, which take turns in protocol, IP version and kind of destination MAC."""
+
+    def __init__(self, name: str, count: int, full_size: bool = False) -> None:
+        self.name, self.packets = name, count
+        self.full_size, self.measures_loss = full_size, not full_size
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        size = 14 + flow.mtu if self.full_size else 128
+        v4, v6, bare = (f"{{stamp:{size - header}}}" for header in (42, 62, 14))
+        rows: list[Link | Ip] = [
+            *(Link("", packets.EXPERIMENTAL, bare, to) for to in ("", BROADCAST, MULTICAST)),
+            *(Ip("", packets.UDP, udp(9, 9, v4), to=to) for to in ("", EVERYONE, "224.0.0.1")),
+            *(Ip("", packets.UDP, udp(9, 9, v6), 6, to) for to in ("", "ff02::1")),
+            Ip("", packets.ICMP, f"0800 0000 0001 0001 {v4}"),
+            Ip("", packets.ICMP6, f"8000 0000 0001 0001 {v6}", 6),
+            Ip("", packets.TCP, tcp(49152, 9, f"{{stamp:{size - 54}}}")),
+            Ip("", packets.TCP, tcp(49152, 9, f"{{stamp:{size - 74}}}"), 6),
+        ]
+        return [rows[n % len(rows)].frame(flow, stamps.payload(n, 10)) for n in range(self.packets)]
 
 
 class Sizes(RawProbe):
@@ -114,7 +150,6 @@ class Sizes(RawProbe):
 
     name = "sizes"
     packets = 256 - packets.SHORTEST  # any MTU allows more
-    _SHOWN = 8  # ranges, in a message
 
     def want(self, flow: Flow) -> str:
         sizes = [size for size, _ in self._rows(flow)]
@@ -130,7 +165,7 @@ class Sizes(RawProbe):
         named = {size for n, size in enumerate(sizes) if n in numbers}
         runs = [list(run) for found, run in itertools.groupby(sizes, named.__contains__) if found]
         ranges = [f"{r[0]} B" if r[0] == r[-1] else f"{r[0]} to {r[-1]} B" for r in runs]
-        return ", ".join(ranges[: self._SHOWN]) + (" and more" if ranges[self._SHOWN :] else "")
+        return _some(ranges, 8)
 
     def _rows(self, flow: Flow) -> list[tuple[int, Link | Ip]]:
         most, half = 14 + flow.mtu, int(flow.sender.mac < flow.receiver.mac)
@@ -138,6 +173,10 @@ class Sizes(RawProbe):
         sizes = {*range(packets.SHORTEST, 257), *range(257 + half, 1515, 2)}
         sizes |= {*range(1514, most, 251), *edges, *range(most - 7, most + 1)}
         return [(size, row) for size in sorted(sizes) if size <= most for row in _of_size(size)]
+
+
+def _some(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (" and more" if names[most:] else "")
 
 
 def _of_size(size: int) -> list[Link | Ip]:
@@ -164,7 +203,7 @@ def _fill(body: str, flow: Flow, version: int, stamp: bytes) -> bytes:
     own, peer = (datagrams.address(nic, version) for nic in (flow.sender, flow.receiver))
     ends = peer, ELSEWHERE[version]
     datagram = datagrams.udp(33434)(*ends, (stamp * 4)[:32])
-    packet = datagrams.ip_frame(flow.receiver, flow.sender.mac, ends, packets.UDP, datagram, 64)
+    packet = packets.ip_frame(flow.sender.mac, flow.receiver.mac, ends, packets.UDP, datagram, 64)
     filled = body.format(
         stamp=_Repeated(stamp),
         zeros=_Repeated(b"\0"),

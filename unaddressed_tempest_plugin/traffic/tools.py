@@ -42,11 +42,11 @@ COMMANDS = {
         "nc": "nc {address} {port} -e cat {file}",
     },
     "udp-listen": {
-        "socat": "socat -u UDP{version}-RECVFROM:{port} STDOUT >{file}",
+        "socat": "socat -u -b 65536 UDP{version}-RECVFROM:{port} STDOUT >{file}",
         "python3": "{agent} listen udp {version} {port} >{file}",
     },
     "udp-send": {
-        "socat": "socat -u STDIN UDP{version}-SENDTO:{host}:{port} <{file}",
+        "socat": "socat -u -b 65536 STDIN UDP{version}-SENDTO:{host}:{port} <{file}",
         "python3": "{agent} send udp {version} {port} {address} <{file}",
     },
     "udp-flood": {
@@ -63,10 +63,18 @@ COMMANDS = {
         "arping": "arping -D -w 4 -I {nic} {address}",
     },
 }
+# CirrOS can send UDP only as a traceroute's one probe. BusyBox adds 1 to the port.
+COMMANDS["udp-any"] = COMMANDS["udp-send"] | {
+    "busybox-traceroute": "traceroute -n -f 64 -m 64 -q 1 -p {before} {address} {whole}"
+}
 
 
 def can(guest: Guest, action: str) -> bool:
     return guest.tool(*COMMANDS[action]) is not None
+
+
+def chosen(guest: Guest, action: str) -> str:
+    return guest.require(*COMMANDS[action])
 
 
 def start(guest: Guest, action: str, /, **values: object) -> Job:
@@ -94,7 +102,7 @@ def inject(guest: Guest, nic: str, frames: Sequence[bytes]) -> None:
 
 
 def command(guest: Guest, action: str, /, **values: object) -> str:
-    tool = guest.require(*COMMANDS[action])
+    tool = chosen(guest, action)
     if tool == "python3":
         if "agent" not in guest.scripts:
             guest.scripts["agent"] = guest.file(Path(__file__).with_name("agent.py").read_bytes())

@@ -3,28 +3,30 @@
 from collections.abc import Iterator, Mapping
 
 from unaddressed_tempest_plugin.guest.nic import Nic
-from unaddressed_tempest_plugin.traffic import hops
-from unaddressed_tempest_plugin.traffic.attempt import Result
+from unaddressed_tempest_plugin.traffic import hops, packets
+from unaddressed_tempest_plugin.traffic.attempt import Attempt
 from unaddressed_tempest_plugin.traffic.flow import Hop
 from unaddressed_tempest_plugin.traffic.hops import Blame, Describe
 from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import Captures, Identity
 
 _Copies = Mapping[Identity, list[Packet]]
+EITHER_WAY = "A switch may answer ARP itself, so the request or that answer may have been lost."
 _CHANGED_BY_ROUTERS = "ttl", "source_mac", "destination_mac", "frame"
 
 
 class Trace:
     """It uses what the captures have read so far. A NIC with no capture is left out."""
 
-    def __init__(self, result: Result, captures: Captures, describe: Describe) -> None:
-        self.flow, self.probe, self.describe = result.flow, result.probe, describe
-        self._captures = captures
+    def __init__(self, attempt: Attempt, captures: Captures, describe: Describe) -> None:
+        self.flow, self.probe, self.describe = attempt.flow, attempt.probe, describe
+        self._attempt, self._captures = attempt, captures
+        self._heard = {nic: each.packets[attempt.starts[nic] :] for nic, each in captures.items()}
         self._seen: dict[Nic, dict[Identity, list[Packet]]] = {}
-        if identify := result.seen.identify:
-            for nic, capture in captures.items():
+        if identify := attempt.seen.identify:
+            for nic, heard in self._heard.items():
                 self._seen[nic] = {}
-                for packet in self.flow.own(nic, capture.packets):
+                for packet in self.flow.own(nic, heard):
                     if identity := identify(packet):
                         self._seen[nic].setdefault(identity, []).append(packet)
 
@@ -34,6 +36,34 @@ class Trace:
 
     def heard_by(self, nic: Nic) -> int:
         return sum(map(len, self._seen.get(nic, {}).values()))
+
+    def received_by(self, nic: Nic) -> int:
+        """Without what the NIC sent itself, which may look the same."""
+        copies = self._seen.get(nic, {}).values()
+        return sum(packet.source_mac != nic.mac for each in copies for packet in each)
+
+    def stopped_short(self, reaches: int) -> Blame | None:
+        """Where it was lost, if one of the first so many NICs after the sender's saw none of it."""
+        nics = self.flow.nics
+        for n in range(1, 1 + reaches):
+            if nics[n] in self._seen:
+                reached = bool(self.heard_by(nics[n]))
+            else:  # its guest cannot capture
+                reached = self._attempt.there.counts[n].packets >= self.probe.packets
+            if not reached and n % 2:
+                return hops.lost(nics[n - 1], nics[n], self.describe)
+            if not reached:
+                return hops.in_guest(nics[n].guest.name)
+        return None
+
+    def flaws(self) -> Iterator[Blame]:
+        """What can be wrong with an attempt that has arrived whole."""
+        yield from self.changes()
+        yield from self._duplicates()
+        for nic in self.flow.nics if self.heard_by(self.flow.receiver) else ():
+            # Counters also count a neighbour's packets, so they can miss this.
+            if self._seen.get(nic) == {} and not self._captures[nic].drops():
+                yield hops.diverted(nic, self.describe)
 
     def changes(self) -> Iterator[Blame]:
         """Packets that a network altered, or took from another network."""
@@ -52,10 +82,21 @@ class Trace:
         for hop, sent, received in self._crossings():
             total = sum(map(len, sent.values()))
             if lost := _surplus(sent, received):
-                yield hops.lost(*hop, self.describe, f"{lost} of {total} packets did not arrive. ")
-            elif extra := _surplus({i: received[i] for i in sent}, sent):
-                note = f"{total} packets were sent, and {total + extra} arrived."
-                yield hops.on_network("Duplicated", *hop, self.describe, note)
+                yield hops.lost(*hop, self.describe, f"{lost} of {total} packets did not arrive.")
+        yield from self._duplicates()
+
+    def unanswered_lookups(self) -> Iterator[Blame]:
+        """Where an end's ARP request or its answer was lost, so that it could not send."""
+        for nics, _ in self._ways():
+            asked = packets.unanswered(self._heard.get(nics[0], []), nics[0].mac)
+            if asked and self.is_whole:
+                out = [(nic, {p.asks_for for p in self._heard[nic]}) for nic in nics]
+                back = [(nic, {p.answers_for for p in self._heard[nic]}) for nic in nics[::-1]]
+                for way in out, back:
+                    for (near, sent), (far, came) in zip(way[::2], way[1::2], strict=True):
+                        if asked & sent - came:
+                            yield hops.lost(near, far, self.describe, EITHER_WAY)
+                            return
 
     def stream_faults(self) -> Iterator[Blame]:
         """As `changes` and `miscounts`, for TCP, whose segments offloads cut and join."""
@@ -80,8 +121,22 @@ class Trace:
                         yield hops.in_guest(inward.guest.name)
                     elif lost:
                         yield hops.unfinished_checksum(inward)
-        if self._receiver_ignored_it():
+        sender, seen = self.flow.sender, self._attempt.seen
+        if seen.sent is not None and seen.received == seen.sent < self.probe.packets:
+            if not packets.unanswered(self._heard.get(sender, []), sender.mac):
+                yield hops.in_guest(sender.guest.name, "did not send all of the probe")
+        elif self._receiver_ignored_it():
             yield hops.in_guest(self.flow.receiver.guest.name)
+
+    def _duplicates(self) -> Iterator[Blame]:
+        for hop, sent, received in self._crossings(through_opaque=True):
+            if extra := _surplus({i: received.get(i, []) for i in sent}, sent):
+                total = sum(map(len, sent.values()))
+                note = f"{total} packets were sent, and {extra} arrived again."
+                if self.flow.opaque:
+                    yield hops.in_or_beside(self.flow, "Duplicated")
+                else:
+                    yield hops.on_network("Duplicated", *hop, self.describe, note)
 
     def _receiver_ignored_it(self) -> bool:
         """Whether sound pings got no answer, although the receiver needed no ARP to give one."""
@@ -89,16 +144,15 @@ class Trace:
         came = [copies[0] for copies in seen.values()]
         if not came or not self.probe.answered or any(p.kind != "request" for p in came):
             return False
-        others = self._captures[self.flow.receiver].packets
-        looked_up = any(p.is_lookup and p.source_mac == mac for p in others)
+        looked_up = packets.unanswered(self._heard[self.flow.receiver], mac)
         return not looked_up and all(p.checksums_valid and p.destination_mac == mac for p in came)
 
     def _ways(self) -> list[tuple[tuple[Nic, ...], bool]]:
         return [(self.flow.nics, False), (self.flow.nics[::-1], True)]
 
-    def _crossings(self) -> Iterator[tuple[Hop, _Copies, _Copies]]:
+    def _crossings(self, through_opaque: bool = False) -> Iterator[tuple[Hop, _Copies, _Copies]]:
         """Each network in each direction, with the packets at its two ends."""
-        for nics, replies in () if self.flow.opaque else self._ways():
+        for nics, replies in self._ways() if through_opaque or not self.flow.opaque else ():
             ends = list(map(Hop, nics[::2], nics[1::2]))
             ends += [] if replies else [Hop(nics[-2], nic) for nic in self.flow.other_receivers]
             for hop in ends:
@@ -112,7 +166,7 @@ class Trace:
         if self.flow.nics.count(nic) < 2:
             return copies
         kept = {i: [p for p in copies[i] if (p.source_mac == nic.mac) == outward] for i in copies}
-        return {identity: packets for identity, packets in kept.items() if packets}
+        return {identity: each for identity, each in kept.items() if each}
 
     def _difference(self, hop: Hop, sent: Packet, received: Packet) -> str:
         if sent.frame == received.frame:

@@ -1,15 +1,26 @@
 """UDP and TCP, from one socket to another. Each attempt has a random payload."""
 
+import contextlib
 import hashlib
 import itertools
 import re
+import secrets
+import struct
 
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
-from unaddressed_tempest_plugin.traffic import tools
+from unaddressed_tempest_plugin.traffic import frames, packets, tools
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.packets import Packet
-from unaddressed_tempest_plugin.traffic.probe import Attempt, Captures, Identity, Probe, Seen
+from unaddressed_tempest_plugin.traffic.ping import full_size_of
+from unaddressed_tempest_plugin.traffic.probe import (
+    DENIED,
+    Captures,
+    Identity,
+    Probe,
+    Seen,
+    Sightings,
+)
 
 PORTS = itertools.cycle(range(20000, 30000))
 _HASH_DIGITS = 32
@@ -18,6 +29,7 @@ _HASH_DIGITS = 32
 class Transfer(Probe):
     """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash.
 
+    size: with 0, a datagram as large as the MTU allows.
     port: by default a fresh one for each attempt. If a server of the receiver's own has it, as SSH
         has 22, only the datagram or TCP's handshake is checked.
     """
@@ -27,16 +39,21 @@ class Transfer(Probe):
         self.name = f"{protocol}/{port}" if port else protocol
         self.answered = self.resends = protocol == "tcp"
         self.sender_does, self.receiver_does = (f"{protocol}-send",), (f"{protocol}-listen",)
+        self.fixed_port = bool(port)
+
+    @property
+    def fallback(self) -> Probe | None:
+        return Datagram(self.size, self.port) if self.protocol == "udp" else None
+
+    def for_silence(self) -> list[Probe]:
+        return [self, Burst(self.protocol, self.port, DENIED)]
 
     def want(self, flow: Flow) -> str:
         source = "" if flow.opaque else f" from {flow.seen_from}"
-        return f"{self.size} B{source}, same hash"
+        return f"{self.size or full_size_of(flow)} B{source}, same hash"
 
-    def attempt(self, flow: Flow, captures: Captures) -> Attempt:
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
         transfer = _Transferring(self, flow)
-        for nic in (flow.sender, flow.receiver) if self.port else ():
-            captures[nic].read()  # what an earlier attempt sent to that port
-            captures[nic].mark()
         try:
             transfer.start()
             while True:
@@ -50,7 +67,7 @@ class _Transferring:
     """One attempt."""
 
     def __init__(self, probe: Transfer, flow: Flow) -> None:
-        self.protocol, self.size, self.flow = probe.protocol, probe.size, flow
+        self.protocol, self.size, self.flow = probe.protocol, probe.size or full_size_of(flow), flow
         self.port = probe.port or next(PORTS)
         self.sender, self.receiver = flow.sender.guest, flow.receiver.guest
         self.received = self.receiver.path("received")
@@ -68,7 +85,7 @@ class _Transferring:
         self._start(self.sender, "send", file=sent)
 
     def identify(self, packet: Packet) -> Identity | None:
-        if packet.kind != self.protocol or self.port not in (packet.number, packet.source_port):
+        if not _is_for(packet, self.flow, self.protocol, self.port):
             return None
         sequence = (packet.body[4:8], len(packet.payload)) if self.protocol == "tcp" else 0
         return Identity(sequence, is_reply=packet.number != self.port)
@@ -76,9 +93,8 @@ class _Transferring:
     def observe(self, captures: Captures) -> Seen:
         nic = self.flow.receiver
         at_receiver = self.flow.own(nic, captures[nic].read())
-        arrived = [p for p in at_receiver if (p.kind, p.number) == (self.protocol, self.port)]
-        if self.flow.opaque:  # that VM may use the port too, as for its own DHCP
-            arrived = [p for p in arrived if p.destination == nic.ip]
+        arrived = [p for p in at_receiver if self.identify(p) and p.number == self.port]
+        arrived = [p for p in arrived if p.source_mac != nic.mac]  # not the other direction's
         if self.taken and self.protocol == "tcp":
             return self._handshake(arrived, at_receiver, captures[self.flow.sender].read())
         code = 0 if self.taken else self.listener.code()
@@ -147,7 +163,93 @@ class _Transferring:
         return job
 
 
-def start_end(guest: Guest, action: str, flow: Flow, port: int, **values: str) -> Job:
+class _Captured(Probe):
+    """Packets for a port on which nothing listens. Only the captures at the two ends judge them."""
+
+    def __init__(self, name: str, protocol: str, port: int | None, count: int) -> None:
+        self.name, self.protocol, self.port, self.packets = name, protocol, port, count
+        self.fixed_port = bool(port)
+
+    def want(self, flow: Flow) -> str:
+        return f"{self.packets}" + ("" if flow.opaque else f" from {flow.seen_from}")
+
+    def send(self, flow: Flow, port: int, captures: Captures) -> Job | None:
+        raise NotImplementedError
+
+    def attempt(self, flow: Flow, captures: Captures) -> Sightings:
+        port = self.port or next(PORTS)
+
+        def identify(packet: Packet) -> Identity | None:
+            ours = _is_for(packet, flow, self.protocol, port) and packet.number == port
+            return Identity(packet.source_port) if ours else None
+
+        with self.send(flow, port, captures) or contextlib.nullcontext():
+            while True:
+                heard = flow.own(flow.receiver, captures[flow.receiver].read())
+                arrived = [p for p in heard if identify(p) and p.source_mac != flow.receiver.mac]
+                count, sources = len(set(map(identify, arrived))), {p.source for p in arrived}
+                source_right = flow.opaque or sources <= {flow.seen_from}
+                yield Seen(
+                    self.outcome(
+                        wrong=not source_right, whole=count >= self.packets, any_arrived=count > 0
+                    ),
+                    f"{count} from {' and '.join(sorted(sources))}" if count else "silence",
+                    received=count,
+                    lost=self.packets - count,
+                    identify=identify,
+                )
+
+
+class Burst(_Captured):
+    """Many "tcp" SYNs or "udp" datagrams, each from its own port. A transfer would hide a loss.
+
+    It is sent raw, to the MAC to which the sender has sent an earlier probe.
+    """
+
+    sender_does, optional = ("inject",), True
+
+    def __init__(self, protocol: str, port: int | None = None, count: int = 100) -> None:
+        super().__init__(f"{protocol} loss", protocol, port, count)
+
+    def send(self, flow: Flow, port: int, captures: Captures) -> None:
+        nic, first = flow.sender, 10000 + secrets.randbelow(9000)
+        captures[nic].read()
+        earlier = (p for p in reversed(captures[nic].packets) if p.destination == flow.to)
+        mac = next((p.destination_mac for p in earlier), flow.nics[1].mac)
+        ends, built = (nic.ip, flow.to), []
+        for source in range(first, first + self.packets):
+            if self.protocol == "tcp":
+                kind, body = packets.TCP, struct.pack("!HHI4xHH4x", source, port, 1, 0x5002, 65535)
+            else:
+                kind, body = packets.UDP, struct.pack("!HH36x", source, port)
+            body = packets.finished(*ends, kind, body)
+            built.append(packets.ip_frame(mac, nic.mac, ends, kind, body, 64))
+        frames.inject(nic, built, peer=flow.nics[1])
+
+
+class Datagram(_Captured):
+    """One UDP datagram, for a guest that cannot send a file or cannot listen. Each hop must keep its bytes."""
+
+    sender_does = ("udp-any",)
+
+    def __init__(self, size: int, port: int | None) -> None:
+        super().__init__(f"udp/{port}" if port else "udp", "udp", port, 1)
+        self._size = size
+
+    def send(self, flow: Flow, port: int, captures: Captures) -> Job:
+        guest, size = flow.sender.guest, min(self._size or full_size_of(flow), 32000)
+        file = guest.file(secrets.token_bytes(size))
+        return start_end(guest, "udp-any", flow, port, file=file, before=port - 1, whole=size + 28)
+
+
+def _is_for(packet: Packet, flow: Flow, protocol: str, port: int) -> bool:
+    """A VM that cannot be looked into may use the port too, as for its own DHCP."""
+    if flow.opaque and flow.receiver.ip not in (packet.source, packet.destination):
+        return False
+    return packet.kind == protocol and port in (packet.number, packet.source_port)
+
+
+def start_end(guest: Guest, action: str, flow: Flow, port: int, **values: object) -> Job:
     """Start a flow's listener, or its sender."""
     values |= {"address": flow.to, "host": flow.to if flow.version == 4 else f"[{flow.to}]"}
     return tools.start(guest, action, version=flow.version, port=port, **values)

@@ -8,17 +8,19 @@ from typing import Any
 
 from tempest import config
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, defects
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
-from unaddressed_tempest_plugin.cloud import evidence
+from unaddressed_tempest_plugin.cloud import lookup
+from unaddressed_tempest_plugin.cloud.backend import Binding
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, Port, give_addresses
+from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, NicError, Port, give_addresses
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.scenario.controls import ControlledTest
+from unaddressed_tempest_plugin.tests.base import ServerTest
+from unaddressed_tempest_plugin.tests.scenario import controls
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import (
@@ -44,7 +46,7 @@ umount $folder
 
 
 @needs.needs(needs.l2, needs.ssh)
-class ScenarioTest(ControlledTest):
+class ScenarioTest(ServerTest):
     """A test that logs in to its guests, and checks their traffic with `self.traffic`."""
 
     @classmethod
@@ -57,12 +59,28 @@ class ScenarioTest(ControlledTest):
         folder, name = self.settings.artifacts, f"{type(self).__name__}.{self._testMethodName}"
         self.traffic = Checker(
             self.record,
-            functools.partial(evidence.describe, accounts.admin),
+            lambda port: str(Binding(accounts.admin(), port)),
             self.settings.traffic_timeout,
             max_loss=self.settings.max_loss,
             artifacts=folder / name if folder else None,
         )
         self.addCleanup(self.traffic.close)
+        self._errors: list[object] = []  # a skip too
+        self.addOnException(self._errors.append)
+
+    def tearDown(self) -> None:
+        if not self._errors:
+            self.traffic.finish()
+        super().tearDown()
+
+    def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
+        """Addressed ports try the same, where a NIC or traffic between hosts was lost."""
+        meaning = super().explain(error)
+        if isinstance(meaning, NicError) and needs.met(needs.feature("interface_attach")):
+            return controls.hot_plug_an_addressed_port(self, meaning)
+        if isinstance(meaning, TrafficError) and meaning.lost_between_hosts:
+            return controls.send_between_addressed_ports(self, self.traffic, meaning)
+        return meaning
 
     def assertNoAddress(self, *nics: Nic) -> None:
         """Of any family, in Neutron and in the guest."""
@@ -76,27 +94,52 @@ class ScenarioTest(ControlledTest):
             self._note_where(nics[0])
 
     def _note_where(self, nic: Nic) -> None:
-        drivers, self.record.facts["network type"] = evidence.backend(accounts.admin, nic.port)
-        self.record.drivers = list(drivers)
-        if zone := self._server_of(nic.guest).zone:
+        binding = Binding(accounts.admin(), nic.port)
+        self.record.drivers, self.record.facts["network type"] = (
+            binding.drivers,
+            binding.network_type(),
+        )
+        if zone := self.server_of(nic.guest).zone:
             self.record.facts.setdefault("availability zone", zone)
 
-    def is_ovn(self) -> bool:
-        """As an admin saw it, or else as tempest.conf declares it."""
-        return (self.record.drivers or CONF.unaddressed.bound_drivers) == ["ovn"]
+    def backends(self, port: Port) -> set[str]:
+        """Those of `defects.BACKENDS` that the port may be on, as far as the API shows."""
+        declared, offered = CONF.unaddressed.bound_drivers, lookup.extensions(self.os_primary)
+        return Binding(accounts.admin(), port).backends(declared, self.neutron, offered)
 
-    def may_be(self, driver: str) -> bool:
-        """Whether it is the backend, or nobody can tell: a member is not shown which one is."""
-        return (self.record.drivers or CONF.unaddressed.bound_drivers) in ([], [driver])
+    @contextlib.contextmanager
+    def unless_known(
+        self,
+        defect: str,
+        port: Port,
+        control: Callable[[], object],
+        look_closer: Callable[[], defects.Rows | None] = dict,
+    ) -> Iterator[None]:
+        """Skip if the block's checks fail with exactly that defect's signs.
 
-    def is_hybrid(self, port: Port) -> bool | None:
-        """Whether the backend is ML2/OVS with the iptables firewall. None if nobody can tell."""
-        return self.may_be("openvswitch") and evidence.is_hybrid(accounts.admin, port)
+        port: one whose backend would have the defect.
+        control: shows afterwards that the path is sound in all else.
+        look_closer: after a failure, makes further checks or gives further rows.
+        """
+        start, backends, more = len(self.traffic.rows), self.backends(port), None
 
-    def only_lost(self) -> bool:
-        """Whether nothing arrived altered or twice in the last check."""
-        rows = self.record.checks[-1].rows
-        return all(attempt.outcome != "wrong" for row in rows for attempt in row.attempts)
+        def skip_if_seen() -> None:
+            seen = {**defects.merged(self.traffic.rows[start:]), **(more or {})}
+            self.defects.skip_if_seen(defect, seen, control, backends)
+
+        try:
+            yield
+        except TrafficError:
+            if backends & defects.DEFECTS[defect].backends:
+                with contextlib.suppress(TrafficError):  # its rows say so
+                    more = look_closer()
+                skip_if_seen()
+            raise
+        skip_if_seen()
+
+    def assertSound(self, *flows: Flow) -> None:
+        """The control of a known defect, between ports whose security is off."""
+        self.traffic.delivered("all but the known defect", flows, protocols.EVERY_PACKET)
 
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
@@ -186,16 +229,21 @@ class ScenarioTest(ControlledTest):
 
     def assertOnlyPath(self, appliance: Forwarding | Bridge, probe: Probe = CONTROL) -> None:
         """The control: with the appliance off, traffic reaches it and goes no further."""
-        appliance.stop()
-        self.traffic.silent("with the middle VM off", appliance.flows, probe, reaches=1)
+        title, off = "with the middle VM off", stopped(appliance.stop, appliance.start)
+        self.traffic.blocked(title, appliance.flows, off, probe, reaches=1, eventually=False)
 
     def assertDownStops(self, flow: Flow, probe: Probe = CONTROL) -> None:
         """The control where there is no middle VM. It is left out if ports cannot be set down."""
-        if not needs.met(needs.port_admin_state):
-            self.record.figures["control"] = "not run: ports cannot be set down"
+        if reason := needs.port_admin_state():
+            self.leave_out(f"the control with a port that is down, since {reason}")
             return
         down = self.port_down(flow.sender.port)
         self.traffic.blocked("from a port that is down", [flow], down, probe)
+
+    def leave_out(self, what: str) -> None:
+        """Say beside each of the test's claims that it did not try this."""
+        for claim in self.record.claims:
+            self.record.left_out.setdefault(claim, []).append(what)
 
     def assertNats(self, nat: Nat) -> None:
         with self.traffic.listening_for_leaks(nat.line):
@@ -252,24 +300,24 @@ class ScenarioTest(ControlledTest):
         def broadcast() -> None:
             for flow in nat.line.ways_out:
                 frames.inject(flow.sender, frames.TO_ALL.frames(flow, frames.Stamps()))
+            self.assertRecovered(nat)
 
-        try:
+        with contextlib.ExitStack() as stack:
+            if moved:
+                control = functools.partial(self.assertStillForwards, trio, nat, IP_PROBES)
+                defect = "moved-port-must-send-first"
+                stack.enter_context(self.unless_known(defect, trio.ports[1], control, broadcast))
             self.assertStillForwards(trio, nat)
-        except TrafficError:
-            if moved and self.sending_mends(nat, broadcast):
-                self.assertStillForwards(trio, nat)
-                self.known_defect("moved-port-must-send-first")
-            raise
 
-    def sending_mends(self, moved: Forwarding | Bridge, send: Callable[[], None]) -> bool:
-        """Whether the last check met only silence, which ends once a moved VM has sent."""
-        if not self.may_be("linuxbridge") and self.is_hybrid(moved.line.left.port) is False:
-            return False
-        if {row.got for row in self.record.checks[-1].rows if not row.ok} != {"silence"}:
-            return False
-        send()
-        try:
-            self.traffic.delivered("once the moved VM has sent", moved.flows, [PING], idle=0)
-        except TrafficError:
-            return False
-        return True
+    def assertRecovered(self, moved: Forwarding | Bridge) -> None:
+        """Traffic passes at once, now that a VM that changed host has sent something."""
+        probe = Ping("after it has sent", PING.packets)
+        self.traffic.delivered("once the moved VM has sent", moved.flows, [probe], idle=0)
+
+
+@contextlib.contextmanager
+def stopped(stop: Callable[[], object], start: Callable[[], object]) -> Iterator[None]:
+    """An obstacle for `Checker.blocked`. After a failure it stays, to be looked at."""
+    stop()
+    yield
+    start()

@@ -8,9 +8,10 @@ from tempest import config
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.record import Record
 from unaddressed_tempest_plugin.traffic import speed
-from unaddressed_tempest_plugin.traffic.checker import PING, Checker, TrafficError
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, Checker, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.speed import Figure
+from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 CONF = config.CONF
 
@@ -38,7 +39,7 @@ _KINDS = (
 
 class Speeds:
     def __init__(self, record: Record, traffic: Checker) -> None:
-        self._figures, self._traffic = record.figures, traffic
+        self._record, self._figures, self._traffic = record, record.figures, traffic
 
     def between_addressed_ports(self, flow: Flow) -> None:
         try:
@@ -52,9 +53,11 @@ class Speeds:
             if control := self._addressed[kind].value:
                 self._figures[f"{kind.name}, ratio"] = f"{figure.value / control:.3f} times"
 
-    def judge(self) -> None:
+    def assert_within_bounds(self) -> None:
         """A miss is the unaddressed ports' only if no guest's CPU explains it, and addressed
         ports do better."""
+        if all(getattr(CONF.unaddressed, kind.option) is None for kind in _KINDS):
+            self._record.measured, self._record.proves = self._record.proves, []
         missed = [kind for kind, figure in self._forwarded.items() if kind.misses(figure)]
         if not missed:
             return
@@ -74,9 +77,10 @@ class Speeds:
         ) + (f" The limit was {_cpus(figure)}." if figure.busy else "")
 
     def _measure(self, way: str, flow: Flow) -> dict[_Kind, Figure]:
-        self._traffic.delivered(way, [flow], [PING])
+        self._traffic.delivered(way, [flow], QUICK_PROBES)
         self._traffic.close()
         figures = {kind: kind.measure(flow) for kind in _KINDS}
+        self._traffic.delivered(f"{way}, afterwards", [flow], [PING, Transfer("udp", 1000)])
         for kind, figure in figures.items():
             self._figures[f"{kind.name}, {way}"] = str(figure)
             if figure.busy:

@@ -1,5 +1,6 @@
 """What firewall pairs and VPN gateways need in practice. The tests share four VMs."""
 
+import contextlib
 from collections.abc import Sequence
 
 import netaddr
@@ -10,9 +11,10 @@ from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.chain import Chain
 from unaddressed_tempest_plugin.appliances.failover import VIRTUAL_MACS, Failover
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.defects import HEARD
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest, stopped
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.tests.scenario.speeds import Speeds
 from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
@@ -21,6 +23,7 @@ from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 CONF = config.CONF
+MAC_AGEING = 300  # seconds
 
 
 @needs.Size(seconds=500, forwarders=4, networks=3, subnets=2, ports=10)
@@ -88,22 +91,35 @@ class ApplianceTest(ScenarioTest):
             for nic, alias, mac in zip(nics, self.vms.aliases, VIRTUAL_MACS, strict=True):
                 self.add_pair(nic, ip_address=alias, mac_address=mac)
 
-        with self.secured([*standby, *active], group):
+        security = contextlib.ExitStack()
+
+        def control() -> None:
+            security.close()
+            for title in "one node", "the other node":
+                pair.move()
+                self.assertActive(f"{title}, with port security off", pair)
+                self.assertCarries(title, pair.active)
+
+        with security:
+            security.enter_context(self.secured([*standby, *active], group))
             self.traffic.silent("with port security on", pair.active.flows, eventually=True)
             self.open_group(group)
             allow_virtual_macs(active)
             self.assertActive("with the address pair", pair)
             allow_virtual_macs(standby)
-            with pair.watched():  # a look after a failure is too late: OVN may have picked anew
-                try:
-                    self.assertActive("with the address pair on both", pair)
-                    self.assertFailsOver(pair)
-                except TrafficError:
-                    if pair.standby_got_traffic():
-                        self.known_defect("shared-mac-stays-on-one-port")
-                    raise
-        if self.is_ovn() or pair.standby.line.first.guest.host == standby[0].guest.host:
-            self.defect_absent("shared-mac-stays-on-one-port")
+            with (
+                pair.watched(),  # a look after a failure is too late: OVN may have picked anew
+                self.unless_known(
+                    "shared-mac-stays-on-one-port",
+                    active[0].port,
+                    control,
+                    look_closer=lambda: (
+                        {"the standby": HEARD} if pair.standby_got_traffic() else {}
+                    ),
+                ),
+            ):
+                self.assertActive("with the address pair on both", pair)
+                self.assertFailsOver(pair)
 
     @checks("A2")
     @decorators.idempotent_id("21de39f2-4816-4e66-85f3-eadde698fea3")
@@ -155,6 +171,11 @@ class ApplianceTest(ScenarioTest):
         nat, seconds = self.vms.nat(), CONF.unaddressed.idle_time
         self.traffic.delivered("before", nat.flows, [PING])
         self.traffic.delivered(f"after {seconds:g} s idle", nat.flows, [PING], idle=seconds)
+        if seconds <= MAC_AGEING:
+            self.leave_out(
+                f"an idle time in which a switch forgets a MAC, often {MAC_AGEING} s, since "
+                f"[unaddressed] idle_time is {seconds:g}"
+            )
 
     @checks("A5", "P5")
     @decorators.idempotent_id("9f63528b-fb50-40da-82a5-496989e34b2a")
@@ -191,8 +212,10 @@ class ApplianceTest(ScenarioTest):
         self.traffic.delivered("round the second", [diverted], [Transfer("udp", 1000)])
         self.traffic.delivered("the rest, through both", chain.flows[:1], [PING])
         self.assertNoAddress(line.left, line.right, *wire, last)
-        chain.stop_last()
-        self.traffic.silent("with the second off", chain.flows[:1], reaches=3)
+        off = stopped(chain.stop_last, chain.start)
+        self.traffic.blocked(
+            "with the second off", chain.flows[:1], off, reaches=3, eventually=False
+        )
 
     @checks(touches=["N9"])
     @decorators.idempotent_id("8ff2a99b-975b-4489-9e67-95e35f534389")
@@ -203,8 +226,8 @@ class ApplianceTest(ScenarioTest):
         chain.start()
         self.traffic.delivered("turned back", chain.flows, QUICK_PROBES)
         self.assertNoAddress(line.left)
-        chain.stop_last()
-        self.traffic.silent("with the middle VM off", chain.flows[:1], reaches=1)
+        title, off = "with the middle VM off", stopped(chain.stop_last, chain.start)
+        self.traffic.blocked(title, chain.flows[:1], off, reaches=1, eventually=False)
 
     @checks(touches=["A9"])
     @decorators.idempotent_id("1048f3d7-f91b-435f-a144-4765d8f736e5")
@@ -212,14 +235,10 @@ class ApplianceTest(ScenarioTest):
         flows = [Flow((self.vms.nics("middle")[0], self.vms.nics("standby")[0]))]
         self.assertNoAddress(*flows[0].nics)
         self.traffic.delivered("a first packet", flows, [datagrams.UDP])
-        try:
-            self.traffic.delivered("lone replies", flows, [protocols.ASYMMETRIC], idle=0)
-        except TrafficError:
-            if self.only_lost() and self.may_be("ovn"):
-                self.known_defect("secured-neighbour-drops-replies")
-            raise
-        if self.is_ovn():
-            self.defect_absent("secured-neighbour-drops-replies")
+        defect, port = "secured-neighbour-drops-replies", flows[0].receiver.port
+        with self.unless_known(defect, port, lambda: self.assertSound(*flows)):
+            probes = [protocols.FIRST_HALVES, protocols.ASYMMETRIC]
+            self.traffic.delivered("lone replies", flows, probes, idle=0)
 
     @checks(part_of=["A10"])
     @needs.needs(needs.extension("allowed-address-pairs"))
@@ -231,8 +250,12 @@ class ApplianceTest(ScenarioTest):
         self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.assertNoAddress(member, victim)
         self.traffic.delivered("before", flows, [datagrams.UDP])
-        hybrid = self.is_hybrid(victim.port)
-        with self.secured([member, victim], group):
+        with (
+            self.unless_known(
+                "wide-pair-opens-group", victim.port, lambda: self.assertSound(*flows)
+            ),
+            self.secured([member, victim], group),
+        ):
             self.traffic.silent("with port security on", flows, datagrams.UDP, eventually=True)
             self.add_pair(member, ip_address="0.0.0.0/0")
             self.add_pair(victim, ip_address=datagrams.address(victim, 4))
@@ -243,13 +266,9 @@ class ApplianceTest(ScenarioTest):
             try:
                 self.traffic.silent("from outside the group", flows, datagrams.UDP, eventually=True)
             except TrafficError:
-                if hybrid is False:
-                    raise
                 self.neutron.update("port", member.port.id, allowed_address_pairs=[])
                 self.traffic.silent("without the wide pair", flows, datagrams.UDP, eventually=True)
-                self.known_defect("wide-pair-opens-group")
-        if hybrid:
-            self.defect_absent("wide-pair-opens-group")
+                raise
 
     @checks(part_of=["A10"])
     @needs.needs(needs.source_macs)
@@ -260,6 +279,7 @@ class ApplianceTest(ScenarioTest):
         self.traffic.delivered("broadcast", [Flow((back.sender, bystander))], [frames.TO_ALL])
         count = CONF.unaddressed.source_macs
         self.traffic.delivered("many MACs", [there], [frames.FromMany(0, count)])
+        self.record.figures["source MACs tried"] = str(count)
         few = min(20, count)  # a full table forgets the first, or never learns the last
         for which, first in ("first", 0), ("last", count - few):
             probe = frames.ToMany(first, few)
@@ -279,4 +299,4 @@ class ApplianceTest(ScenarioTest):
 
         addressed.guest.reset()
         speeds.through_the_forwarder(self.vms.nat().flows[0])
-        speeds.judge()
+        speeds.assert_within_bounds()

@@ -1,8 +1,6 @@
 """The middle VM as a router, a bridge, a NAT with port security on, and a NAT for IPv6."""
 
-import contextlib
 import time
-from collections.abc import Iterator
 
 from tempest import config
 from tempest.lib import decorators
@@ -13,7 +11,7 @@ from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest, stopped
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio, by_vm
 from unaddressed_tempest_plugin.traffic.pairs import Pairs
 
@@ -98,13 +96,10 @@ class ForwardingTest(ScenarioTest):
         # No leak probe: anti-spoofing drops its ARP from 0.0.0.0.
         self.assertCarries("NAT, with port security on", nat)
 
-        @contextlib.contextmanager
-        def closed() -> Iterator[None]:
+        def close_group() -> None:
             self.neutron.delete("security_group_rule", *({"id": rule} for rule in rules))
-            yield
-            open_group()
 
-        self.traffic.blocked("with the group closed", nat.flows, closed())
+        self.traffic.blocked("with the group closed", nat.flows, stopped(close_group, open_group))
         self.assertNoAddress(nat.line.left, nat.line.right)
 
     @checks("N1")

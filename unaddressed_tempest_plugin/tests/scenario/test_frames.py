@@ -1,15 +1,12 @@
 """Frames that are not IP, with and without VLAN tags. The tests share three VMs."""
 
-import contextlib
-from collections.abc import Iterator
-
 from tempest.lib import decorators
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
+from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest, stopped
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.flow import Flow
@@ -89,10 +86,9 @@ class FramesTest(ScenarioTest):
         self.assertNoAddress(nic, on_native, on_tagged)
         self.assertUnaddressed(subport)
 
-        @contextlib.contextmanager
-        def removed() -> Iterator[None]:
-            self.os_primary.trunks_client.delete_subports_from_trunk(vms.trunk["id"], [vms.member])
-            yield
-            self.os_primary.trunks_client.add_subports_to_trunk(vms.trunk["id"], [vms.member])
-
-        self.traffic.blocked("without the subport", [Flow((on_tagged, sub))], removed(), inward)
+        trunks, trunk = self.os_primary.trunks_client, vms.trunk["id"]
+        removed = stopped(
+            lambda: trunks.delete_subports_from_trunk(trunk, [vms.member]),
+            lambda: trunks.add_subports_to_trunk(trunk, [vms.member]),
+        )
+        self.traffic.blocked("without the subport", [Flow((on_tagged, sub))], removed, inward)

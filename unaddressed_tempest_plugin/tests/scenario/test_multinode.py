@@ -1,9 +1,11 @@
 """Between hosts, where an unaddressed port can be found only by flooding and MAC learning."""
 
+from collections import Counter
+
 from tempest import config
 from tempest.lib import decorators
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, defects
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError
@@ -16,8 +18,8 @@ from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio, by_vm
 from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, TrafficError
-from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.stream import INTERVAL
 
 CONF = config.CONF
@@ -169,33 +171,33 @@ class BridgeMigrationTest(_Migrating):
         for flow in bridge.flows:  # or their next ARP would mend the path, at a time of its own
             flow.sender.pin(flow.to, flow.receiver.mac)
 
-        def ask_again() -> None:
+        def ask_by_arp_again() -> None:
             for flow in bridge.flows:
                 flow.sender.unpin(flow.to)
+            self.assertRecovered(bridge)
 
-        try:
+        def send_from_the_deaf_ports() -> defects.Rows:
+            failed = next((check for check in self.record.checks if not check.ok), None)
+            deaf = [f for f in bridge.line.ways_out if failed and f.hops[0].name in failed.blamed]
+            if deaf:
+                self.traffic.delivered("from the moved bridge", deaf, [frames.TO_ALL], idle=0)
+            statuses = {self.neutron.show("port", flow.sender.port.id)["status"] for flow in deaf}
+            return {"port status": " and ".join(statuses)}
+
+        def bridges() -> None:
+            self.assertCarries("afterwards", bridge)
+            self.assertOnlyPath(bridge)
+
+        def nats() -> None:
+            self.assertCarries("a NAT, which needs no floods", self.trio.nat())
+
+        port = bridge.line.left.port
+        with (
+            self.unless_known("moved-port-gets-no-floods", port, nats, send_from_the_deaf_ports),
+            self.unless_known("moved-port-must-send-first", port, bridges, ask_by_arp_again),
+        ):
             self.assertMigratesLive(bridge.flows, full_size=True)
-        except TrafficError:
-            if self.sending_mends(bridge, ask_again):
-                self.assertCarries("afterwards", bridge)
-                self.known_defect("moved-port-must-send-first")
-            if self.may_be("openvswitch") and self.is_down_and_only_sends(bridge.line):
-                self.known_defect("moved-port-gets-no-floods")
-            raise
-        self.assertCarries("afterwards", bridge)
-        self.assertOnlyPath(bridge)
-
-    def is_down_and_only_sends(self, line: Line) -> bool:
-        """Each of the bridge's ports that traffic did not reach is DOWN, and yet can broadcast."""
-        blamed = self.record.checks[-1].blamed
-        deaf = [flow for flow in line.ways_out if flow.hops[0].name in blamed]
-        if {self.neutron.show("port", flow.sender.port.id)["status"] for flow in deaf} != {"DOWN"}:
-            return False
-        try:
-            self.traffic.delivered("from the moved bridge", deaf, [frames.TO_ALL], idle=0)
-        except TrafficError:
-            return False
-        return True
+        bridges()
 
 
 @needs.needs(needs.extension("trunk"), needs.feature("live_migration"))
@@ -210,21 +212,39 @@ class TrunkMigrationTest(_Migrating):
         nat = self.trio.nat()
         self.assertCarries("before the migration", nat, [PING])
 
-        exposed = self.may_be("ovn") and self.trio.third.guest.host == self.trio.middle.guest.host
+        line = nat.line
+        from_old_host = line.third.guest.host == line.right.guest.host
+
+        def control() -> None:
+            """Each way but the one from the old host to the subport."""
+            nat.stop()
+            for end in line.first, line.third:
+                self.neutron.update(
+                    "port", end.port.id, port_security_enabled=False, security_groups=[]
+                )
+            self.assertSound(*line.ways_out, Flow((line.first, line.left)))
+
         # A look after a failure is too late: any recompute on the old host mends the defect.
-        with capturing([nat.line.third, nat.line.right] if exposed else []) as captures:
-            try:
-                self.assertMigratesLive(nat.flows, full_size=True)
-            except TrafficError:
-                if exposed and self.replies_lost(*captures.values()) > REBINDING_TIME / INTERVAL:
-                    self.known_defect("moved-subport-misses-old-host")
-                raise
+        with (
+            capturing([line.third, line.right]) as captures,
+            self.unless_known(
+                "moved-subport-misses-old-host",
+                line.left.port,
+                control,
+                look_closer=lambda: _losses(*captures.values()) if from_old_host else {},
+            ),
+        ):
+            self.assertMigratesLive(nat.flows, full_size=True)
         self.assertCarries("afterwards", nat)
         self.assertOnlyPath(nat)
 
-    def replies_lost(self, peer: Capture, subport: Capture) -> int:
-        """Pings that the subport sent and its peer answered, whose answer never came."""
-        sent, heard = (
-            sum(each.kind == "reply" for each in capture.read()) for capture in (peer, subport)
-        )
-        return sent - heard
+
+def _losses(peer: Capture, subport: Capture) -> defects.Rows:
+    """Of the pings that the subport sent on to its peer, and of the peer's replies."""
+    at_peer, at_subport = (Counter(p.kind for p in each.read()) for each in (peer, subport))
+    lost = {
+        "from the subport": at_subport["request"] - at_peer["request"],
+        "to the subport": at_peer["reply"] - at_subport["reply"],
+    }
+    allowed = REBINDING_TIME / INTERVAL
+    return {row: defects.LOST if count > allowed else defects.RIGHT for row, count in lost.items()}

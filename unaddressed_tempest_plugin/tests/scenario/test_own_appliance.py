@@ -3,10 +3,11 @@
 import contextlib
 import tempfile
 import unittest
+from typing import NamedTuple, cast
 
 from tempest.lib import decorators, exceptions
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, defects
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.claims import checks
@@ -15,45 +16,60 @@ from unaddressed_tempest_plugin.cloud.cloud import Image, Vm
 from unaddressed_tempest_plugin.cloud.errors import ServerError, cause_of
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.vm import Guest
+from unaddressed_tempest_plugin.record import Row
 from unaddressed_tempest_plugin.settings import appliance, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.traffic import frames
-from unaddressed_tempest_plugin.traffic.checker import CONTROL, PING, TrafficError
+from unaddressed_tempest_plugin.traffic import protocols
+from unaddressed_tempest_plugin.traffic.checker import LOSS, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
-from unaddressed_tempest_plugin.traffic.transfer import Transfer
+from unaddressed_tempest_plugin.traffic.transfer import Burst, Transfer
 
 _NO_ROOM = exceptions.Forbidden, exceptions.OverLimit, ServerError
 _SIZES = {"tcp": 2**16, "udp": 1000}
+# Each of VRRP's for IPv4, one each of VRRP's for IPv6, HSRP's and GLBP's, and a made-up one.
+VIRTUAL_MACS = {f"00:00:5e:00:01:{router:02x}" for router in range(1, 256)} | {
+    *("00:00:5e:00:02:01", "00:00:0c:07:ac:01", "00:00:0c:9f:f0:01", "00:07:b4:00:01:01"),
+    "02:00:5e:10:00:01",
+}
+
+
+class Findings(NamedTuple):
+    problems: list[str]
+    lost_traffic: bool  # whether something that must pass did not
+    macs: set[str]  # those that it used, or may have used if nothing of it arrived
 
 
 def _probe(service: appliance.Service) -> Probe:
     if service.protocol == "icmp":
-        return CONTROL
+        return Ping("icmp", 1)  # a firewall may limit their rate
     return Transfer(service.protocol, _SIZES[service.protocol], service.port)
 
 
 @needs.needs(needs.appliance, needs.own_networks)
-@needs.Size(forwarders=2, appliances=1, networks=2, subnets=2, ports=4)
+@needs.Size(forwarders=2, appliances=1, networks=2, subnets=2, ports=6)
 class OwnApplianceTest(ScenarioTest):
     @checks("U1", touches=["N3", "P3"])
     @decorators.idempotent_id("ca06b14d-479b-4e23-8e39-fed1561e808e")
     def test_passes_and_blocks_what_is_listed(self) -> None:
         """first --net1-- (no IP) appliance (no IP) --net2-- third"""
-        wanted = appliance.configured()
-        assert wanted
+        wanted = cast(appliance.Appliance, appliance.configured())
         self.wanted, self.nets = wanted, [self.cloud.own_network(n) for n in ("net1", "net2")]
         self.ends = [net.port() for net in self.nets]
         self.legs = [net.unaddressed_port() for net in self.nets]
+        stand_ins = [net.unaddressed_port() for net in self.nets]  # for the legs, in the leak check
         away = None if tested_cloud.has_one_host() else "first"  # so that one hop changes host
         self.cloud.boot(
-            Vm("first", self.ends[:1], capable=True), Vm("third", self.ends[1:], True, away)
+            Vm("first", [self.ends[0], stand_ins[1]], capable=True),
+            Vm("third", [self.ends[1], stand_ins[0]], capable=True, apart_from=away),
         )
-        first, third = self.endpoints()
-        flow = Flow.through(first, "appliance", third)
         # Over networks that leak, traffic would prove nothing, and a bridge would be a loop.
-        self.traffic.silent("with no appliance", flow.and_back(), frames.TO_ALL, unbuilt=True)
+        first, third = self.endpoints()
+        left, right = Nic(third.guest, stand_ins[0]), Nic(first.guest, stand_ins[1])
+        self.traffic.isolated(Line(first, left, right, third))
 
         self.group = None
         with contextlib.suppress(*_NO_ROOM):
@@ -64,43 +80,67 @@ class OwnApplianceTest(ScenarioTest):
         )
         self.assertUnaddressed(*self.legs)
 
-        if problems := self.problems(flow):
-            self.blame(server, problems)
+        if (findings := self.check_policy()).problems:
+            self.blame(server, findings)
 
     def endpoints(self) -> list[Nic]:
         """Freshly brought up, each with its route to the other."""
+        self.traffic.close()
+        for guest in self.cloud.guests[:2]:
+            guest.reset()
         nics = list(map(Nic, self.cloud.guests[:2], self.ends))
-        for nic, other, net in zip(nics, nics[::-1], self.nets, strict=True):
-            assert net.cidr
-            nic.route(other.ip, via=str(net.cidr[1]) if self.wanted.mode == "router" else None)
+        for nic, other, gateway in zip(nics, nics[::-1], self.gateways(), strict=True):
+            nic.route(other.ip, via=gateway if self.wanted.mode == "router" else None)
         return nics
 
-    def problems(self, flow: Flow) -> list[str]:
-        passes, found = self.wanted.passes, []
-        is_up = self.traffic.comes_up(flow, list(map(_probe, passes)), self.settings.ssh_timeout)
-        for service in passes:
-            try:
-                self.traffic.delivered(
-                    str(service), [flow], [_probe(service)], None if is_up else 0
-                )
-            except TrafficError:
-                found.append(f"{service} does not pass it")
-        for service in self.wanted.blocks if len(found) < len(passes) else ():
-            try:
-                self.traffic.silent(f"as {service}", [flow], _probe(service), eventually=True)
-            except TrafficError:
-                found.append(f"{service} is not blocked")
-        return found
+    def gateways(self) -> list[str]:
+        return [str(self.settings.ranges[net.name][1]) for net in self.nets]
 
-    def blame(self, theirs: Server, problems: list[str]) -> None:
-        seen, console = ", and ".join(problems), _keep_console(theirs)
+    def check_policy(self) -> Findings:
+        """Nothing that must be blocked is tried until the appliance has settled."""
+        first, third = self.endpoints()
+        flow, problems = Flow.through(first, "appliance", third), []
+        try:
+            self.assertSteady("what must pass", flow, self.settings.ssh_timeout)
+        except TrafficError:
+            rows = self.record.checks[-1].rows
+            problems = [_what_is_lost(row) for row in rows if not row.ok]
+            arrived = any(each.ok for row in rows for each in row.attempts)
+            return Findings(
+                problems, True, self.macs_heard(flow) | (set() if arrived else VIRTUAL_MACS)
+            )
+        for service in self.wanted.blocks:
+            try:
+                self.traffic.silent(f"as {service}", [flow], _probe(service))
+            except TrafficError:
+                if self.traffic.rows[-1][1] != defects.HEARD:
+                    problems.append(f"the path died when {service} was tried")
+                    return Findings(problems, True, self.macs_heard(flow))
+                problems.append(f"{service} is not blocked")
+        return Findings(problems, False, set())
+
+    def macs_heard(self, flow: Flow) -> set[str]:
+        """Those that the appliance used, other than its ports' own."""
+        heard = [packet for nic in flow.nics for packet in self.traffic.captured(nic)]
+        macs = {packet.source_mac for packet in heard} | {
+            packet.destination_mac for packet in heard
+        }
+        unicast = {mac for mac in macs if not int(mac[:2], 16) & 1}
+        return unicast - {port.mac for port in (*self.ends, *self.legs)}
+
+    def assertSteady(self, title: str, flow: Flow, boot_timeout: float) -> None:
+        probes = list(map(_probe, self.wanted.passes))
+        self.traffic.steady(title, flow, probes, self.wanted.settle_time, boot_timeout)
+
+    def blame(self, theirs: Server, findings: Findings) -> None:
+        seen, console = ", and ".join(findings.problems), _keep_console(theirs)
+        self.record.fault = "unknown"
         try:
             ours = self.replace(theirs)
-            self.assertForwards(ours)
+            self.assertForwards(ours.guest, findings)
         except TrafficError as error:
-            said = (
-                f"The fault is the cloud's: {seen}, and our own forwarder fails on those ports too."
-            )
+            self.record.fault = "cloud"
+            said = f"The fault is the cloud's: {seen}, and those ports fail with our own VM too."
             raise TrafficError(f"{said}\n{error}", error.lost_between_hosts) from None
         except (causes.Stopped, exceptions.RestClientException, unittest.SkipTest) as error:
             said = f"The fault is not known: {seen}, and our forwarder could not be tried."
@@ -113,6 +153,7 @@ class OwnApplianceTest(ScenarioTest):
                 f"the same host, allow a fourth server and a second server group.{console}",
                 causes.OTHER_HOST,
             )
+        self.record.fault = "appliance"
         raise causes.Disproved(
             f"The fault is the appliance's: {works} and host.{console}",
             unaffected_claims=("N3", "P3"),
@@ -122,32 +163,43 @@ class OwnApplianceTest(ScenarioTest):
         """A placeholder keeps the appliance's group on its host meanwhile."""
         if self.group:
             with contextlib.suppress(*_NO_ROOM):
-                self.cloud.server("placeholder", scheduler_hints={"group": self.group}).wait(
-                    "ACTIVE"
-                )
+                hints = {"group": self.group}
+                self.cloud.server("placeholder", scheduler_hints=hints).wait("ACTIVE")
         self.cloud.delete(theirs)
         for port in self.legs:
             self.awaitPort(port, device_id="")
         return self.cloud.boot(Vm("middle", self.legs, capable=True, group=self.group))[0]
 
-    def assertForwards(self, ours: Server) -> None:
-        self.traffic.close()
+    def assertForwards(self, ours: Guest, findings: Findings) -> None:
+        """The control: our own VM does, on the same ports, what the appliance was asked to do."""
         first, third = self.endpoints()
-        line = Line(first, Nic(ours.guest, self.legs[0]), Nic(ours.guest, self.legs[1]), third)
+        line = Line(first, Nic(ours, self.legs[0]), Nic(ours, self.legs[1]), third)
         self.traffic.isolated(line)
+        for flow in line.ways_out if findings.macs else ():
+            answers, requests = protocols.with_macs(sorted(findings.macs), flow.receiver.ip)
+            self.traffic.delivered("from the appliance's MACs", [flow], [answers])
+            self.traffic.delivered("to the appliance's MACs", flow.and_back()[1:], [requests])
         forwarder: Bridge | Forwarding
         if self.wanted.mode == "bridge":
             forwarder = Bridge(line)
         else:
-            for nic, net in zip(line[1:3], self.nets, strict=True):
-                assert net.cidr
-                nic.add_address(f"{net.cidr[1]}/32")
+            for nic, gateway in zip(line[1:3], self.gateways(), strict=True):
+                nic.add_address(f"{gateway}/32")
             forwarder = Forwarding(line)
             forwarder.flows = Flow.between(*line, routers=1)
         forwarder.start()
-        probes = [PING, *(_probe(each) for each in self.wanted.passes if each.port)]
-        self.traffic.delivered(f"our own {self.wanted.mode}", forwarder.flows[:1], probes)
+        title, flow = f"our own {self.wanted.mode}", forwarder.flows[0]
+        if findings.lost_traffic:
+            bursts = [Burst(each.protocol, each.port) for each in self.wanted.passes if each.port]
+            self.traffic.delivered(title, [flow], [PING, *bursts, LOSS])
+            self.assertSteady(title, flow, 0)
         self.assertOnlyPath(forwarder)
+
+
+def _what_is_lost(row: Row) -> str:
+    if any(each.ok for each in row.attempts):
+        return f"{row.probe} passed, and then did not"
+    return f"{row.probe} does not pass"
 
 
 def _keep_console(server: Server) -> str:

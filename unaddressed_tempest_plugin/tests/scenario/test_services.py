@@ -14,7 +14,6 @@ from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.capture import capturing
-from unaddressed_tempest_plugin.traffic.checker import TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
 
@@ -72,14 +71,8 @@ class ServicesTest(ScenarioTest):
                 return any(p.source_mac == vms.macs["net1"] for p in captures[sender].read())
 
             waiting.until("the router to answer ARP", is_answered, self.settings.traffic_timeout)
-        self.traffic.delivered("broadcast", [flow], [frames.TO_ALL])
-        other = frames.Frames("unicast", destination=vms.macs["net1"])
-        self.traffic.silent("as other unicast for the router", [flow], other)
-        try:
+        self.traffic.delivered("to the bystander", [flow], [frames.TO_ALL, frames.UNICAST])
+        other = frames.Frames("other unicast", destination=vms.macs["net1"])
+        with self.unless_known("router-arp-is-copied", sender.port, lambda: self.assertSound(flow)):
+            self.traffic.silent("as other unicast for the router", [flow], other)
             self.traffic.silent("as unicast ARP for the router", [flow], arp)
-        except TrafficError:
-            if self.may_be("ovn"):
-                self.known_defect("router-arp-is-copied")
-            raise
-        if self.is_ovn():
-            self.defect_absent("router-arp-is-copied")

@@ -1,25 +1,23 @@
 """Two VMs on a network that has no subnet."""
 
-import netaddr
+import contextlib
+
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.defects import OVN
 from unaddressed_tempest_plugin.guest import nic
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
-from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES, TrafficError
+from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import Frames
 
 TAG = 100
-LINK_CONTROL_DROPPED = {
-    "openvswitch": "silence",
-    "linuxbridge": "6 frames intact, lost: LLDP, LACP, EAPOL",
-}
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -48,19 +46,14 @@ class WireTest(ScenarioTest):
     @decorators.idempotent_id("ee2e3c7f-622e-41b7-b2c4-90fd625736b5")
     def test_a_port_that_is_down_hears_nothing(self) -> None:
         there, back = self.assertExchange("before", self.shared(two_vms), [PING])
-        apart = there.sender.guest.host != there.receiver.guest.host
-        with self.port_down(back.sender.port):
+        known: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+        if there.hops[0].changes_host:
+            defect, port = "down-port-hears-other-hosts", back.sender.port
+            known = self.unless_known(defect, port, lambda: self.assertSound(there, back))
+        with known, self.port_down(back.sender.port):
             self.traffic.silent("from a port that is down", [back], eventually=True)
-            try:
-                self.traffic.silent("to a port that is down", [there], eventually=True)
-            except TrafficError:
-                heard_only = not self.record.checks[-1].rows[0].attempts[-1].replies
-                if apart and heard_only and self.may_be("ovn"):
-                    self.known_defect("down-port-hears-other-hosts")
-                raise
+            self.traffic.silent("to a port that is down", [there], eventually=True)
         self.traffic.delivered("with the port up again", [there], [PING])
-        if apart and self.is_ovn():
-            self.defect_absent("down-port-hears-other-hosts")
 
     @checks("P4")
     @needs.needs(needs.feature("interface_attach"))
@@ -93,15 +86,9 @@ class WireTest(ScenarioTest):
     @decorators.idempotent_id("73e7d8da-bdc7-4984-835f-0af01eea570e")
     def test_link_control_protocols(self) -> None:
         flows = Flow.between(*self.ends())
-        try:
+        port = flows[0].sender.port
+        with self.unless_known("link-control-dropped", port, lambda: self.assertSound(*flows)):
             self.traffic.delivered("link control", flows, [protocols.LINK_CONTROL], idle=0)
-        except TrafficError:
-            got = {row.got for row in self.record.checks[-1].rows}
-            if any(self.may_be(by) and got == {sign} for by, sign in LINK_CONTROL_DROPPED.items()):
-                self.known_defect("link-control-dropped")
-            raise
-        if self.record.drivers and not self.is_ovn():
-            self.defect_absent("link-control-dropped")
 
     @checks("A9")
     @decorators.idempotent_id("6ec825d7-8ab4-4f5d-9faf-982715ed985c")
@@ -118,22 +105,18 @@ class WireTest(ScenarioTest):
             rule = {"direction": "ingress", "ethertype": f"IPv{version}", "protocol": protocol}
             self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.neutron.update("security_group", group, stateful=False)
-        with self.secured([far], group):
+        self.traffic.delivered("before", flows, [datagrams.UDP])
+        with (
+            self.unless_known(
+                "stateless-group-is-stateful", far.port, lambda: self.assertSound(*flows)
+            ),
+            self.secured([far], group),
+        ):
             pairs = [{"ip_address": datagrams.address(far, version)} for version in (4, 6)]
             self.neutron.update("port", far.port.id, allowed_address_pairs=pairs)
-            self.traffic.silent(
-                "a group with no rule for it", flows, datagrams.UDP, eventually=True
-            )
-            try:
-                self.traffic.delivered("a stateless group", flows, [protocols.ASYMMETRIC])
-            except TrafficError:
-                if self.only_lost() and self.may_be("openvswitch") and not self.is_hybrid(far.port):
-                    self.cloud.allow(group, netaddr.IPNetwork(datagrams.address(near, 4)))
-                    self.traffic.delivered("a first packet", flows, [datagrams.UDP])
-                    self.known_defect("stateless-group-is-stateful")
-                raise
-        if self.may_be("openvswitch") and self.is_hybrid(far.port) is False:
-            self.defect_absent("stateless-group-is-stateful")
+            self.traffic.silent("with no rule for it", flows, datagrams.UDP, eventually=True)
+            probes = [protocols.FIRST_HALVES, protocols.ASYMMETRIC]
+            self.traffic.delivered("a stateless group", flows, probes)
 
     @checks(touches=["N4"])
     @needs.needs(needs.extension("trunk"), needs.feature("interface_attach"))
@@ -145,11 +128,8 @@ class WireTest(ScenarioTest):
         try:
             self.neutron.create("trunk", port_id=near.port.id, sub_ports=[member])
         except exceptions.Conflict as error:
-            if "ParentPortInUse" in str(error) and self.may_be("openvswitch"):
-                self.skipTest(
-                    "only OVN makes a trunk of a port that is in use. "
-                    "If this is OVN, say so in [unaddressed] bound_drivers"
-                )
+            if "ParentPortInUse" in str(error) and self.backends(near.port) != {OVN}:
+                self.skipTest("only OVN makes a trunk of a port that is in use")
             raise
         _, second = self.shared(two_vms)
         self.cloud.attach(second, peer)
