@@ -43,6 +43,7 @@ class Server(paramiko.ServerInterface):
         self.port = self.listener.getsockname()[1]
         self.transports, self.channels, self.onward = [], [], {}
         self.reached, self.user = threading.Event(), None
+        self.refusals, self.drops_after = 0, None  # as OpenSSH's PerSourcePenalties does
         background(self._accept)
 
     def close(self):
@@ -62,6 +63,10 @@ class Server(paramiko.ServerInterface):
             raise EOFError
 
     def _serve(self, link):
+        if self.refusals == self.drops_after:
+            link.sendall(b"Not allowed at this time\r\n")
+            link.close()
+            return
         self._step("banner")
         if self.stall == "key exchange":
             link.sendall(b"SSH-2.0-stalling\r\n")
@@ -78,6 +83,7 @@ class Server(paramiko.ServerInterface):
     def check_auth_publickey(self, username, key):
         self._step("login")
         self.user = username
+        self.refusals += key != self.key.private
         return paramiko.AUTH_SUCCESSFUL if key == self.key.private else paramiko.AUTH_FAILED
 
     def get_allowed_auths(self, username):

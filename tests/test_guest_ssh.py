@@ -8,6 +8,7 @@ import logging
 import socket
 import subprocess
 import threading
+from unittest import mock
 
 import paramiko
 import pytest
@@ -98,6 +99,51 @@ def test_a_steady_refusal_does_not_wait_for_the_timeout(guest, monkeypatch):
     monkeypatch.setattr(ssh, "REFUSAL_TIMEOUT", 1)
     with pytest.raises(ManagementError, match="for 1 s, the SSH server refused the key"):
         connect(timeout=3600, key=JUMP_KEY)
+
+
+@pytest.mark.parametrize("timeout, error", [(30, ssh.Refused), (3, ssh.TimedOut)])
+def test_a_server_that_drops_us_after_a_refusal_has_still_refused(
+    guest, monkeypatch, timeout, error
+):
+    guest().drops_after = 1
+    monkeypatch.setattr(ssh, "REFUSAL_TIMEOUT", 2 if error is ssh.Refused else 3600)
+    with pytest.raises(error, match=r"refused the key.*tiny is the image's user"):
+        connect(timeout, key=JUMP_KEY)
+
+
+def test_refusals_never_add_up_to_a_penalty_of_openssh(guest):
+    """By its defaults, each adds 5 s, and a source that has more than 15 s to go is dropped."""
+    server, penalties = guest(), [0]
+
+    class Pauses(threading.Event):
+        def wait(self, seconds):
+            penalties.append(penalties[-1] + 5)
+            penalties.append(max(0, penalties[-1] - seconds))
+            if server.refusals == 8:
+                server.key = JUMP_KEY  # cloud-init has put it in place at last
+
+    with connect(3600, JUMP_KEY, cancel=Pauses()):
+        assert server.refusals == 8
+    assert max(penalties) < 15
+
+
+SATA = "[    0.5] pci 0000:00:1f.2: [8086:2922] type 00 class 0x010601\n"
+
+
+@pytest.mark.parametrize(
+    "console, blamed",
+    [
+        (SATA, True),
+        (SATA + "[    1.2] ahci 0000:00:1f.2: AHCI 0001.0000 32 slots 6 ports\n", False),
+        (SATA + "[    1.2] sr 0:0:0:1: Attached scsi CD-ROM sr0\n", False),
+        ("[    0.5] pci 0000:00:01.1: [8086:7010] type 00 class 0x010180\n", False),
+        (OSError("Nova is down"), False),
+    ],
+)
+def test_a_kernel_that_cannot_see_the_config_drive_is_named(no_guest, console, blamed):
+    with pytest.raises(ssh.TimedOut, match="no TCP answer") as caught:
+        connect(timeout=0, console=mock.Mock(side_effect=[console]))
+    assert ("hw_cdrom_bus=scsi" in str(caught.value)) == blamed
 
 
 def test_a_user_who_is_sent_away_does_not_wait_for_the_timeout(guest, monkeypatch):
@@ -244,6 +290,17 @@ def test_known_hosts_as_people_have_it(bastion, known_hosts):
     assert bastion.user == "me"
 
 
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
+def test_each_kind_of_key_that_openssh_makes(bastion, kind):
+    file = bastion.jump.key_file
+    file.unlink()
+    subprocess.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-f", file], check=True)
+    line = "host " + " ".join(file.with_suffix(".pub").read_text().split()[:2])
+    bastion.key = mock.Mock(private=paramiko.hostkeys.HostKeyEntry.from_line(line).key)
+    ssh.check_jump_host(bastion.jump)
+    assert (bastion.user, bastion.refusals) == ("me", 0)
+
+
 def test_the_usual_key_files_are_the_default(bastion, known_hosts):
     default = jump.JumpHost(HOST, "me", bastion.port)
     with pytest.raises(jump.JumpHostError, match="keys of the SSH agent"):
@@ -258,7 +315,9 @@ def test_the_usual_key_files_are_the_default(bastion, known_hosts):
         (lambda file: file.unlink(), "No such file"),
         (lambda file: file.write_text(KEY.public), "must be a private key"),
         (lambda file: KEY.private.write_private_key_file(file, "word"), "no passphrase"),
+        (lambda file: file.write_text(""), "must be a private key"),
         (KEY.save, "cannot log in to the jump host"),
+        (ssh.Key("rsa").save, "cannot log in to the jump host"),
     ],
 )
 def test_a_wrong_key_file(no_guest, bastion, spoil, words):

@@ -135,5 +135,6 @@ class Boot:
             jump=self._settings.jump_host,
             cancel=self._cancel,
             gateway=Gateway(via.name, str(via.address), via.image.user) if via else None,
+            console=server.console,
         )
         return user_data.lock_passwords(shell)

@@ -5,13 +5,12 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeVar
 
 import paramiko
 
-from unaddressed_tempest_plugin.guest import jump as jumping
-from unaddressed_tempest_plugin.guest.jump import Gateway, GatewayError, JumpHost, JumpHostError
+from unaddressed_tempest_plugin.guest.jump import Gateway, JumpHost, JumpHostError, log_in
 
 SSH_PORT = 22
 ERRORS = OSError, EOFError, paramiko.SSHException
@@ -22,15 +21,21 @@ _FORBIDDEN = (  # the second is from a Dropbear that was built with no forwardin
     paramiko.common.OPEN_FAILED_UNKNOWN_CHANNEL_TYPE,
 )
 _GREETING = b"the root shell is ready\n"
+_Link = socket.socket | paramiko.Channel
+_Closable = socket.socket | paramiko.SSHClient | paramiko.Transport
+_Part = TypeVar("_Part", bound=_Closable)
+
+
+class KeyRefused(paramiko.SSHException):
+    """The guest's SSH server refused the user or the key."""
 
 
 class NoRootShell(EOFError):
     """The login worked, but the shell ended at once. The message is what the guest printed."""
 
 
-_Link = socket.socket | paramiko.Channel
-_Closable = socket.socket | paramiko.SSHClient | paramiko.Transport
-_Part = TypeVar("_Part", bound=_Closable)
+class NoForwarding(Exception):
+    """The gateway forwards nothing, and trying again will not help."""
 
 
 class Connection:
@@ -41,7 +46,6 @@ class Connection:
         self._step = "no attempt was made"  # what it means if the current step fails
         self._transport: paramiko.Transport
         self.closed = False
-        self.refused = False  # whether the last attempt was refused its key, or a shell
         self._parts: list[_Closable] = []
         self._jump_transport: paramiko.Transport | None = None
         self._gateway_transport: paramiko.Transport | None = None
@@ -77,20 +81,30 @@ class Connection:
             self._step = f"no TCP answer from the jump host {self.jump}"
             link = self._tcp(self.jump.host, self.jump.port, timeout=10)
             self._step = f"the jump host {self.jump} did not finish the SSH login"
-            self._jump_transport = jumping.log_in(self.jump, self._own(paramiko.SSHClient()), link)
+            self._jump_transport = log_in(self.jump, self._own(paramiko.SSHClient()), link)
         return self._jump_transport
 
     def open(self, address: str, user: str, key: paramiko.PKey) -> None:
         """Log in to the guest and start the shell. After a failure it may be called again."""
-        self.refused = False
-        link = self._pass(self.gateway, address, key) if self.gateway else self._reach(address)
-        with self._transport_over(link) as self._transport:
+        link = self._via_gateway(address, key) if self.gateway else self._reach(address)
+        self._transport = self._own(paramiko.Transport(link))
+        try:
             self._log_in(user, key)
+            self._start_shell()
+        except ERRORS:
+            self._transport.close()
+            link.close()
+            raise
+
+    @property
+    def got_no_banner(self) -> bool:
+        """Whether the last attempt reached the guest's port, and heard no SSH server there."""
+        return self._step == _NO_BANNER and not self._transport.remote_version
 
     def explain(self, error: Exception) -> str:
         """What was seen, when `open` raised this error."""
         step = self._step
-        if step == _NO_BANNER and self._transport.remote_version:
+        if step == _NO_BANNER and not self.got_no_banner:
             step = "the SSH server sent its banner, but did not finish the key exchange"
         return f"{step} ({str(error) or type(error).__name__})"
 
@@ -139,57 +153,44 @@ class Connection:
             raise EOFError("the connection is closed")
         return part
 
-    @contextlib.contextmanager
-    def _transport_over(self, link: _Link) -> Iterator[paramiko.Transport]:
-        """If the block's login fails, both are closed."""
-        transport = self._own(paramiko.Transport(link))
-        try:
-            yield transport
-        except ERRORS:
-            transport.close()
-            link.close()
-            raise
-
     def _tcp(self, host: str, port: int, timeout: float) -> socket.socket:
         link = self._own(socket.create_connection((host, port), timeout))
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return link
 
-    def _reach(self, address: str) -> _Link:
+    def _reach(self, address: str, prefix: str = "") -> _Link:
+        """Directly, or through the jump host. `prefix` starts the words for a failure."""
         if not self.jump:
-            self._step = f"no TCP answer on port {SSH_PORT}"
+            self._step = f"{prefix}no TCP answer on port {SSH_PORT}"
             # A short time-out, since TCP's own retries back off while the guest boots.
             return self._tcp(address, SSH_PORT, timeout=1)
-        transport = self.open_jump_host()
-        self._step = f"the jump host got no TCP answer on port {SSH_PORT}"
         forbidden = JumpHostError(
             f"the jump host {self.jump} does not allow TCP forwarding to {address}: "
             "see AllowTcpForwarding and PermitOpen in its sshd_config"
         )
-        return self._forward(transport, address, forbidden)
+        return self._forward(self.open_jump_host(), f"{prefix}the jump host", address, forbidden)
 
-    def _pass(self, gateway: Gateway, address: str, key: paramiko.PKey) -> paramiko.Channel:
+    def _via_gateway(self, address: str, key: paramiko.PKey) -> paramiko.Channel:
         """Through a login of its own, which the gateway's shell does not share."""
-        if not (self._gateway_transport and self._gateway_transport.is_active()):
-            try:
-                link = self._reach(gateway.address)
-            finally:
-                self._step = f"on the way to {gateway}: {self._step}"
+        gateway, transport = self.gateway, self._gateway_transport
+        assert gateway
+        if not (transport and transport.is_authenticated()):
+            if transport:
+                transport.close()
+            link = self._reach(gateway.address, f"on the way to {gateway}: ")
             self._step = f"{gateway} did not finish the SSH login"
-            with self._transport_over(link) as transport:
-                transport.start_client()
-                transport.auth_publickey(gateway.user, key)
-            self._gateway_transport = transport
-        self._step = f"{gateway} got no TCP answer on port {SSH_PORT}"
-        forbidden = GatewayError(
+            transport = self._gateway_transport = self._own(paramiko.Transport(link))
+            transport.connect(username=gateway.user, pkey=key)
+        forbidden = NoForwarding(
             f"it has no floating IP, and the SSH server of {gateway} does not allow TCP "
             "forwarding: use an image that allows it, or get a floating IP for each guest"
         )
-        return self._forward(self._gateway_transport, address, forbidden)
+        return self._forward(transport, str(gateway), address, forbidden)
 
     def _forward(
-        self, transport: paramiko.Transport, address: str, forbidden: Exception
+        self, transport: paramiko.Transport, server: str, address: str, forbidden: Exception
     ) -> paramiko.Channel:
+        self._step = f"{server} got no TCP answer on port {SSH_PORT}"
         try:
             return transport.open_channel("direct-tcpip", (address, SSH_PORT), ("", 0), timeout=10)
         except paramiko.ChannelException as error:
@@ -207,13 +208,15 @@ class Connection:
         try:
             self._transport.auth_publickey(user, key)
         except paramiko.AuthenticationException as error:
-            if self._transport.is_active() and "timeout" not in str(error):
-                self.refused = True
-                self._step = (
-                    f"the SSH server refused the key. Check that {user} is the image's user, and "
-                    "that the image can get its key from the config drive or the metadata service"
-                )
-            raise
+            if not self._transport.is_active() or "timeout" in str(error):
+                raise
+            self._step = (
+                f"the SSH server refused the key. Check that {user} is the image's user, and "
+                "that the image can get its key from the config drive or the metadata service"
+            )
+            raise KeyRefused(error) from None
+
+    def _start_shell(self) -> None:
         self._step = "the login worked, but no shell started"
         self._channel = self._transport.open_session()
         self._channel.set_combine_stderr(True)
@@ -224,8 +227,7 @@ class Connection:
         while _GREETING not in said:
             if chunk := self._channel.recv(4096):
                 said = said[-1000:] + chunk
-            elif said and self._transport.is_active():
-                self.refused = True  # as a cloud image does with root
+            elif said and self._transport.is_active():  # as a cloud image does with root
                 raise NoRootShell(said.decode(errors="replace").strip())
             else:
                 raise EOFError("the connection closed")

@@ -38,6 +38,17 @@ while IFS== read -r key value; do
 done </run/systemd/netif/links/$index
 """
 NETWORK_MANAGER_STATE = "nmcli -g GENERAL.STATE device show {name} 2>&1"
+# It fails if the NIC is not dhcpcd's. One that serves a single IP version needs that flag.
+# It also fails if one dhcpcd 9 manages all NICs, and that obeys only the first command that it is
+# sent in another way. So that one is paused, and its leases get addresses that never expire.
+RELEASE_DHCPCD = """
+dhcpcd -k {name} || dhcpcd -4 -k {name} || dhcpcd -6 -k {name} || for pid in {pids}; do
+    grep -qE '.(manager|master). ' /proc/$pid/cmdline && kill -STOP $pid || continue
+    ip -o -4 address | grep ' dynamic ' | while read -r _ nic _ address _; do
+        ip address change $address dev $nic
+    done
+done
+"""
 DHCP_CLIENTS = "dhclient", "udhcpc", "udhcpc6"
 # Policies open before rules go, or SSH would be cut. Legacy tables that are not loaded stay so.
 CLEAR_FIREWALL = """
@@ -71,9 +82,8 @@ def release(guest: Guest, name: str) -> None:
         # Asked again each time, since it may not know a new NIC yet.
         ask = "nmcli device set {name} managed no 2>&1 && " + NETWORK_MANAGER_STATE
         _await_unmanaged(guest, "NetworkManager", name, ask.format(name=name))
-    if "dhcpcd" in running.values():
-        # It fails if the NIC is not its own. One that serves a single IP version needs that flag.
-        guest.shell.builtins(f"dhcpcd -k {name} || dhcpcd -4 -k {name} || dhcpcd -6 -k {name}")
+    if pids := " ".join(pid for pid, program in running.items() if program == "dhcpcd"):
+        guest.shell.builtins(RELEASE_DHCPCD.format(name=name, pids=pids).strip())
     for pid in _dhcp_clients(guest, name, running):
         guest.shell.builtins(f"kill -KILL {pid}")  # on SIGTERM it may still change the NIC
 

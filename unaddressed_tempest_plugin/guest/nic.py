@@ -21,17 +21,27 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Port:
-    """What a guest and a diagnosis need to know of a Neutron port."""
+    """What a guest and a diagnosis need to know of a Neutron port.
+
+    id, mac: the port's.
+    network: its network's name in messages, such as net1.
+    mtu: its network's.
+    address: its fixed IP with the prefix length, or None if it is unaddressed.
+    existing: its network is the operator's, and so has other users.
+    """
 
     id: str
     mac: str
     network: str
     mtu: int
-    address: str | None = None  # with its prefix length
-    existing: bool = False  # its network is the operator's, and so has other users
+    address: str | None = None
+    existing: bool = False
 
     def require_own_network(self, action: str) -> None:
-        """Skip the test if others use the network. Call it before all that could disturb them."""
+        """Skip the test if others use the network. Call it before all that could disturb them.
+
+        action: ends the words "this test would".
+        """
         if self.existing:
             raise unittest.SkipTest(
                 f"this test would {action} on {self.network}, which could disturb that network's "
@@ -115,6 +125,8 @@ class Nic:
 
     It raises AddressError if the port has no address, but the NIC got one from the cloud.
 
+    guest: the guest that has it.
+    port: the port that it is plugged into.
     ipv6: leave IPv6 on, but with no automatic address.
     """
 
@@ -122,7 +134,7 @@ class Nic:
         self.guest, self.port, self.mac = guest, port, port.mac
         name = self.name = _await_name(guest, port)
         if not port.address:
-            self._refuse_addresses_from_the_cloud()  # first: a daemon that lets go removes them
+            self._assert_no_address_from_the_cloud()  # first: a daemon may remove it
         daemons.release(guest, name)
         # Down and flush come first, since they wipe routes and neighbours. The NIC uses only its
         # own addresses in ARP: another of the guest's may be somebody else's on this network.
@@ -150,7 +162,10 @@ class Nic:
             self.add_address(port.address)
 
     def add_address(self, address: str) -> None:
-        """Add an address, given with its prefix length."""
+        """Add an address, which becomes `ip`.
+
+        address: with its prefix length.
+        """
         if address != self.port.address:
             self.port.require_own_network("use an address that Neutron did not give it")
         self.guest.run(f"exec ip address add {address} dev {self.name}")
@@ -162,13 +177,20 @@ class Nic:
         return list(addresses_in(self._show()))
 
     def route(self, destination: str, via: str | None = None) -> None:
-        """Add a route out of this NIC. The gateway `via` need not be in a subnet of the NIC."""
+        """Add a route out of this NIC.
+
+        destination: an address, a range, or "default".
+        via: the gateway, if any. It need not be in a subnet of the NIC.
+        """
         gateway = f"via {via} dev {self.name} onlink" if via else f"dev {self.name}"
         self.guest.run(f"exec ip route add {destination} {gateway}")
         self._setup.routes.add(network(destination, 6 if ":" in (via or "") else 4))
 
     def pin(self, ip: str, mac: str) -> None:
-        """Add a static ARP or neighbour entry."""
+        """Add a static ARP or neighbour entry.
+
+        ip, mac: the neighbour's addresses.
+        """
         if self._has_ip_neigh(ip):
             self.guest.run(f"exec ip neigh replace {ip} lladdr {mac} dev {self.name} nud permanent")
         else:
@@ -176,7 +198,10 @@ class Nic:
         self._setup.neighbours[ipaddress.ip_address(ip)] = mac.lower()
 
     def unpin(self, ip: str) -> None:
-        """Remove an entry that `pin` added."""
+        """Remove an entry that `pin` added.
+
+        ip: the neighbour's address.
+        """
         self._setup.neighbours.pop(ipaddress.ip_address(ip), None)
         if self._has_ip_neigh(ip):
             self.guest.run(f"exec ip neigh del {ip} dev {self.name}")
@@ -184,16 +209,22 @@ class Nic:
             self.guest.run(f"arp -i {self.name} -d {ip}")
 
     def neighbour(self, ip: str) -> str | None:
-        """The MAC that the guest has for an IPv4 address."""
+        """The MAC in the guest's ARP table, if it has one.
+
+        ip: the neighbour's IPv4 address.
+        """
         table = self.guest.run("exec cat /proc/net/arp")
         entry = re.search(rf"^{re.escape(ip)} +\S+ +0x[26] +(\S+) .* {self.name}$", table, re.M)
         return entry[1] if entry else None
 
     def serving(self, subport: Port) -> "Nic":
-        """The same NIC, as the end of a trunk's subport."""
-        twin = copy.copy(self)
-        twin.port = subport
-        return twin
+        """The same NIC, as the end of another port.
+
+        subport: a subport of the trunk whose parent is this NIC's port.
+        """
+        nic = copy.copy(self)
+        nic.port = subport
+        return nic
 
     def counters(self) -> tuple[Counters, Counters]:
         """What the NIC has received, and what it has sent."""
@@ -233,7 +264,7 @@ class Nic:
     def _show(self) -> str:
         return self.guest.run(f"exec ip address show dev {self.name}")
 
-    def _refuse_addresses_from_the_cloud(self) -> None:
+    def _assert_no_address_from_the_cloud(self) -> None:
         ours, shown = self._setup.addresses, self._show()
         foreign = [
             text

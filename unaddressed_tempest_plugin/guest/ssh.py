@@ -1,21 +1,38 @@
 """Keys, and waiting until a guest gives a root shell over SSH."""
 
+import contextlib
 import functools
 import logging
 import os
+import re
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import paramiko
 
-from unaddressed_tempest_plugin.guest.connection import ERRORS, Connection, NoRootShell
-from unaddressed_tempest_plugin.guest.jump import Gateway, GatewayError, JumpHost, JumpHostError
+from unaddressed_tempest_plugin.guest.connection import (
+    ERRORS,
+    Connection,
+    KeyRefused,
+    NoForwarding,
+    NoRootShell,
+)
+from unaddressed_tempest_plugin.guest.jump import Gateway, JumpHost, JumpHostError
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError, Shell
 
 LOG = logging.getLogger(__name__)
 ATTEMPT_TIMEOUT = 60.0  # after this long, a new connection has a better chance than a stalled one
 REFUSAL_TIMEOUT = 55.0  # a guest whose SSH server starts before its key is in place needs some time
+PAUSE = 0.3  # between attempts
+# OpenSSH 9.8 adds 5 s to a source's penalty for each refusal, and drops one that has 15 s to go.
+PAUSES_AFTER_REFUSALS = 1, 2, 4, 6
+NO_SATA_DRIVER = (
+    "\nIts kernel has no driver for SATA, where Nova puts the config drive on a q35 machine. That "
+    "is so of Debian 12's genericcloud image: use its generic one, or Debian 13, or give the "
+    "image the properties hw_cdrom_bus=scsi and hw_scsi_model=virtio-scsi"
+)
 
 
 class Refused(ManagementError):
@@ -66,6 +83,7 @@ def connect(
     jump: JumpHost | None = None,
     cancel: threading.Event | None = None,
     gateway: Gateway | None = None,
+    console: Callable[[], str] = str,
 ) -> Shell:
     """A root shell in a guest that may still be booting.
 
@@ -74,13 +92,14 @@ def connect(
     jump: the SSH server to go through, if any.
     cancel: another thread sets it to end the wait at once, with a ManagementError.
     gateway: the guest to go through, after the jump host.
+    console: gives the server's console log, which may explain a failure.
     """
     cancel, began = cancel or threading.Event(), time.monotonic()
     deadline = began + timeout
     way = " and ".join(str(hop) for hop in (jump, gateway) if hop)
     target = f"{user} at {address}" + (f" through {way}" if way else "")
-    connection, seen, blamed = Connection(jump, gateway), "", GuestError
-    not_refused = began
+    connection, seen, error_type = Connection(jump, gateway), "", GuestError
+    refusals: list[float] = []  # when each came, since the last failure of another kind
     try:
         while not cancel.is_set():
             if connection.closed:
@@ -89,30 +108,42 @@ def connect(
             try:
                 log_in = functools.partial(connection.open, address, user, key.private)
                 connection.within(seconds, log_in, cancel)
+                LOG.info("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
+                return Shell(name, connection, answers=connection.answers)
             except JumpHostError as error:
                 raise Refused(name, str(error)) from None
-            except GatewayError as error:
+            except NoForwarding as error:
                 raise ManagementError(name, str(error)) from None
             except ERRORS as error:
                 if isinstance(error, NoRootShell) and "sudo" in str(error):
                     raise NoSudo(name, f"{user} needs sudo with no password: {error}") from None
-                # An attempt that the deadline cut short says less than the one before it.
-                cut_short = connection.closed and time.monotonic() >= deadline
-                if not (seen and cut_short) and seen != connection.explain(error):
-                    seen = connection.explain(error)
-                    blamed = GuestError if isinstance(error, NoRootShell) else TimedOut
-                    LOG.info("%s: no SSH yet as %s: %s", name, target, seen)
-            else:
-                LOG.info("%s: SSH as %s after %.1f s", name, target, time.monotonic() - began)
-                return Shell(name, connection, answers=connection.answers)
-            if not connection.refused:
-                not_refused = time.monotonic()
-            elif time.monotonic() - not_refused >= REFUSAL_TIMEOUT:
-                raise Refused(name, f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}")
-            if time.monotonic() >= deadline:
-                raise blamed(name, f"no SSH as {target} within {timeout:g} s: {seen}")
-            cancel.wait(0.3)
+                now = time.monotonic()
+                # A penalty, and an attempt that the deadline cut short, say less than the last one.
+                penalised = refusals and connection.got_no_banner
+                if not (penalised or (seen and connection.closed and now >= deadline)):
+                    refused = isinstance(error, KeyRefused | NoRootShell)
+                    refusals = [*refusals, now] if refused else []
+                    error_type = GuestError if isinstance(error, NoRootShell) else TimedOut
+                    if seen != connection.explain(error):
+                        seen = connection.explain(error)
+                        LOG.info("%s: no SSH yet as %s: %s", name, target, seen)
+            if refusals and now - refusals[0] >= REFUSAL_TIMEOUT:
+                problem = f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}"
+                raise Refused(name, problem + _diagnose(console))
+            if now >= deadline:
+                problem = f"no SSH as {target} within {timeout:g} s: {seen}"
+                raise error_type(name, problem + _diagnose(console))
+            pauses = [PAUSE, *PAUSES_AFTER_REFUSALS[: len(refusals)]]
+            cancel.wait(min(pauses[-1], deadline - now))
         raise ManagementError(name, f"the wait for SSH as {target} was cancelled")
     except BaseException:
         connection.close()
         raise
+
+
+def _diagnose(console: Callable[[], str]) -> str:
+    """Words to add, if the kernel saw a SATA controller (its PCI class), and no drive on it."""
+    with contextlib.suppress(Exception):  # it must not hide the failure
+        if "class 0x010601" in (log := console()) and not re.search(r"\b(ahci|sr0)\b", log):
+            return NO_SATA_DRIVER
+    return ""

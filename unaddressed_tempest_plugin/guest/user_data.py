@@ -11,8 +11,10 @@ fi
 """
 # A data subnet with a gateway gives its NIC a default route, which takes SSH away. Two routes for
 # half of all addresses each beat it, whatever its metric and whenever it comes.
+# It closes its output with exec: for a function, dash would keep a copy open, and cloud-init waits.
 KEEP_ROUTE = r"""
-keep_route() {
+(
+    exec </dev/null >/dev/null 2>&1
     for _ in $(seq 300); do
         for file in $(grep -lix @MAC@ /sys/class/net/*/address); do
             nic=${file%/address}; nic=${nic##*/}
@@ -20,12 +22,11 @@ keep_route() {
             [ -n "$via" ] || continue
             ip route add 0.0.0.0/1 $via dev $nic
             ip route add 128.0.0.0/1 $via dev $nic
-            return
+            exit
         done
         sleep 1
     done
-}
-keep_route </dev/null >/dev/null 2>&1 &
+) &
 """
 _CIRROS_FILE = "/etc/rc3.d/S49-unaddressed"  # before its SSH server starts
 

@@ -1,10 +1,9 @@
 """A guest: its commands, its tools and its background jobs."""
 
-import contextlib
 import itertools
 import shlex
 import unittest
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic_setup import Setup
@@ -52,6 +51,7 @@ class MissingTool(GuestError):
 class Guest:
     """A VM that can run commands as root.
 
+    name: what messages call it.
     connect: opens a shell in it. It is called now, and by each `reconnect`.
     missing_tool_fails: the user chose its image for these tests, so a missing tool is an error.
         Otherwise it is the cloud's default image, and a missing tool skips the test.
@@ -69,51 +69,76 @@ class Guest:
         self.missing_tool_fails, self.fix = missing_tool_fails, fix
         self.host = ""  # Nova's hostId
         self.boot_id = ""
+        self.tools: set[str] = set()
         self._numbers = itertools.count()
         self._open()
-        with self._closing_on_error():
-            self.tools = set(self.run(SURVEY).split())
 
     def run(self, script: str, timeout: float = 60) -> str:
-        """The output of a script. A command that fails in it raises GuestError."""
+        """The output of a script. A command that fails in it raises GuestError.
+
+        script: for `sh`, as root. It is logged.
+        timeout: in seconds.
+        """
         return self.shell.run(script, timeout).decode(errors="replace")
 
     def tool(self, *choices: str) -> str | None:
-        """The first of these tools that the guest has, or None."""
+        """The first of these tools that the guest has, or None.
+
+        choices: names of programs, from TOOLS.
+        """
         return next((tool for tool in choices if tool in self.tools), None)
 
     def require(self, *choices: str) -> str:
-        """As `tool`, but the test cannot go on without one."""
+        """As `tool`, but the test cannot go on without one.
+
+        choices: names of programs, from TOOLS.
+        """
         if tool := self.tool(*choices):
             return tool
         raise self.lacks(" or ".join(choices))
 
     def lacks(self, what: str) -> Exception:
-        """The error or skip to raise for a tool that the image does not have."""
+        """The error or skip to raise for a tool that the image does not have.
+
+        what: the tool's name.
+        """
         problem = f"has no {what}: {self.fix}"
         if self.missing_tool_fails:
             return MissingTool(self.name, f"its image {problem}")
         return unittest.SkipTest(f"the image in [compute] image_ref {problem}")
 
     def path(self, name: str) -> str:
-        """The path of the scratch file with this name."""
+        """The path of a scratch file.
+
+        name: its name in the scratch folder.
+        """
         return f"{self._folder}/{name}"
 
     def file(self, content: bytes | None = None) -> str:
-        """The path of a new scratch file."""
+        """The path of a new scratch file.
+
+        content: what to write to it, if anything. It is not logged.
+        """
         path = self.path(str(next(self._numbers)))
         if content is not None:
             self.shell.run(f"cat >{path}", stdin=content)
         return path
 
     def spawn(self, command: str) -> "Job":
-        """Start one simple command in the background."""
+        """Start a job in the background.
+
+        command: one simple command, with no pipe or list.
+        """
         job = Job(self, command, self.file())
         self.run(SPAWN.format(command=command, file=job.file, seconds=SPAWN_TIMEOUT))
         return job
 
     def change(self, script: str, undo: str) -> None:
-        """Run a script that reset() will undo."""
+        """Run a script that reset() will undo.
+
+        script: what to run now.
+        undo: what reset() runs, also if the script fails.
+        """
         self._undo.append(undo)
         self.run(script)
 
@@ -135,7 +160,7 @@ class Guest:
 
     def _open(self) -> None:
         self.shell = self._connect()
-        with self._closing_on_error():
+        try:
             self.shell.builtins("export LC_ALL=C")  # this also discards what the login prints
             (boot_id,) = self.shell.peek("/proc/sys/kernel/random/boot_id")
             if boot_id != self.boot_id:
@@ -144,11 +169,7 @@ class Guest:
                 self._folder = shlex.quote(self.run("exec mktemp -d").strip())
                 self.scripts: dict[str, str] = {}  # files put in the guest since it booted
                 self.nics: dict[str, Setup] = {}  # by MAC: the NICs set up since it booted
-
-    @contextlib.contextmanager
-    def _closing_on_error(self) -> Iterator[None]:
-        try:
-            yield
+            self.tools = self.tools or set(self.run(SURVEY).split())
         except BaseException:
             self.shell.close()
             raise
