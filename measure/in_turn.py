@@ -39,13 +39,13 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
         self.shared(BUILDS.get(CATCHES[self.names[0]].test, Quartet))
         self.wrong = [name for name in self.names if not self.catches(name)]
         self.play(CATCHES[self.names[0]].test)
-        self._shared_is_sound = False  # so that they make room for the next VMs
+        self.clouds.shared_is_sound = False  # so that they make room for the next VMs
 
     def play(self, scene: str) -> None:
         """Any other scene is a test of ApplianceTest's or WireTest's, as it is."""
         self.traffic.close()
         self.record.checks.clear()
-        for guest in self._shared_cloud.guests:
+        for guest in self.clouds.shared.guests:
             guest.reset()
         if scene == NAT:
             self.assertNats(self.shared(Trio.addressed).nat())

@@ -6,12 +6,15 @@ from types import SimpleNamespace
 
 from unaddressed_tempest_plugin import causes, retrying
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.settings import accounts, clients
-from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
+from unaddressed_tempest_plugin.settings import accounts
+from unaddressed_tempest_plugin.tests import base, needs
 
 
-class Sample(AccountsTest):
+class Sample(base.Test):
+    @classmethod
+    def resource_setup(cls):
+        """It needs only its accounts."""
+
     def runTest(self):
         """Returns what it saw."""
         manager = self.os_primary
@@ -20,7 +23,7 @@ class Sample(AccountsTest):
         manager.auth_provider.clear_auth()
         tokens.append(manager.auth_provider.get_token())
         if "admin" in self.credentials:
-            self.keep([SimpleNamespace(clients=manager, servers=[], keep=list)])
+            self.credentials_provider.kept.add(manager.credentials.tenant_id)
         who = manager.credentials
         return {
             "who": [who.user_id, who.project_id, who.tenant_name],
@@ -35,9 +38,9 @@ class Sample(AccountsTest):
 if __name__ == "__main__":
     pauses = []
     retrying.time = SimpleNamespace(sleep=pauses.append, monotonic=lambda: sum(pauses))
+    needs.unmet = lambda _: None
     Sample.credentials = sys.argv[1:]
     try:
-        (scope := clients.secrets_omitted()).__enter__()
         Sample.setUpClass()
         seen = Sample().runTest()
         Sample.tearDownClass()

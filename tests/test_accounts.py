@@ -65,6 +65,12 @@ class Api(http.server.BaseHTTPRequestHandler):
         kind, number = path.split("/")[2], len(server.seen)
         if server.pages:
             status, body = server.pages.pop(0)
+        elif server.mishaps.get((self.command, kind)):
+            status, body = server.mishaps[self.command, kind].pop(0)
+        elif self.command == "POST" and len(server.made.get(kind, ())) >= server.quotas.get(
+            kind, 99
+        ):
+            status, body = 409, '{"NeutronError": {"type": "OverQuota"}}'
         elif kind == "auth":
             status, body = 201, json.dumps({"token": token_body(server.url)})
         elif self.command == "POST":
@@ -73,10 +79,14 @@ class Api(http.server.BaseHTTPRequestHandler):
             status, body = server.after_making.get(kind, (201, json.dumps({kind[:-1]: made})))
         elif self.command == "GET":
             names = parse_qs(urlsplit(self.path).query).get("name")
-            found = [x for x in server.made.get(kind, []) if not names or x["name"] in names]
+            found = [x for x in server.made.get(kind, []) if not names or x.get("name") in names]
             status, body = 200, json.dumps({kind.replace("-", "_"): found})
+        elif self.command == "PUT" and sent:
+            status, body = 200, json.dumps(sent)
         else:
             status, body = 204, ""
+            if self.command == "DELETE" and server.forgets:
+                server.made[kind] = [x for x in server.made[kind] if not path.endswith(x["id"])]
         self.send_response_only(status)
         self.send_header("Date", email.utils.formatdate(CLOUD_TIME, usegmt=True))
         self.send_header("Content-Type", "text/html" if "<html" in body else "application/json")
@@ -107,6 +117,7 @@ def cloud(tmp_path):
     server.url, server.seen, server.pages = f"https://127.0.0.1:{server.server_port}", [], []
     server.made = {"roles": [{"id": name, "name": name} for name in ("member", "admin", "extra")]}
     server.after_making = {}  # by kind, an answer in place of the one that says it was made
+    server.mishaps, server.quotas, server.forgets = {}, {}, False
     with serving(server):
         yield server
 

@@ -148,7 +148,7 @@ def test_keep_on_failure(start, folder):
     assert "Waiting up to" in log
     assert key.read_text().splitlines()[1] not in json.dumps(failed) + log
 
-    heading, _, login, _, cleanup = failed["kept"].splitlines()
+    heading, _, login, _, cleanup, _ = failed["kept"].splitlines()
     assert "in project p" in heading
     words = shlex.split(login)
     assert (words[:4], words[-1]) == (["middle:", "ssh", "-i", str(key)], "tiny@203.0.113.9")

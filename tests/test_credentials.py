@@ -76,7 +76,7 @@ def test_an_openrc_outranks_a_cloud_that_was_not_named(monkeypatch):
         (CLOUD.encode("utf-16"), None, "save it as UTF-8"),
         (CLOUD.replace("auth_url", "url"), None, "auth_url"),
         (CLOUD.replace("password", "passwd"), None, "there is no password"),
-        (CLOUD.replace("username: me", "username:"), None, "username is missing"),
+        (CLOUD.replace("      username: me\n", ""), None, "username is missing"),
         (APPLICATION.replace("v3app", "v3my"), None, "plugin that is not installed"),
     ],
 )
@@ -110,3 +110,23 @@ def test_a_file_that_the_locale_cannot_read_does_not_give_way_to_another():
     script = f"import {clouds_yaml.__name__} as clouds_yaml; clouds_yaml.read('demo')"
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
     assert b"named.yaml is not text in this locale" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "value", ["", "''", "null", "no", "0123", "1.10", "[a]", "{a: b}", "2024-01-01"]
+)
+@pytest.mark.parametrize("line", ["project_name: mine", "username: me", "password: s3cret"])
+def test_a_value_that_is_empty_or_no_text_names_its_key(line, value):
+    key = line.partition(":")[0]
+    with pytest.raises(BadInput, match=rf"demo in clouds.yaml: {key} (has no value|is not text)"):
+        read(CLOUD.replace(line, f"{key}: {value}"))
+
+
+@pytest.mark.parametrize("line", ["region_name:", "cacert: yes", "interface:", "project_id: 007"])
+def test_so_does_one_beside_auth(line):
+    with pytest.raises(BadInput, match=f"clouds.yaml: {line.partition(':')[0]} "):
+        read(f"{CLOUD}    {line}\n")
+
+
+def test_other_keys_may_be_numbers_and_booleans():
+    assert read(f"{CLOUD}    identity_api_version: 3\n    verify: false\n    region_name: ''\n")

@@ -14,6 +14,7 @@ from unaddressed_tempest_plugin import interrupts
 
 signal.signal(SIGINT, signal.default_int_handler)
 signal.signal(SIGHUP, signal.SIG_DFL)
+scope = contextlib.ExitStack()
 
 @contextlib.contextmanager
 def noting():
@@ -36,7 +37,7 @@ def prints(program):
 def test_it_interrupts_once_and_again_at_the_release(name):
     program = f"""
         before = signal.getsignal({name})
-        interrupts.catch()
+        scope.enter_context(interrupts.caught())
         interrupts.allow()
         with noting():
             raise_signal({name})
@@ -45,7 +46,7 @@ def test_it_interrupts_once_and_again_at_the_release(name):
         raise_signal({name})
         print("cleaned")
         with noting():
-            interrupts.release()
+            scope.close()
         print(signal.getsignal({name}) == before, interrupts.requested())
     """
     assert prints(program) == ["interrupted", "cleaned", "interrupted", "True", "False"]
@@ -53,19 +54,21 @@ def test_it_interrupts_once_and_again_at_the_release(name):
 
 def test_a_signal_waits_for_the_outermost_hold():
     program = """
-        interrupts.catch()
+        scope.enter_context(interrupts.caught())
         interrupts.allow()
         with noting(), interrupts.held():
             with interrupts.held():
                 raise_signal(SIGTERM)
             print("finished")
+        with contextlib.suppress(KeyboardInterrupt):
+            scope.close()
     """
     assert prints(program) == ["finished", "interrupted"]
 
 
 def test_a_hold_in_another_thread_holds_nothing():
     program = """
-        interrupts.catch()
+        scope.enter_context(interrupts.caught())
         interrupts.allow()
         hold = interrupts.held()
         thread = threading.Thread(target=hold.__enter__)
@@ -80,10 +83,10 @@ def test_a_hold_in_another_thread_holds_nothing():
 def test_under_nohup_a_hangup_stays_ignored():
     program = """
         signal.signal(SIGHUP, signal.SIG_IGN)
-        interrupts.catch()
+        scope.enter_context(interrupts.caught())
         interrupts.allow()
         raise_signal(SIGHUP)
-        interrupts.release()
+        scope.close()
         print(threading.active_count())
     """
     assert prints(program) == ["1"]

@@ -1,6 +1,6 @@
 """Ctrl-C, SIGTERM and the test runner's death interrupt a test only where it can still clean up.
 
-Between `catch` and `release`, a signal is noted and waits. It becomes one KeyboardInterrupt as
+Within `caught`, a signal is noted and waits. It becomes one KeyboardInterrupt as
 soon as that is allowed. Later signals do nothing, so that they cannot cut the cleanup short.
 """
 
@@ -15,30 +15,30 @@ from collections.abc import Iterator
 _NOTICE = b"Interrupted: deleting the test's resources. kill -9 stops at once, but leaves them.\n"
 _STDOUT, _STDERR = 1, 2
 
-_restore = contextlib.ExitStack()
 _requested = False
 _allowed = False
 
 
-def catch() -> None:
-    """Take over the signals. One that is ignored, as under nohup, stays ignored."""
-    if not _in_main_thread():
-        return
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) not in (signal.SIG_IGN, None):
-            _restore.callback(signal.signal, number, signal.signal(number, _on_signal))
-    if signal.getsignal(signal.SIGTERM) is _on_signal:
-        _restore.enter_context(_watching_the_runner())
+@contextlib.contextmanager
+def caught() -> Iterator[None]:
+    """Take over the signals. One that is ignored, as under nohup, stays ignored.
 
-
-def release() -> None:
-    """Give the signals back. Raises KeyboardInterrupt if one came, so that no more tests start."""
+    At the end this raises KeyboardInterrupt if one came, so that no more tests start.
+    """
     global _requested
-    allow(False)
-    _restore.close()
-    if _requested:
-        _requested = False
-        raise KeyboardInterrupt
+    try:
+        with contextlib.ExitStack() as restore:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) * _in_main_thread():
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+                    restore.callback(signal.signal, number, signal.signal(number, _on_signal))
+            if signal.getsignal(signal.SIGTERM) is _on_signal:
+                restore.enter_context(_watching_the_runner())
+            restore.callback(allow, False)
+            yield
+    finally:
+        if _requested:
+            _requested = False
+            raise KeyboardInterrupt
 
 
 def requested() -> bool:

@@ -17,6 +17,8 @@ from unaddressed_tools.files import read_yaml
 
 # With no auth_type the SDK would ask for a password.
 _IMPLIED = {"application_credential_secret": "v3applicationcredential", "token": "v3token"}
+# How the keys end whose values must be text.
+_TEXT = ("name", "_id", "password", "passcode", "secret", "token", "url", "cert", "key", "_type")
 
 
 def read(name: str | None, region: str | None = None, cacert: Path | None = None) -> Any:
@@ -38,6 +40,8 @@ def read(name: str | None, region: str | None = None, cacert: Path | None = None
             name = in_file.pop()
         if name not in names:
             raise BadInput(_no_such_cloud(name, path, names))
+        if name != files.envvar_key:
+            _require_text(f"cloud {name} in {path}", files.cloud_config["clouds"][name])
         given = files.get_one(name, False, **chosen).config
         if given["auth_type"] == "password" and "password" not in given["auth"]:
             implied = (kind for key, kind in _IMPLIED.items() if key in {*given, *given["auth"]})
@@ -71,6 +75,16 @@ def _require_readable(variable: str, candidates: list[str]) -> str | None:
     if content and not (isinstance(content, dict) and isinstance(content.get("clouds"), dict)):
         raise BadInput(f"{path} has no clouds. Start it with `clouds:`, and indent each under that")
     return path
+
+
+def _require_text(origin: str, cloud: dict[str, Any]) -> None:
+    """The SDK would use whatever YAML makes of a value: None for nothing, and 83 for 0123."""
+    auth = cloud.get("auth") or {}
+    for key, value in [*cloud.items(), *auth.items()]:
+        if value is None or (value == "" and key in auth):
+            raise BadInput(f"{origin}: {key} has no value", "give it one, or remove the key")
+        if key.replace("-", "_").endswith(_TEXT) and not isinstance(value, str):
+            raise BadInput(f"{origin}: {key} is not text", "put its value in single quotes")
 
 
 def _no_such_cloud(name: str | None, path: str | None, names: list[str]) -> str:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin import causes, hook, retrying, waiting
+from unaddressed_tempest_plugin.cloud import errors
 
 LOG = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -20,6 +21,7 @@ _NAMES_WHAT_IS_MISSING = r"""\wNotFound|message["']: ?["'][^/"']*[0-9a-f]{12}"""
 retries: list[str] = []  # since they were last taken for a record
 counts = {"servers": 0, "api_calls": 0}  # likewise
 unreported: list[str] = []  # errors that were retried, and must still fail the test
+make_room: Callable[[], bool] = bool  # frees some quota if it can, and says whether it did
 
 
 class NoAnswer(causes.Stopped):
@@ -58,6 +60,8 @@ def create_once(
         try:
             return send()
         except Exception as error:
+            if errors.cause_of(error) == causes.QUOTA and make_room():
+                return attempt()
             if not isinstance(error, exceptions.ClientRestClientException):  # not a clear refusal
                 unsure()
             if isinstance(error, NoAnswer):

@@ -53,8 +53,11 @@ class Cleanups:
         if passed:
             raise causes.Stopped(f"{passed[0]}\nA later try deleted it.", causes.REQUEST)
 
-    def forget(self) -> None:
-        self._stack.pop_all()
+    def forget(self) -> "Cleanups":
+        """Returns the steps, which `run` now leaves out."""
+        forgotten = Cleanups(self.timeout)
+        forgotten._stack = self._stack.pop_all()
+        return forgotten
 
 
 def _is_gone(error: Exception) -> bool:

@@ -62,7 +62,7 @@ class Accounts:
 
     def __init__(self, name: str, dynamic: bool) -> None:
         self.kept: set[str] = set()  # the projects that must stay
-        self._name, self._dynamic = name, dynamic
+        self._name, self._dynamic = name, dynamic or CONF.auth.use_dynamic_credentials
         self._held: dict[str, auth.Credentials] = {}
         self._cleanups = Cleanups(CONF.network.build_timeout)
 
@@ -75,6 +75,13 @@ class Accounts:
             except (exceptions.TempestException, LookupError) as error:
                 raise AccountsError(f"{self._name} got no {key} account: {error}") from error
         return self._held[key]
+
+    def retire_kept(self) -> bool:
+        """Whether `get` will now make a new account, in place of one whose project was kept."""
+        kept = [key for key, each in self._held.items() if each.tenant_id in self.kept]
+        for key in kept if self._dynamic else ():
+            del self._held[key]
+        return self._dynamic and bool(kept)
 
     def release(self) -> None:
         """Give back or delete each account, going on past any error."""

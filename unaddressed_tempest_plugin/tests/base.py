@@ -2,57 +2,59 @@
 
 import contextlib
 import unittest
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from tempest import config
+from tempest import config, test
 from tempest.lib import exceptions
+from tempest.lib.common import fixed_network
 from testtools import content
 
 from unaddressed_tempest_plugin import causes, claims, interrupts, phases, record, waiting
-from unaddressed_tempest_plugin.cloud import api, control, evidence, lookup
+from unaddressed_tempest_plugin.cloud import control, lookup
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.server import Server, fault_of
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.guest.vm import Guest, MissingTool
-from unaddressed_tempest_plugin.settings import clients, configured, tested_cloud
+from unaddressed_tempest_plugin.guest.vm import Guest
+from unaddressed_tempest_plugin.settings import accounts, clients, configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
-from unaddressed_tempest_plugin.tests.accounts_base import AccountsTest
+from unaddressed_tempest_plugin.tests.clouds import Clouds
 from unaddressed_tempest_plugin.tests.known_defects import KnownDefects
+from unaddressed_tempest_plugin.tests.recorder import Recorder
 
 CONF = config.CONF
 T = TypeVar("T")
+_PACKAGE = "unaddressed_tempest_plugin."
 _RELEASED = {"device_id": "", "device_owner": "", "status": "DOWN"}
 
 
 @needs.needs(needs.neutron, needs.extension("ip_allocation"))
-class Test(AccountsTest):
-    """A test that makes resources through `self.cloud`, and records why it failed."""
+class Test(test.BaseTestCase):
+    """A test that makes resources through `self.cloud`, and records why it failed.
 
+    self.cloud: the primary account's Cloud, which is emptied when the test ends.
+    self.neutron: that Cloud's requests to Neutron.
+    credentials: the accounts that the class holds, as in Tempest, such as ("primary", "admin").
+    """
+
+    credentials: ClassVar[tuple[str, ...]] = ("primary",)
+    client_manager = clients.Manager
+    credentials_provider: ClassVar[accounts.Accounts]
     settings: ClassVar[Settings]
-    _shared_cloud: ClassVar[Cloud]
-    _shared: ClassVar[dict[Callable[[Cloud], Any], Any]]
+    clouds: ClassVar[Clouds]
     _facts: ClassVar[dict[str, str]]
     _extensions: ClassVar[list[str]]
-    _has_accounts: ClassVar[bool] = False
+    _recorder: ClassVar[Recorder]  # of the test that runs, or ran last
+    _held: ClassVar[contextlib.ExitStack | None] = None  # from the class's set-up to its end
 
-    @classmethod
-    def setUpClass(cls) -> None:
-        """A failure here has no record, so another package's is known only by its type."""
-        try:
-            super().setUpClass()
-        except unittest.SkipTest:
-            raise
-        except Exception as error:
-            if any(
-                each.__module__.startswith("unaddressed_tempest_plugin.")
-                for each in (cls, type(error))
-            ):
-                raise
-            raise causes.Stopped(f"{type(error).__name__}: {error}") from error
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if not cls.__module__.startswith(_PACKAGE):
+            for name in "skip_checks", "setup_credentials", "setup_clients", "resource_setup":
+                setattr(cls, name, _raising_our_type(cls, name))
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -64,19 +66,47 @@ class Test(AccountsTest):
 
     @classmethod
     def setup_credentials(cls) -> None:
-        interrupts.catch()  # until clear_credentials, which Tempest calls whatever fails from here
-        cls._has_accounts, cls._scope = True, contextlib.ExitStack()
-        cls._scope.enter_context(clients.secrets_omitted())
+        if not cls._held:
+            cls._held = held = contextlib.ExitStack()
+            held.enter_context(interrupts.caught())
+            held.enter_context(clients.secrets_omitted())
+            cls._recorder = Recorder(None, None)
+            held.callback(lambda: cls._recorder.finish())
+            isolated = getattr(cls, "force_tenant_isolation", False)
+            cls.credentials_provider = accounts.Accounts(cls.__name__, isolated)
+            held.callback(cls.credentials_provider.release)
         super().setup_credentials()
 
     @classmethod
     def clear_credentials(cls) -> None:
-        cls._has_accounts = False
-        try:
-            super().clear_credentials()
-        finally:
-            cls._scope.close()
-            interrupts.release()
+        """Tempest calls this whatever fails, once it has called setup_credentials."""
+        held, cls._held = cls._held, None
+        if held:
+            held.close()
+
+    @classmethod
+    def get_client_manager(
+        cls,
+        credential_type: str | None = None,
+        roles: Sequence[str] | None = None,
+        force_new: bool | None = None,
+        scope: str | None = None,
+    ) -> Any:
+        """As Tempest's, whose login checks no certificate."""
+        kind = credential_type or "primary"
+        if (scope or kind).startswith(("system", "domain")):
+            raise accounts.AccountsError(f"{cls.__name__} may have only accounts of a project")
+        account = cls.credentials_provider.get(kind, roles or (), bool(force_new))
+        manager = cls.client_manager(credentials=account)
+        manager.auth_provider.set_auth()  # which fills in the ids
+        return manager
+
+    @classmethod
+    def get_tenant_network(cls, credentials_type: str = "primary") -> Any:
+        """Our accounts come with no network of their own."""
+        client = cls.get_client_manager(credentials_type).networks_client
+        name = CONF.compute.fixed_network_name
+        return fixed_network.get_network_from_name(name, client) if name else {}
 
     @classmethod
     def resource_setup(cls) -> None:
@@ -89,53 +119,56 @@ class Test(AccountsTest):
             raise InterruptedError("interrupted in the set-up of a test class") from None
         finally:
             interrupts.allow(False)
-        cls._start_sharing()
-        cls.addClassResourceCleanup(lambda: cls._shared_cloud.close())
+        cls.clouds = clouds = Clouds(cls.os_primary, cls.settings)
+        cls.addClassResourceCleanup(lambda: clouds.shared.close())
 
     def run(self, result: Any = None) -> Any:
         """When a run stops in mid-class, unittest does not tear the class down. This does."""
-        self._clouds: list[Cloud] = []
+        result = self.defaultTestResult() if result is None else result
+        if not self._held:  # Tempest's setUp says what is wrong
+            return super().run(result)
         try:
-            outcome = None if interrupts.requested() else super().run(result)
+            self._recorder.finish()
+            type(self)._recorder = Recorder(self, result)
+            if not interrupts.requested():
+                super().run(self._recorder)
             if interrupts.requested():
                 raise KeyboardInterrupt
         except BaseException:  # also a broken pipe, when `tempest run` has died
             interrupts.allow(False)
             try:
-                self._close_clouds()
+                self.clouds.close_own()
             finally:
-                if self._has_accounts:
-                    self.tearDownClass()
+                self.tearDownClass()
             raise
-        return outcome
+        return result
 
     def setUp(self) -> None:
         super().setUp()
         phases.begin(self.id())
         method = getattr(self, self._testMethodName)
-        self.failed, self.record = (
-            False,
-            record.Record(
-                facts=dict(self._facts),
-                claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
-                proves=list(getattr(method, "proves", ())),
-                parts=claims.parts(getattr(method, "proves", ())),
-                declared_hosts=CONF.compute.min_compute_nodes or 1,
-            ),
+        self.record = record.Record(
+            facts=dict(self._facts),
+            claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
+            proves=list(getattr(method, "proves", ())),
+            parts=claims.parts(getattr(method, "proves", ())),
+            declared_hosts=CONF.compute.min_compute_nodes or 1,
         )
-        self.addCleanup(self._attach_record)
+        self.addCleanup(self._recorder.attach_record)
         self.defects = KnownDefects(self.record)
         if reason := needs.unmet(method):
             self.skipTest(reason)
-        self._clouds = []
-        self._resources: list[str] = []
-        self._shared_is_sound = True
+        self.clouds.own.clear()
+        self.addOnException(self._recorder.on_exception)
+        if self.credentials_provider.retire_kept():  # what was kept would use up their quota
+            self.setup_credentials()
+            self.setup_clients()
+            self.resource_setup()
         self.cloud = self.cloud_of(self.os_primary)
         self.neutron = self.cloud.neutron
-        self.addOnException(self._on_exception)
-        self.addCleanup(self._discard_shared_servers)
-        self.addCleanup(self._reset_shared_servers)
-        self.addCleanup(self._close_clouds)
+        self.addCleanup(self.clouds.discard_unsound_shared)
+        self.addCleanup(self.clouds.reset_shared)
+        self.addCleanup(self.clouds.close_own)
         self.addCleanup(self._keep_if_asked)
         self.addCleanup(self._note_a_borrowed_router)
         try:
@@ -149,26 +182,35 @@ class Test(AccountsTest):
         super().tearDown()
 
     def shared(self, build: Callable[[Cloud], T]) -> T:
-        """What build(cloud) makes, made once for the class, and again after any failure."""
-        if build not in self._shared:
-            try:
-                self._shared[build] = build(self._shared_cloud)
-            except BaseException:  # a skip too
-                self._shared_is_sound = False
-                raise
-        return self._shared[build]
+        """What `build` makes, made once for the class, and again after any failure.
+
+        build: a function or class that takes a Cloud, such as Trio.addressed.
+        """
+        return self.clouds.build_once(build)
 
     def assertUnaddressed(self, *ports: Port) -> None:
-        """Neutron never updates ip_allocation, so this checks fixed_ips too, in a fresh GET."""
+        """Neutron never updates ip_allocation, so this checks fixed_ips too, in a fresh GET.
+
+        ports: those that must have no address.
+        """
         for body in self.neutron.show_each("port", [port.id for port in ports]):
             _require_allocation(body, "none", addresses=0)
 
     def assertAllocation(self, port: Port, allocation: str, addresses: int) -> None:
-        """allocation: the port's ip_allocation. addresses: how many fixed IPs it has."""
+        """Neutron shows this allocation for a port.
+
+        port: the one to look at.
+        allocation: its ip_allocation.
+        addresses: how many fixed IPs it has.
+        """
         _require_allocation(self.neutron.show("port", port.id), allocation, addresses)
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
-        """Wait until Neutron shows these values in the port's fields."""
+        """Wait until Neutron shows these values.
+
+        port: the one to look at.
+        wanted: a value for each field, such as status="ACTIVE".
+        """
         try:
             self._await_fields([port.id], wanted)
         except waiting.Timeout as error:
@@ -186,18 +228,23 @@ class Test(AccountsTest):
         waiting.until(what, others, self.settings.build_timeout, lambda seen: not seen)
 
     def assertReleased(self, port: Port) -> None:
-        """The port is still there, unaddressed and free for another server."""
+        """port: one that must still be there, unaddressed and free for another server."""
         self.awaitPort(port, **_RELEASED)
         self.assertUnaddressed(port)
 
     def cloud_of(self, clients: Any) -> Cloud:
-        """A Cloud for another account, such as self.os_admin. It is emptied after self.cloud."""
-        cloud = Cloud(clients, self.settings)
-        self._clouds.append(cloud)
-        return cloud
+        """A Cloud for another account. It is emptied after self.cloud.
+
+        clients: that account's, such as self.os_admin.
+        """
+        self.clouds.own.append(Cloud(clients, self.settings))
+        return self.clouds.own[-1]
 
     def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
-        """What an error means. Where the cloud's answer could mean either, it runs a control."""
+        """Whether a failure disproves claims. Where the cloud's answer is unclear, a control runs.
+
+        error: what ended the test.
+        """
         if type(error) is AssertionError and isinstance(
             error.__context__, exceptions.RestClientException
         ):
@@ -207,100 +254,30 @@ class Test(AccountsTest):
         return control.judge(error)
 
     def owner_of(self, *ids: str) -> Cloud:
-        """The Cloud that made one of these ports or networks."""
-        for cloud in self._shared_cloud, *self._clouds:
+        """The Cloud that made a resource. ids: those of ports or networks, of which any counts."""
+        for cloud in self.clouds:
             if any(body["id"] in ids for _, body in cloud.neutron.made):
                 return cloud
         return self.cloud
 
     def server_of(self, guest: Guest) -> Server:
         """guest: one that this test, or what its class shares, has logged in to."""
-        clouds = self._shared_cloud, *self._clouds
-        return next(s for cloud in clouds for s in cloud.servers if getattr(s, "guest", 0) is guest)
-
-    @classmethod
-    def _start_sharing(cls) -> None:
-        cls._shared_cloud, cls._shared = Cloud(cls.os_primary, cls.settings), {}
-
-    def _on_exception(self, exc_info: Any) -> None:
-        interrupts.allow(False)
-        if issubclass(exc_info[0], unittest.SkipTest):
-            return
-        clouds = [self._shared_cloud, *self._clouds]
-        if not self.failed:
-            self.failed = True
-            self._shared_is_sound &= isinstance(exc_info[1], MissingTool)
-            self._resources += evidence.resources(clouds)
-            for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
-                self.addDetailUniqueName(name, content.text_content(text))
-            self._record_failure(exc_info[1])
-            self._resources = list(dict.fromkeys([*self._resources, *evidence.resources(clouds)]))
-        self._resources += evidence.failed_requests(exc_info[1])
-        self.addDetail("resources", content.text_content("\n".join(self._resources)))
-        if interrupts.requested():  # so that no cleanup waits for a command that was cut short
-            for cloud in clouds:
-                cloud.disconnect()
-
-    def _record_failure(self, error: BaseException) -> None:
-        """Of the error that ended the test. Any later ones are from cleaning up after that."""
-        try:
-            interrupts.allow()  # a control may take minutes
-            meaning = self.explain(error)
-        except KeyboardInterrupt:
-            meaning = causes.Stopped(str(error), causes.INTERRUPT)
-        finally:
-            interrupts.allow(False)
-        self.record.problem = str(meaning)
-        self.record.headline = getattr(meaning, "headline", "")
-        if isinstance(meaning, causes.Stopped):
-            self.record.trouble = meaning.cause
-            said = f"This says nothing about unaddressed ports: {meaning.cause}."
-        else:
-            self.record.disproves = [
-                c for c in self.record.claims if c not in meaning.unaffected_claims
-            ]
-            said = f"This disproves {', '.join(self.record.disproves) or 'none of its claims'}."
-        control = str(meaning).partition(str(error) or "\0")[2].strip()
-        self.addDetail("meaning", content.text_content(f"{control}\n{said}".strip()))
+        servers = (server for cloud in self.clouds for server in cloud.servers)
+        return next(each for each in servers if getattr(each, "guest", None) is guest)
 
     def _note_a_borrowed_router(self) -> None:
-        for cloud in self._shared_cloud, *self._clouds:
+        for cloud in self.clouds:
             if cloud.router.borrowed:
                 self.record.facts[record.BORROWED] = cloud.router.borrowed["id"]
 
     def _keep_if_asked(self) -> None:
-        if self.failed and self.settings.keep_on_failure and not interrupts.requested():
-            every = self._shared_cloud, *self._clouds
-            if clouds := [each for each in every if each.neutron.made or each.servers]:
-                self._shared_is_sound = False
-                self.addDetail("kept", content.text_content(self.keep(clouds)))
-
-    def _close_clouds(self) -> None:
-        """Close the oldest first: self.cloud may have ports on another account's network."""
-        with contextlib.ExitStack() as stack:
-            for cloud in reversed(self._clouds):
-                stack.callback(cloud.close)
-
-    def _reset_shared_servers(self) -> None:
-        """Undo this test's changes in the shared guests. An error here fails the test."""
-        if self._shared_is_reusable():
-            for guest in self._shared_cloud.guests:
-                guest.reset()
-
-    def _discard_shared_servers(self) -> None:
-        """Delete them, but only after trouble. The next test that needs them makes new ones."""
-        if not self._shared_is_reusable():
-            old = self._shared_cloud
-            self._start_sharing()
-            old.close()
-
-    def _shared_is_reusable(self) -> bool:
-        return self._shared_is_sound and not interrupts.requested()
-
-    def _attach_record(self) -> None:
-        self.record.retries, api.retries[:] = list(api.retries), []
-        self.record.counts, api.counts = api.counts, dict.fromkeys(api.counts, 0)
-        self.addDetail(record.ATTACHMENT, content.text_content(self.record.dumps()))
+        asked = (
+            self._recorder.failed and self.settings.keep_on_failure and not interrupts.requested()
+        )
+        if said := asked and self.clouds.keep(
+            self.id().partition("[")[0], self.credentials_provider.kept
+        ):
+            self.addDetail("kept", content.text_content(said))
 
 
 @needs.needs(needs.nova, needs.port_security)
@@ -313,11 +290,11 @@ class ServerTest(Test):
         configured.require_bootable(cls.settings)
 
     def await_active_ports(self, server: Server) -> None:
-        """A step for `server.perform`."""
+        """A step for `server.perform`. server: the one whose ports must become ACTIVE."""
         self._await_fields([*server.ports()], {"status": "ACTIVE", "device_id": server.id})
 
     def delete_and_await_release(self, server: Server) -> None:
-        """A step for `server.perform`."""
+        """A step for `server.perform`. server: the one whose ports must become free."""
         ports = server.ports()
         server.start_deleting()
         server.await_deletion(insist=False)
@@ -327,6 +304,7 @@ class ServerTest(Test):
         """It ends in ERROR, with a fault that fits a host's refusal of its ports.
 
         Nova may hide the cause, so also boot a control that differs only in what is tested.
+        server: one whose build has begun.
         """
         body = server.wait("ACTIVE", "ERROR")
         if body["status"] != "ERROR":
@@ -334,6 +312,21 @@ class ServerTest(Test):
         fault = fault_of(body)
         if not is_about_ports(fault):
             raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")
+
+
+def _raising_our_type(owner: Any, step: str) -> Any:
+    """A failed class set-up has no record, so the report knows another package's by its type."""
+    own = vars(owner).get(step)
+
+    def take_step(cls: Any) -> None:
+        try:
+            (own.__get__(None, cls) if own else getattr(super(owner, cls), step))()
+        except Exception as error:
+            if isinstance(error, unittest.SkipTest) or type(error).__module__.startswith(_PACKAGE):
+                raise
+            raise causes.Stopped(f"{type(error).__name__}: {error}") from error
+
+    return classmethod(take_step)
 
 
 def _require_allocation(port: Body, allocation: str, addresses: int) -> None:
