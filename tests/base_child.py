@@ -97,6 +97,17 @@ class OnlyAServer(Stubbed):
         self.fail("wrong")
 
 
+class Unexplained(Stubbed):
+    def explain(self, error):
+        raise KeyError("a bug in a control")
+
+    def test_1_fails(self):
+        self.fail("wrong")
+
+    def test_2_passes(self):
+        self.cloud.network("net1")
+
+
 class Passing(Stubbed):
     def test_passes(self):
         self.cloud.network("net1")

@@ -127,6 +127,12 @@ def test_a_failure_lists_its_ids_and_leaves_nothing(start, folder):
     assert not locked_accounts(folder) and not (folder / "unaddressed-tempest").exists()
 
 
+def test_an_error_in_explaining_a_failure_does_not_stop_the_class(start):
+    (failed, passed), _ = finish(start("Unexplained"))
+    assert (failed["status"], passed["status"]) == ("fail", "success")
+    assert "wrong" in failed["traceback"] and "a bug in a control" in failed["explaining"]
+
+
 def test_a_server_is_counted_in_one_record(start):
     results, _ = finish(start("OnlyAServer", "Passing"))
     records = [json.loads(each["unaddressed-record"]) for each in results]

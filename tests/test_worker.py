@@ -79,7 +79,7 @@ def test_under_run_it_passes_and_the_tear_down_is_in_the_classs_last_record(work
     work.cloud.mishaps = {("PUT", "ports"): [(500, "<html>")], ("DELETE", "networks"): [FAULT]}
     _, (ours,) = work("Updating", env=run_in(tmp_path))
     assert (ours["status"], left(work.cloud)) == ("success", [])
-    retries = record.Record.loads(ours[record.ATTACHMENT]).retries
+    retries = json.loads(ours[record.ATTACHMENT])["retries"]
     assert [each.split()[0] for each in retries] == ["PUT", "DELETE"]
 
 

@@ -67,7 +67,8 @@ def ours():
     class Updating(base.Test):
         def test_it(self):
             self.shared(network)
-            self.neutron.update("port", self.neutron.create("port", fixed_ips=[1])["id"], name="x")
+            port = self.neutron.create("port", mac_address="m", fixed_ips=[{"ip_address": "a"}])
+            self.neutron.update("port", port["id"], name="new")
 
     class Failing(base.Test):
         def test_1(self):

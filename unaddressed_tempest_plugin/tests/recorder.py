@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import traceback
 import unittest
 from collections.abc import Callable
 from typing import Any
@@ -59,13 +60,16 @@ class Recorder:
         if not self.failed:  # any later error is from cleaning up after this one
             self.failed = True
             clouds.shared_is_sound &= isinstance(error, MissingTool)
-            self._resources += evidence.resources(clouds)
-            for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
-                test.addDetailUniqueName(name, content.text_content(text))
-            self._record_meaning(error)
-            self._resources = list(dict.fromkeys([*self._resources, *evidence.resources(clouds)]))
+            try:
+                self._resources += evidence.resources(clouds)
+                for name, text in evidence.gather(s for cloud in clouds for s in cloud.servers):
+                    test.addDetailUniqueName(name, content.text_content(text))
+                self._record_meaning(error)
+                self._resources += evidence.resources(clouds)  # with those of any control
+            except Exception:  # from here, it would end the worker
+                test.addDetail("explaining", content.text_content(traceback.format_exc()))
         self._resources += evidence.failed_requests(error)
-        test.addDetail("resources", content.text_content("\n".join(self._resources)))
+        test.addDetail("resources", content.text_content("\n".join(dict.fromkeys(self._resources))))
         if interrupts.requested():  # so that no cleanup waits for a command that was cut short
             for cloud in clouds:
                 cloud.disconnect()
