@@ -6,10 +6,11 @@ from unittest import mock
 import netaddr
 from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin.cloud import lookup, polling
+from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.cloud import lookup
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 
-polling.FIRST = 0.01  # a stub answers at once
+waiting.API_INTERVAL = 0.01  # a stub answers at once
 
 IMAGE = Image("image", "flavor", "tiny", named=True)
 SETTINGS = Settings(

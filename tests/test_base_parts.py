@@ -39,7 +39,7 @@ def test_only_the_expected_refusal_of_a_build_passes(expected, other):
 
 def test_evidence_that_cannot_be_read_hides_no_failure():
     server = SimpleNamespace(
-        name="one", private=False, console=mock.Mock(side_effect=OSError("down"))
+        name="one", private=False, logged_in=False, console=mock.Mock(side_effect=OSError("down"))
     )
     assert list(evidence.gather([server])) == [("one-console", "Could not be read: down")]
 

@@ -24,11 +24,10 @@ LOST_ANSWERS = [
 
 @pytest.fixture(autouse=True)
 def count_tries_instead_of_seconds(monkeypatch, pauses, under_run):
-    for module in "waiting", "cloud.polling":
-        monkeypatch.setattr(
-            f"unaddressed_tempest_plugin.{module}.ticks",
-            lambda timeout, *_: range(TRIES if timeout else 1),
-        )
+    monkeypatch.setattr(
+        "unaddressed_tempest_plugin.waiting.ticks",
+        lambda timeout, *_: range(TRIES if timeout else 1),
+    )
 
 
 @pytest.fixture
@@ -57,8 +56,8 @@ def test_all_servers_start_to_go_and_each_port_waits_for_its_server(cloud, stub)
         "delete_server server-2",
         "delete_server server-1",
         "show_server server-2",
-        "delete_resource /ports/port-2",
         "show_server server-1",
+        "delete_resource /ports/port-2",
         "delete_resource /ports/port-1",
         "delete_resource /networks/network-1",
     ]
@@ -80,6 +79,12 @@ def test_the_router_goes_after_its_floating_ip_and_before_its_network(cloud, stu
         "/networks/network-1",
     ]
     stub.keypairs_client.delete_keypair.assert_called_once_with(cloud.management.key_name)
+
+
+def test_another_kind_goes_after_what_was_made_later(cloud, stub):
+    cloud.neutron.create("subnetpool"), cloud.network("net1"), cloud.neutron.create("log")
+    cloud.close()
+    assert deleted(stub) == ["log-1", "network-1", "subnetpool-1"]
 
 
 def test_it_goes_on_past_errors_raises_the_first_and_logs_all(cloud, stub, caplog):

@@ -8,14 +8,13 @@ from tempest.lib import exceptions
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.cloud import (
     boot,
     errors,
     evidence,
     marks,
-    polling,
-    trouble,
+    ssh_failures,
 )
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Image, Vm
 from unaddressed_tempest_plugin.guest import ssh
@@ -44,9 +43,9 @@ def connect(monkeypatch):
 
 @pytest.fixture
 def stub(monkeypatch, connect):
-    monkeypatch.setattr(trouble, "_failed", {})
-    monkeypatch.setattr(trouble, "_worked", set())
-    monkeypatch.setattr(polling, "ticks", lambda *_: range(5))
+    monkeypatch.setattr(ssh_failures, "_failed", {})
+    monkeypatch.setattr(ssh_failures, "_worked", set())
+    monkeypatch.setattr(waiting, "ticks", lambda *_: range(5))
     stub = cloud_stubs.clients()
     cloud_stubs.active(stub)
     stub.networks_client.tenant_id = "mine"
@@ -201,7 +200,7 @@ def test_lasting_trouble_stops_later_boots(
     with pytest.raises(causes.Stopped, match="no way in") as caught:
         cloud_with().boot(Vm("one", []))
     assert caught.value.cause == kind.cause
-    assert ("earlier trouble" in str(caught.value)) == (stub.mock_calls == []) == lasts
+    assert ("SSH failed before" in str(caught.value)) == (stub.mock_calls == []) == lasts
 
 
 def test_trouble_after_a_login_that_worked_stops_nothing(cloud_with, connect):
@@ -250,6 +249,10 @@ def test_only_the_volume_that_goes_with_a_server_is_deleted(stub, cloud_with, st
         cloud.close()
         assert cinder.show_volume.call_count == 2
     assert deleted(stub) == ["server-1"] + ["root"] * (status == "available")
+    calls = [name.rpartition(".")[2] for name, _, _ in stub.mock_calls]
+    assert calls.index("create_volume_metadata") < calls.index("delete_server")
+    id, metadata = cinder.create_volume_metadata.call_args.args
+    assert (id, marks.read(metadata[marks.KEY]).run) == ("root", marks.this_run())
 
 
 @pytest.mark.parametrize(
@@ -263,11 +266,9 @@ def test_cinders_quota(fault):
     assert errors.cause_of(errors.ServerError(f"Build aborted: {fault}")) == causes.QUOTA
 
 
-@pytest.mark.parametrize(("asked", "first"), [(0, 1), (-0.75, 0.25), (-5, 0)])
-def test_polls_back_off_and_end_on_time(monkeypatch, asked, first):
+def test_looks_at_the_cloud_get_rarer_and_end_on_time(monkeypatch):
     pauses = []
-    clock = mock.Mock(sleep=pauses.append, monotonic=lambda: sum(pauses))
-    monkeypatch.setattr(polling, "time", clock)
-    monkeypatch.setattr(polling, "FIRST", 1)
-    list(polling.ticks(40, asked))
-    assert (pauses[0], max(pauses), sum(pauses)) == (first, 4, pytest.approx(40))
+    monkeypatch.setattr("time.sleep", pauses.append)
+    monkeypatch.setattr("time.monotonic", lambda: sum(pauses))
+    assert len(list(waiting.ticks(40, 2, 1.1))) == len(pauses) + 1
+    assert (pauses[0], max(pauses), sum(pauses[:-1]) < 40 <= sum(pauses)) == (2, 4, True)

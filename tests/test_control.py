@@ -1,15 +1,20 @@
 """A claim is disproved only if addressed ports work, and unaddressed ones then fail again."""
 
+import collections
 import dataclasses
+import functools
+from unittest import mock
 
 import pytest
+import testtools
 from tempest.lib import exceptions
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS
-from unaddressed_tempest_plugin import causes, claims
-from unaddressed_tempest_plugin.cloud import api, control
-from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin import causes, claims, waiting
+from unaddressed_tempest_plugin.cloud import api, boot, control
+from unaddressed_tempest_plugin.cloud.addressed_retry import retry_of
+from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 
 RETRIES = "Exceeded maximum number of retries. Exhausted all hosts available for retrying build"
 
@@ -39,8 +44,8 @@ def meaning_of(cloud, step):
     with pytest.raises(Exception) as caught:
         step()
     error = caught.value
-    suspicion = getattr(error, "suspicion", None)
-    return cloud.control.judge(error, suspicion) if suspicion else control.judge(error)
+    retry = retry_of(error)
+    return cloud.control.run(error, retry) if retry else control.meaning_of(error)
 
 
 def disproved(meaning):
@@ -158,7 +163,7 @@ def test_a_refused_port(stub, cloud, error, only_unaddressed, cause):
     ],
 )
 def test_an_error_that_names_no_unaddressed_port_disproves_nothing(error, cause):
-    assert control.judge(error).cause == cause
+    assert control.meaning_of(error).cause == cause
 
 
 def test_the_control_differs_only_in_its_address(stub, cloud):
@@ -168,3 +173,135 @@ def test_the_control_differs_only_in_its_address(stub, cloud):
     for kind, field in ("network", "vlan_transparent"), ("port", "qos_policy_id"):
         first, twin = (body[field] for each, body in cloud.neutron.made if each == kind)
         assert first == twin
+
+
+@pytest.fixture
+def steps(stub):
+    """What was done to each server. Ports are attached and detached at once."""
+    done = collections.defaultdict(list)
+
+    def attach(id, port_id):
+        done[id].append(f"attach {port_id}")
+        return {"interfaceAttachment": {"port_id": port_id}}
+
+    client = stub.interfaces_client
+    client.create_interface.side_effect = attach
+    client.delete_interface.side_effect = lambda id, port: done[id].append(f"detach {port}")
+    client.list_interfaces.return_value = {"interfaceAttachments": []}
+    stub.servers_client.reboot_server.side_effect = lambda id: done[id].append("reboot")
+    return done
+
+
+@pytest.mark.parametrize("only_unaddressed", [False, True])
+def test_a_control_repeats_the_earlier_steps(stub, cloud, steps, only_unaddressed):
+    """As in LP 2080531, no server can be migrated once a port was attached to it."""
+
+    def migrate(id):
+        steps[id].append("migrate")
+        ports = {step.split()[1] for step in steps[id] if "attach" in step}
+        if ports and (ports <= cloud.neutron.unaddressed or not only_unaddressed):
+            raise exceptions.ServerFault("the MTU differs")
+
+    port = cloud.network("net1").unaddressed_port()
+    server = cloud.server("one", port)
+    server.perform(lambda each: each.do(stub.servers_client.reboot_server, "ACTIVE"))
+    with pytest.raises(exceptions.BadRequest):  # a refusal that the test wanted is no step
+        server.do(mock.Mock(side_effect=exceptions.BadRequest), "ACTIVE")
+    server.detach(port)
+    server.attach(port)
+    meaning = meaning_of(cloud, lambda: server.do(migrate, "ACTIVE"))
+    assert steps["server-2"] == ["reboot", "detach port-2", "attach port-2", "migrate"]
+    assert ("N1" in disproved(meaning)) == only_unaddressed != ("failed too" in str(meaning))
+
+
+def test_a_port_of_an_earlier_test_gets_a_stand_in(stub, cloud, steps):
+    show = stub.networks_client.show_resource.side_effect
+
+    def show_unless_gone(uri):
+        if uri.endswith("gone"):
+            raise exceptions.NotFound("PortNotFound")
+        return show(uri)
+
+    stub.networks_client.show_resource.side_effect = show_unless_gone
+    server = cloud.server("one", port := cloud.network("net1").port())
+    server.attach(gone := dataclasses.replace(port, id="gone", address=None))
+    server.detach(gone)
+    action = mock.Mock(side_effect=[exceptions.ServerFault, None, exceptions.ServerFault])
+    assert "N1" in disproved(meaning_of(cloud, lambda: server.do(action, "ACTIVE")))
+    assert steps["server-2"] == ["attach port-3", "detach port-3"]
+    assert cloud.neutron.unaddressed == {"port-5"}
+
+
+def test_a_controls_guest_is_up_before_a_detach(stub, cloud, steps, monkeypatch):
+    def connect(*_, **__):
+        steps["server-2"].append("log in")
+        return mock.Mock()
+
+    monkeypatch.setattr(boot, "Guest", lambda *_: mock.Mock())
+    monkeypatch.setattr(boot.ssh, "connect", connect)
+    (server,) = cloud.boot(Vm("one", [port := cloud.network("net1").unaddressed_port()]))
+    server.detach(port)
+    meaning_of(cloud, lambda: server.do(mock.Mock(side_effect=exceptions.ServerFault), "ACTIVE"))
+    assert steps["server-2"] == ["log in", "detach port-4"]
+
+
+def bare_assert(self):
+    assert not self
+
+
+def helper_that_asserts(test):
+    test.assertEqual(1, 2)
+
+
+def helper_that_waits(_):
+    waiting.until("ever", bool, 0)
+
+
+class Sample(testtools.TestCase):
+    __test__ = False
+
+    def own_assert(self):
+        assert not self
+
+    def own_nested_assert(self):
+        @functools.cache
+        def check():
+            assert not self
+
+        check()
+
+    def own_equal(self):
+        self.assertEqual(1, 2)
+
+    def own_raises(self):
+        with self.assertRaisesRegex(KeyError, "x"):
+            pass
+
+    def own_fail(self):
+        self.fail("no")
+
+    def own_wait(self):
+        waiting.until("ever", bool, 0)
+
+    def own_through_a_helper(self):
+        helper_that_asserts(self)
+
+    def helpers_assert(self):
+        bare_assert(self)
+
+    def helpers_wait(self):
+        helper_that_waits(self)
+
+    def librarys_assert(self):
+        exec(compile("raise AssertionError", "library.py", "exec"))
+
+    def no_subnet(self):
+        self.cloud.wire("w").spare_address()
+
+
+@pytest.mark.parametrize("name", [n for n in vars(Sample) if n[0] != "_"])
+def test_only_a_tests_own_assertion_disproves_its_claims(cloud, name):
+    test = Sample(name)
+    test.cloud = cloud
+    meaning = meaning_of(cloud, getattr(test, name))
+    assert getattr(meaning, "cause", None) == (None if name.startswith("own") else causes.TEST)

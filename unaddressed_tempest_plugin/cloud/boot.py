@@ -1,6 +1,7 @@
 """Boots a set of guests together, and logs in to each."""
 
 import base64
+import contextlib
 import functools
 import logging
 import threading
@@ -8,8 +9,11 @@ from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any
 
-from unaddressed_tempest_plugin import phases
-from unaddressed_tempest_plugin.cloud import images, lookup, trouble
+from tempest.lib import exceptions
+
+from unaddressed_tempest_plugin import causes, phases
+from unaddressed_tempest_plugin.cloud import images, lookup, ssh_failures
+from unaddressed_tempest_plugin.cloud.addressed_retry import Swap
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.nova import Nova
@@ -51,7 +55,7 @@ class Boot:
         def image(vm: Vm) -> Image:
             return vm.image or (self._settings.forwarder if vm.capable else endpoint)
 
-        trouble.stop_if_met(map(image, self._managed))
+        ssh_failures.fail_fast_if_ssh_failed_before(map(image, self._managed))
         phases.enter("booting")
         if self._managed and not self._settings.config_drive:  # keys come through the router
             self._management.add_router()
@@ -90,7 +94,7 @@ class Boot:
                 self._cancel.set()
                 raise
         ends = {server: login.exception() for server, login in logins.items()}
-        trouble.note(
+        ssh_failures.note(
             [
                 (server.image, ends[server])
                 for vm, server in zip(self._managed, servers, strict=True)
@@ -115,13 +119,20 @@ class Boot:
                 data = user_data.for_image(is_cirros, port["mac_address"]).encode()
         if data:
             fields["user_data"] = base64.b64encode(data).decode()
-        return self._nova.create(vm.name, nics, image, **fields)
+        return self._nova.create(vm.name, nics, image, await_guest=self._await_guest, **fields)
+
+    def _await_guest(self, control: Server, swap: Swap) -> None:
+        """Until a control's SSH answers, as the server's did. If it never does, go on."""
+        if port := self._ports.get(control.name):
+            with contextlib.suppress(causes.Stopped, exceptions.RestClientException):
+                twin = self._management.neutron.show("port", swap(port["id"]))
+                self._management.give_address(control, twin)
+                self._connect(control).close()
 
     def _log_in(self, server: Server) -> None:
         image = server.image
         fix = GET_AN_IMAGE if image is self._settings.forwarder else CHANGE_THE_DEFAULT
         server.guest = Guest(server.name, lambda: self._connect(server), image.named, fix)
-        server.guest.host = server.host
 
     def _connect(self, server: Server) -> Shell:
         """By the way that leads to it now, which changes when its gateway is deleted."""

@@ -53,12 +53,6 @@ class Cleanups:
         if passed:
             raise causes.Stopped(f"{passed[0]}\nA later try deleted it.", causes.REQUEST)
 
-    def forget(self) -> "Cleanups":
-        """Returns the steps, which `run` now leaves out."""
-        forgotten = Cleanups(self.timeout)
-        forgotten._stack = self._stack.pop_all()
-        return forgotten
-
 
 def _is_gone(error: Exception) -> bool:
     return isinstance(error, exceptions.NotFound) and errors.is_gone(error)

@@ -9,13 +9,13 @@ from unaddressed_tempest_plugin import interrupts, phases
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.boot import Boot
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
 from unaddressed_tempest_plugin.cloud.control import Control
+from unaddressed_tempest_plugin.cloud.deletion import Deletions
 from unaddressed_tempest_plugin.cloud.management import Management
 from unaddressed_tempest_plugin.cloud.network import ExistingNetwork, Network
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.nova import Nova
-from unaddressed_tempest_plugin.cloud.router import Router
+from unaddressed_tempest_plugin.cloud.router import NeutronRouter
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.cloud.vm import Vm
@@ -33,15 +33,14 @@ class Cloud:
 
     def __init__(self, clients: Any, settings: Settings) -> None:
         self.clients, self.settings = clients, settings
-        self._cleanups = Cleanups(settings.build_timeout)
-        self.neutron = Neutron(clients, self._cleanups, settings.prefix)
+        self._deletions = Deletions(settings.build_timeout)
+        self.neutron = Neutron(clients, self._deletions, settings.prefix)
         self.nova = Nova(clients, self.neutron, settings)
-        self.router = Router(self.neutron, settings)  # it is made at its first use
+        self.router = NeutronRouter(self.neutron, settings)  # it is made at its first use
         self.control = Control(self.neutron, settings.ranges["net1"])
         self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
         self._admitted: set[netaddr.IPNetwork] = set()
         self._stop_heartbeat = marks.start_heartbeat(self._refresh_mark)
-        self._cleanups.add(self._stop_heartbeat)
 
     @property
     def servers(self) -> list[Server]:
@@ -49,7 +48,7 @@ class Cloud:
 
     @property
     def guests(self) -> list[Guest]:
-        return [server.guest for server in self.servers if hasattr(server, "guest")]
+        return [server.guest for server in self.servers if server.logged_in]
 
     @interrupts.held()
     def close(self) -> None:
@@ -57,13 +56,15 @@ class Cloud:
         if self.servers:
             phases.enter("deleting")
         self.disconnect()
-        while self.servers:
-            self._cleanups.add(self.servers.pop(0).start_deleting)
-        self._cleanups.run()
+        self.servers.clear()
+        try:
+            self._deletions.run()
+        finally:
+            self._stop_heartbeat()
 
     def keep(self) -> None:
         """Leave everything for `unaddressed-tempest cleanup`. After this, `close` does nothing."""
-        self._cleanups.forget()
+        self._deletions.forget()
         self._stop_heartbeat()
         self.disconnect()
         self.servers.clear()
@@ -158,11 +159,17 @@ class Cloud:
             phases.enter("deleting")
         self.nova.delete(*servers)
         if "management" in vars(self):
-            self.management.release([id for each in self.servers for id in each.suspicion().held])
+            self.management.release([id for each in self.servers for id in each.retry().held])
 
     def attach(self, server: Server, port: Port) -> Body:
         """Attach a port, and detach it at cleanup: a member cannot delete a port in use."""
-        self._cleanups.add(lambda: server.detach(port) if port.id in server.ports() else None)
+
+        def detach() -> None:
+            if port.id in server.ports():
+                server.detach(port)
+
+        if server not in self.servers:  # or else it is deleted first
+            self._deletions.add("interface", detach)
         return server.attach(port)
 
     def boot(self, *vms: Vm) -> list[Server]:

@@ -1,15 +1,23 @@
 """Decides what a failure means. A claim is disproved only by evidence about an unaddressed port."""
 
 import dataclasses
+import functools
+import inspect
+import traceback
+import unittest
 from collections.abc import Iterable
 
 import netaddr
 from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.cloud import errors
+from unaddressed_tempest_plugin.cloud.addressed_retry import (
+    RetryWithAddressedPorts,
+    retry_of,
+    unchanged,
+)
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
-from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, unchanged
 from unaddressed_tempest_plugin.guest.nic import Port
 
 _COPIED = "port_security_enabled", "security_groups", "allowed_address_pairs", "binding:vnic_type"
@@ -17,15 +25,40 @@ _COPIED_IF_SET = "qos_policy_id", "vlan_transparent"
 _PROVIDER = "provider:network_type", "provider:physical_network"
 
 
-def judge(error: BaseException) -> causes.Disproved | causes.Stopped:
+def meaning_of(error: BaseException) -> causes.Disproved | causes.Stopped:
     """What this error, which ended a test, says by itself."""
     if isinstance(error, causes.Disproved):
         return error
-    if isinstance(error, AssertionError) and not isinstance(error, exceptions.TempestException):
+    if isinstance(error, AssertionError) and _is_a_tests_own(error):
         return causes.Disproved(str(error) or type(error).__name__)
     cause = errors.cause_of(error)
     name = "" if isinstance(error, causes.Stopped) else f"{type(error).__name__}: "
     return causes.Stopped(f"{name}{error}", cause)
+
+
+def _is_a_tests_own(error: AssertionError) -> bool:
+    """Whether it is from self.assert* or self.fail, or from an assert or a wait in a test class."""
+    if isinstance(error, exceptions.TempestException):
+        return False
+    stack = list(traceback.walk_tb(error.__traceback__))
+    callers = (frame.f_locals.get("self") for frame, _ in stack)
+    tests = [type(each) for each in callers if isinstance(each, unittest.TestCase)]
+    for frame, line in reversed(stack):
+        if (module := frame.f_globals.get("__name__", "")) != waiting.__name__:
+            return module.partition(".")[0] in ("unittest", "testtools") or any(
+                each.__module__ == module and line in _lines_of(each)
+                for test in tests
+                for each in test.__mro__
+            )
+    return False
+
+
+def _lines_of(cls: type) -> range:
+    try:
+        lines, first = inspect.getsourcelines(cls)
+    except OSError:
+        return range(0)
+    return range(first, first + len(lines))
 
 
 class Control:
@@ -38,27 +71,27 @@ class Control:
         self._neutron, self._cidr = neutron, cidr
         self._networks: dict[str, str] = {}
 
-    def judge(
-        self, error: BaseException, suspicion: Suspicion
+    def run(
+        self, error: BaseException, retry: RetryWithAddressedPorts
     ) -> causes.Disproved | causes.Stopped:
         """The ports are the cause if it works with addressed ones, and then again not with them."""
         own = errors.cause_of(error)
         if own in (causes.QUOTA, causes.POLICY, causes.LOGIN):
-            return judge(error)
+            return meaning_of(error)
         try:
-            self._repeat(suspicion, addressed=True)
+            self._repeat(retry, addressed=True)
         except Exception as other:
             note = f"The control, with addressed ports, failed too: {other}"
             return causes.Stopped(f"{error}\n{note}", errors.cause_of(other))
         note = "The control, with addressed ports, worked."
         try:
-            self._repeat(suspicion, addressed=False)
+            self._repeat(retry, addressed=False)
         except Exception as again:
             alike = (type(again), errors.cause_of(again)) == (type(error), own)
-            if alike and hasattr(again, "suspicion"):
+            if alike and retry_of(again):
                 note += " With unaddressed ones it failed again."
                 return causes.Disproved(
-                    f"{error}\n{note}", unaffected_claims=suspicion.unaffected_claims
+                    f"{error}\n{note}", unaffected_claims=retry.unaffected_claims
                 )
             note += f" The next try with unaddressed ones failed in another way: {again}"
         else:
@@ -72,21 +105,26 @@ class Control:
         address = str(netaddr.IPNetwork(body["fixed_ips"][0]["ip_address"]))
         return dataclasses.replace(port, id=body["id"], mac=body["mac_address"], address=address)
 
-    def _repeat(self, suspicion: Suspicion, addressed: bool) -> None:
+    def _repeat(self, retry: RetryWithAddressedPorts, addressed: bool) -> None:
         ports = {body["id"] for kind, body in self._neutron.made if kind == "port"}
 
+        @functools.cache
         def swap(id: str) -> str:
-            if id in suspicion.ids and addressed:
-                return self._twin(id)["id"] if id in ports else self._with_a_subnet(id)
-            if id in suspicion.held:
-                return self._twin(id, addressed=id not in suspicion.ids)["id"]
+            if id in retry.held:
+                return str(self._twin(id, addressed or id not in retry.ids)["id"])
+            if id in retry.ids and addressed:
+                return str(self._twin(id)["id"] if id in ports else self._with_a_subnet(id))
             return id
 
-        suspicion.repeat(swap if addressed or suspicion.held else unchanged)
+        retry.repeat(swap if addressed or retry.held else unchanged)
 
     def _twin(self, port: str, addressed: bool = True, **fields: object) -> Body:
         """A new port like this one, and with a trunk like its own."""
-        body = self._neutron.show("port", port)
+        try:
+            body = self._neutron.show("port", port)
+        except exceptions.NotFound:  # an earlier test attached it to a shared server
+            off = self._neutron.if_offered(port_security_enabled=False)
+            body = {"network_id": self._neutron.create("network", "control", **off)["id"], **off}
         like = {name: fields.get(name, body[name]) for name in _COPIED if name in body}
         like |= _set_in(body, _COPIED_IF_SET)
         if addressed:

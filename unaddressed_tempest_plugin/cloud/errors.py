@@ -2,6 +2,7 @@
 
 import errno
 import re
+from typing import Any
 
 import fixtures
 from tempest.lib import exceptions
@@ -51,6 +52,10 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.EMFILE, errno.ENOSPC):
         return causes.MACHINE
     return next((cause for kind, cause in _BY_TYPE.items() if isinstance(error, kind)), causes.TEST)
+
+
+def fault_of(server: dict[str, Any]) -> str:
+    return str(server.get("fault", {}).get("message", "no fault given"))
 
 
 def is_gone(error: exceptions.NotFound) -> bool:

@@ -15,7 +15,7 @@ def gather(servers: Iterable[Server]) -> Iterator[tuple[str, str]]:
             return
         if not server.private:  # the user's own image may print secrets there
             yield f"{server.name}-console", _or_why_not(server.console)
-        if hasattr(server, "guest"):
+        if server.logged_in:
             yield f"{server.name}-state", _or_why_not(server.guest.state)
 
 

@@ -11,7 +11,7 @@ from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import errors
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.cloud.nova import Nova
-from unaddressed_tempest_plugin.cloud.router import Router
+from unaddressed_tempest_plugin.cloud.router import NeutronRouter
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest import ssh
@@ -22,7 +22,9 @@ LOG = logging.getLogger(__name__)
 class Management:
     """A network of our own, so that dynamic and pre-provisioned accounts take one path."""
 
-    def __init__(self, nova: Nova, neutron: Neutron, router: Router, settings: Settings) -> None:
+    def __init__(
+        self, nova: Nova, neutron: Neutron, router: NeutronRouter, settings: Settings
+    ) -> None:
         self.neutron, self.settings, self._nova, self._router = neutron, settings, nova, router
         self._unrouted: list[Body] = []  # our subnet, until it is on the router
         self._ports: dict[Server, Body] = {}  # in the order in which they were given an address
@@ -96,7 +98,7 @@ class Management:
         for server, port in list(self._ports.items()):
             if server in live and server.gateway and server.gateway not in live:
                 self.give_address(server, port)
-                if hasattr(server, "guest"):
+                if server.logged_in:
                     server.guest.reconnect()
 
     def _fixed_address(self, port: Body) -> str:

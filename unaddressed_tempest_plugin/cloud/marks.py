@@ -2,8 +2,8 @@
 
 A run here is one process: a Tempest worker, or `unaddressed-tempest run`. A mark is one word,
 `unaddressed-run-MACHINE-PID-START-TIME`. It ends the description of a Neutron resource and the name
-of a key pair or server group. A server has it in its metadata, an image as a tag, and a project or
-user as its description. TIME is by the cloud's clock, so that no machine's own clock matters.
+of a key pair or server group. A server or volume has it in its metadata, an image as a tag, and a
+project or user as its description. TIME is by the cloud's clock, so no machine's own matters.
 """
 
 import contextlib
@@ -57,6 +57,11 @@ def read(text: str | None) -> Mark | None:
     """The mark that ends this text, if one does."""
     found = re.search(rf"(?:^|-){KEY}-({RUN})-([0-9]{{10}})\Z", text or "")
     return Mark(found[1], int(found[2])) if found else None
+
+
+def shared_with(project: str) -> str:
+    """What a network's description says of an RBAC policy that the run gave it."""
+    return f"shared-with-{project}-"
 
 
 def this_run() -> str:

@@ -7,9 +7,13 @@ from tempest.lib import exceptions
 from tempest.lib.common.utils import data_utils
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, errors, lookup, marks
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
-from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, swapped, unchanged
+from unaddressed_tempest_plugin.cloud import api, deletion, errors, lookup, marks
+from unaddressed_tempest_plugin.cloud.addressed_retry import (
+    RetryWithAddressedPorts,
+    Swap,
+    swapped,
+    unchanged,
+)
 
 Body = dict[str, Any]
 UNNAMED = ("floatingip", "security_group_rule")
@@ -24,9 +28,9 @@ _EXTENSION_OF = {
 class Neutron:
     """One account's requests to Neutron. clients: Tempest's client manager for the account."""
 
-    def __init__(self, clients: Any, cleanups: Cleanups, prefix: str) -> None:
+    def __init__(self, clients: Any, deletions: deletion.Deletions, prefix: str) -> None:
         self._clients, self.client = clients, clients.networks_client
-        self.cleanups, self.prefix = cleanups, prefix
+        self.deletions, self.prefix = deletions, prefix
         self.made: list[tuple[str, Body]] = []  # each kind and resource, as it was created
         self._deleted: set[str] = set()
 
@@ -74,7 +78,7 @@ class Neutron:
         def repeat(swap: Swap) -> None:
             self.update(kind, swap(id), **fields)
 
-        with Suspicion({id} & self.unaddressed, repeat).on_failure():
+        with RetryWithAddressedPorts({id} & self.unaddressed, repeat).on_failure():
             return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
 
     def renew_mark(self, client: Any, mark: str) -> None:
@@ -114,17 +118,22 @@ class Neutron:
         def repeat(swap: Swap) -> None:
             self.add_router_interface(router, **{name: swap(id) for name, id in target.items()})
 
-        self.cleanups.add(lambda: self.client.update_resource(uri % "remove", target))
+        self.deletions.add(
+            "router_interface", lambda: self.client.update_resource(uri % "remove", target)
+        )
         with (
             interrupts.held(),
-            Suspicion(self.unaddressed & {*target.values()}, repeat).on_failure(),
+            RetryWithAddressedPorts(self.unaddressed & {*target.values()}, repeat).on_failure(),
         ):
             api.create_once(
                 "its port", lambda: self.client.update_resource(uri % "add", target), find
             )
 
     def share(self, network: str, project: str) -> None:
-        """The policy goes when its network does."""
+        """The policy goes when its network does. It can have no mark, so the network names it."""
+        body = next(body for _, body in self.made if body["id"] == network)
+        body["description"] = f"{marks.shared_with(project)}{body['description']}"
+        self.update("network", network, description=body["description"])
         policy = {"object_type": "network", "object_id": network, "action": "access_as_shared"}
         request = {"rbac_policy": {**policy, "target_tenant": project}}
         api.create_once(
@@ -144,30 +153,24 @@ class Neutron:
         if kind not in UNNAMED:
             body["name"] = self.name(label or kind)
 
-        def send() -> list[Body]:
+        def send() -> Any:
             if bulk:
-                return list(
-                    self.client.create_resource(_uri(kind), {_plural(kind): [body]})[_plural(kind)]
-                )
-            return [self.client.create_resource(_uri(kind), {kind: body})[kind]]
+                return self.client.create_resource(_uri(kind), {_plural(kind): [body]})[
+                    _plural(kind)
+                ][0]
+            return self.client.create_resource(_uri(kind), {kind: body})[kind]
 
         def find() -> list[Body]:
             listed = self.find(kind, description=description)  # Neutron may ignore a filter
             return [each for each in listed if each.get("description") == description]
 
-        def delete_strays() -> None:
-            self.delete(kind, *find())
-
-        with self._suspicion(kind, label, fields, bulk).on_failure():
-            made = api.create_once(
-                f"the {kind}", send, find, lambda: self.cleanups.add(delete_strays)
-            )[0]
+        alone = kind not in ("subnet", "security_group_rule")  # these go with their parents
+        with self._retry(kind, label, fields, bulk).on_failure():
+            made = self.deletions.create(kind, send, find, lambda b: self.delete(kind, b), alone)
         self.made.append((kind, made))
-        if kind not in ("subnet", "security_group_rule"):  # these go with their parents
-            self.cleanups.add(lambda: self.delete(kind, made))
         return made
 
-    def _suspicion(self, kind: str, label: str, fields: Body, bulk: bool) -> Suspicion:
+    def _retry(self, kind: str, label: str, fields: Body, bulk: bool) -> RetryWithAddressedPorts:
         """For a request that makes an unaddressed port, or that names one."""
 
         def new_port(swap: Swap) -> None:
@@ -176,9 +179,13 @@ class Neutron:
             self._post(kind, label, fields if swap is unchanged else like, bulk)
 
         if kind == "port" and fields.get("fixed_ips") == []:
-            return Suspicion([fields["network_id"]], new_port, claims.ABOUT_ALLOCATION)
+            return RetryWithAddressedPorts(
+                [fields["network_id"]], new_port, claims.ABOUT_ALLOCATION
+            )
         named = [id for id in self.unaddressed if id in str(fields)]
-        return Suspicion(named, lambda swap: self._post(kind, label, swapped(fields, swap), bulk))
+        return RetryWithAddressedPorts(
+            named, lambda swap: self._post(kind, label, swapped(fields, swap), bulk)
+        )
 
     def delete(self, kind: str, *resources: Body) -> None:
         """One that is gone already is fine: a request that got no answer may have deleted it."""
@@ -186,21 +193,14 @@ class Neutron:
             if (uri := f"{_uri(kind)}/{resource['id']}") in self._deleted:
                 continue
             try:
-                self._delete(kind, uri)
+                if kind == "port":
+                    deletion.delete_port(self.client, resource["id"])
+                else:
+                    self.client.delete_resource(uri)
             except exceptions.NotFound as error:
                 if not errors.is_gone(error):
                     raise
             self._deleted.add(uri)
-
-    def _delete(self, kind: str, uri: str) -> None:
-        try:
-            self.client.delete_resource(uri)
-        except exceptions.Forbidden:
-            if kind != "port":
-                raise
-            # Nova failed to release the port, and a member cannot delete a server's port.
-            self.client.update_resource(uri, {kind: {"device_owner": ""}})
-            self.client.delete_resource(uri)
 
 
 def lets_everything_out(rule: Body) -> bool:

@@ -1,60 +1,87 @@
 """One account's servers. What is made here is deleted at cleanup."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from unaddressed_tempest_plugin import claims, interrupts
-from unaddressed_tempest_plugin.cloud import api, marks, volumes
+from unaddressed_tempest_plugin.cloud import api, images, lookup, marks
+from unaddressed_tempest_plugin.cloud.addressed_retry import RetryWithAddressedPorts, Swap, swapped
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
-from unaddressed_tempest_plugin.cloud.server import Server, Step, microversion
+from unaddressed_tempest_plugin.cloud.server import Repeat, Server, microversion
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
-from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, swapped
 from unaddressed_tempest_plugin.guest.nic import Port
+
+_MAPPING = "block_device_mapping_v2"
 
 
 class Nova:
     def __init__(self, clients: Any, neutron: Neutron, settings: Settings) -> None:
         self.clients, self.settings = clients, settings
-        self._neutron, self._cleanups = neutron, neutron.cleanups
+        self._neutron, self._deletions = neutron, neutron.deletions
         self.servers: list[Server] = []
         _make_admin_pass_optional(clients.servers_client)
 
     @interrupts.held()
     def create(
-        self, name: str, nics: Sequence[Port | dict[str, str]], image: Image, **fields: Any
+        self,
+        name: str,
+        nics: Sequence[Port | dict[str, str]],
+        image: Image,
+        await_guest: Repeat = lambda *_: None,
+        **fields: Any,
     ) -> Server:
-        """Ask for a server, and do not wait for it."""
+        """Ask for a server, and do not wait for it. await_guest: waits for a control's guest."""
         networks = [{"port": nic.id} if isinstance(nic, Port) else nic for nic in nics]
         ports = {nic["port"] for nic in networks if "port" in nic}
-        made: list[Server] = []
-        ours = self.settings.endpoint, self.settings.forwarder
 
-        def suspicion(steps: Sequence[Step]) -> Suspicion:
+        def retry(server: Server | None = None) -> RetryWithAddressedPorts:
+            history, attached = (server.history, server.attached) if server else ((), set())
+
             def repeat(swap: Swap) -> None:
-                if not self.settings.keep_on_failure:  # it makes room in the quota
-                    self.delete(*(each for each in made if each in self.servers))
-                again = self.create(name, swapped(networks, swap), image, **fields)
-                again.wait("ACTIVE")
-                for step in steps:
-                    again.perform(step)
-                self.delete(again)
+                if server in self.servers and not self.settings.keep_on_failure:
+                    self.delete(server)  # to make room in the quota
+                control = self.create(name, swapped(networks, swap), image, **fields)
+                control.wait("ACTIVE")
+                for step in history:
+                    step(control, swap)
+                self.delete(control)
 
-            about = None if steps else claims.ABOUT_BOOTING
-            return Suspicion(self._neutron.unaddressed & ports, repeat, about, held=ports)
+            return RetryWithAddressedPorts(
+                (self._neutron.unaddressed & ports) | {p.id for p in attached if not p.address},
+                repeat,
+                about=None if history else claims.ABOUT_BOOTING,
+                held=ports | {port.id for port in attached},
+            )
 
-        request = {**volumes.root_disk(self.clients, self.settings, image), **fields}
+        request = self._request(name, networks, image, fields)
+        private = not image.user and image not in (self.settings.endpoint, self.settings.forwarder)
+        client, timeout = self.clients.servers_client, self.settings.build_timeout
 
         def wrap(body: Body) -> Server:
-            timeout, on_volume = self.settings.build_timeout, volumes.MAPPING in request
-            return Server(self.clients, name, body, image, timeout, suspicion, on_volume)
+            on_volume = _MAPPING in request
+            return Server(
+                self.clients, name, body, image, timeout, retry, await_guest, on_volume, private
+            )
 
-        with suspicion(()).on_failure():
-            server = wrap(self._post(name, networks, image, request, wrap))
+        def send() -> Body:
+            with microversion(self._version_for(networks, fields)):
+                answer = client.create_server(**request)
+            request_id = getattr(answer, "response", {}).get(api.REQUEST_ID)
+            return {**answer["server"], "request_id": request_id}
+
+        def find() -> list[Body]:
+            return _named(request["name"], client.list_servers(name=request["name"])["servers"])
+
+        with retry().on_failure():
+            server = wrap(
+                self._deletions.create("server", send, find, lambda b: self.delete(wrap(b)), False)
+            )
         api.counts["servers"] += 1
-        server.private = not image.user and image not in ours
-        made.append(server)
         self.servers.append(server)
-        self._cleanups.add(lambda: server.await_deletion(self._cleanups.timeout))
+        self._deletions.add("server", server.start_deleting)
+        self._deletions.add(
+            "volume", lambda: server.await_deletion(self._deletions.cleanups.timeout)
+        )
         return server
 
     def delete(self, *servers: Server) -> None:
@@ -64,94 +91,79 @@ class Nova:
             server.start_deleting()
         for server in servers:
             server.await_deletion()
-            self.servers.remove(server)
+            if server in self.servers:
+                self.servers.remove(server)
 
-    @interrupts.held()
     def new_key_pair(self, public_key: str) -> str:
         """Its name."""
         client, name = self.clients.keypairs_client, self._neutron.marked_name("key")
-        self._create_named(
-            "the key pair",
+        self._deletions.create(
+            "keypair",
             lambda: client.create_keypair(name=name, public_key=public_key)["keypair"],
-            lambda: [each["keypair"] for each in client.list_keypairs()["keypairs"]],
-            lambda each: client.delete_keypair(each["name"]),
-            name,
+            lambda: _named(name, [each["keypair"] for each in client.list_keypairs()["keypairs"]]),
+            lambda _: client.delete_keypair(name),
         )
-        self._cleanups.add(lambda: client.delete_keypair(name))
         return name
 
-    @interrupts.held()
     def new_group(self, policy: str = "anti-affinity") -> str:
         """The id of a group whose servers all get different hosts, or with "affinity" the same."""
         label = "together" if policy == "affinity" else "apart"
         client, name = self.clients.server_groups_client, self._neutron.marked_name(label)
-        made = self._create_named(
-            "the server group",
+        made = self._deletions.create(
+            "server_group",
             lambda: client.create_server_group(name=name, policies=[policy])["server_group"],
-            lambda: client.list_server_groups()["server_groups"],
+            lambda: _named(name, client.list_server_groups()["server_groups"]),
             lambda each: client.delete_server_group(each["id"]),
-            name,
         )
-        self._cleanups.add(lambda: client.delete_server_group(made["id"]))
         return str(made["id"])
 
-    def _post(
-        self,
-        label: str,
-        networks: list[dict[str, str]],
-        image: Image,
-        fields: Body,
-        wrap: Callable[[Body], Server],
-    ) -> Body:
-        client, name = self.clients.servers_client, self._neutron.name(label)
+    def _request(self, label: str, networks: list[Body], image: Image, fields: Body) -> Body:
         request = {
-            "name": name,
+            "name": self._neutron.name(label),
             "flavorRef": image.flavor,
             "networks": networks or "none",
             "config_drive": self.settings.config_drive,
+            **self._root_disk(image),
             **fields,
             "metadata": {**fields.get("metadata", {}), marks.KEY: marks.new()},
         }
         if self.settings.availability_zone:
             request.setdefault("availability_zone", self.settings.availability_zone)
+        return request
 
+    def _root_disk(self, image: Image) -> Body:
+        """If the flavor has no disk, Nova makes a volume, and should delete it with the server."""
+        if not (
+            self.settings.volumes and lookup.flavor(self.clients, image.flavor).get("disk") == 0
+        ):
+            return {"imageRef": image.id}
+        known = lookup.image(self.clients, image.id)
+        if known.get("block_device_mapping") and not known.get("size"):
+            return {"imageRef": image.id}  # a snapshot of a server on a volume: it names its own
+        volume = {
+            "boot_index": 0,
+            "source_type": "image",
+            "uuid": image.id,
+            "destination_type": "volume",
+            "volume_size": max(self.settings.volume_size, images.disk_size(known)),
+            "delete_on_termination": True,
+        }
+        return {_MAPPING: [volume]}
+
+    def _version_for(self, networks: list[Body], fields: Body) -> str | None:
+        """The microversion that this request needs."""
         with_policy = {body["id"] for _, body in self._neutron.made if body.get("qos_policy_id")}
+        if "host" in fields:
+            return "2.74"
+        if any(nic.get("port") in with_policy for nic in networks):  # it may ask for bandwidth
+            return "2.72"
+        if any("tag" in nic for nic in networks):
+            return "2.42"
+        return None if networks else "2.37"
 
-        def send() -> Body:
-            with microversion(_version_for(networks, fields, with_policy)):
-                answer = client.create_server(**request)
-            request_id = getattr(answer, "response", {}).get(api.REQUEST_ID)
-            return {**answer["server"], "request_id": request_id}
 
-        def delete(body: Body) -> None:
-            stray = wrap(body)
-            stray.start_deleting()
-            stray.await_deletion()
-
-        return self._create_named(
-            "the server", send, lambda: client.list_servers(name=name)["servers"], delete, name
-        )
-
-    def _create_named(
-        self,
-        what: str,
-        send: Callable[[], Body],
-        listing: Callable[[], list[Body]],
-        delete: Callable[[Body], object],
-        name: str,
-    ) -> Body:
-        """Whatever a request with no clear answer made is found by its name, and deleted too."""
-
-        def find() -> list[Body]:
-            return [each for each in listing() if each["name"] == name]
-
-        def delete_strays() -> None:
-            for stray in find():
-                delete(stray)
-
-        return api.create_once(
-            what, lambda: [send()], find, lambda: self._cleanups.add(delete_strays)
-        )[0]
+def _named(name: str, listed: list[Body]) -> list[Body]:
+    return [each for each in listed if each["name"] == name]
 
 
 def _make_admin_pass_optional(client: Any) -> None:
@@ -171,14 +183,3 @@ def _make_admin_pass_optional(client: Any) -> None:
         type(client).validate_response(relaxed(schema), answer, body)
 
     client.enable_instance_password, client.validate_response = True, validate
-
-
-def _version_for(networks: list[dict[str, str]], fields: Body, with_policy: set[str]) -> str | None:
-    """The microversion that this request needs. with_policy: ports that may ask for bandwidth."""
-    if "host" in fields:
-        return "2.74"
-    if any(nic.get("port") in with_policy for nic in networks):
-        return "2.72"
-    if any("tag" in nic for nic in networks):
-        return "2.42"
-    return None if networks else "2.37"

@@ -15,7 +15,7 @@ from unaddressed_tempest_plugin.cloud.settings import Settings
 LOG = logging.getLogger(__name__)
 
 
-class Router:
+class NeutronRouter:
     """It is made at its first use. It has a gateway only where floating IPs are used."""
 
     def __init__(self, neutron: Neutron, settings: Settings) -> None:

@@ -1,32 +1,33 @@
 """One Nova server: its status, and what can be done to it."""
 
 import contextlib
-import logging
+import dataclasses
+import operator
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
-from unaddressed_tempest_plugin import interrupts
-from unaddressed_tempest_plugin.cloud import api, polling, volumes
-from unaddressed_tempest_plugin.cloud.errors import ServerError
-from unaddressed_tempest_plugin.cloud.neutron import Body
+from unaddressed_tempest_plugin import interrupts, waiting
+from unaddressed_tempest_plugin.cloud import api, marks
+from unaddressed_tempest_plugin.cloud.addressed_retry import (
+    RetryWithAddressedPorts,
+    Swap,
+    unchanged,
+)
+from unaddressed_tempest_plugin.cloud.deletion import TASK, Body, ServerDeletion
+from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of
 from unaddressed_tempest_plugin.cloud.settings import Image
-from unaddressed_tempest_plugin.cloud.suspicion import Suspicion, Swap, unchanged
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 
-LOG = logging.getLogger(__name__)
-Step = Callable[["Server"], Any]
-TASK = "OS-EXT-STS:task_state"
+Repeat = Callable[["Server", Swap], object]  # does something to a control, which has other ports
 
 
-@contextlib.contextmanager
-def microversion(version: str | None) -> Iterator[None]:
-    with APIMicroversionFixture(compute_microversion=version):
-        yield
+def microversion(version: str | None) -> APIMicroversionFixture:
+    return APIMicroversionFixture(compute_microversion=version)
 
 
 def as_built(*servers: "Server") -> Iterator["Server"]:
@@ -35,32 +36,34 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
     It lists the servers. Showing one would make Nova call Neutron, and so slow the build.
     """
     yield from (server for server in servers if server.built)
-    if not (pending := [server for server in servers if not server.built]):
-        return
-    timeout = pending[0].timeout
-    LOG.info("Waiting up to %g s for %s to leave BUILD", timeout, [s.name for s in pending])
-    for _ in polling.ticks(timeout, min(server.asked for server in pending)):
-        listed = servers[0].servers.list_servers(status="BUILD")["servers"]
-        building = {each["id"] for each in listed}
-        yield from (server for server in pending if server.id not in building)
-        if not (pending := [server for server in pending if server.id in building]):
-            return
-    slow = min(pending, key=lambda server: len(server.suspicion().ids))  # which needs no control
-    task = slow.show().get(TASK)
-    with slow.suspicion().on_failure():
-        raise ServerError(f"waited {timeout:g} s for {slow} to leave BUILD; its task is {task}")
+    pending = [server for server in servers if not server.built]
+    began = time.monotonic()
+
+    def building() -> list[Server]:
+        listed = {each["id"] for each in slow.servers.list_servers(status="BUILD")["servers"]}
+        return [server for server in pending if server.id in listed]
+
+    while pending:
+        slow = min(pending, key=lambda server: len(server.retry().ids))  # which needs no control
+        what, left = f"{slow} to leave BUILD", max(0, slow.timeout - int(time.monotonic() - began))
+        try:
+            still = slow.poll(what, building, pending.__ne__, left)
+        except ServerError:
+            said = f"waited {slow.timeout:g} s for {what}; its task is {slow.show().get(TASK)}"
+            with slow.retry().on_failure():
+                raise ServerError(said) from None
+        yield from (server for server in pending if server not in still)
+        pending = still
 
 
 class Server:
-    """A Nova server. `Cloud.boot` also gives it a `guest`, and the `address` of its SSH."""
+    """A Nova server. `Cloud.server` and `Cloud.boot` make it.
 
-    guest: Guest
-    address: str | None = None
-    gateway: "Server | None" = None  # the guest through which that address is reached
-    built = False  # whether it was seen to leave BUILD
-    private = False  # it runs the user's own image, which we never look into
-    host = ""  # Nova's hostId, as of the last wait
-    zone = ""  # its availability zone, likewise
+    id, name, image: Nova's id, the test's name for it, and the Image that it boots from.
+    guest: the Guest in it, once `Cloud.boot` has logged in.
+    address: where its SSH is reached. gateway: the Server through which, if any.
+    host, zone: Nova's hostId and its availability zone, as of the last wait.
+    """
 
     def __init__(
         self,
@@ -69,32 +72,78 @@ class Server:
         created: Body,
         image: Image,
         timeout: float,
-        suspicion: Callable[[Sequence[Step]], Suspicion] = lambda _: Suspicion((), bool),
-        on_volume: bool = False,
+        retry: Callable[["Server"], RetryWithAddressedPorts],
+        await_guest: Repeat,
+        on_volume: bool,
+        private: bool,
     ) -> None:
-        self._clients, self.on_volume = clients, on_volume
-        self._volumes: set[str] = set()  # those that are to go with it
-        self._gone = False
-        self.hosts_seen: set[str] = set()
         self.servers, self.interfaces = clients.servers_client, clients.interfaces_client
-        self.name, self.image, self.timeout = name, image, timeout
+        self._retry, self._await_guest = retry, await_guest
         self.id, self.request_id = created["id"], created.get("request_id")
-        self.asked = time.monotonic()  # when Nova was last given work on it
-        self._suspicion = suspicion
-        self._steps: list[Step] = []  # what was done to it since it was last ACTIVE
+        self.name, self.image, self.timeout = name, image, timeout
+        self.on_volume = on_volume
+        self.private = private  # it runs the user's own image, which we never look into
+        self.address: str | None = None
+        self.gateway: Server | None = None
+        self.host = self.zone = ""
+        self.hosts_seen: set[str] = set()
+        self.built = False  # whether it was seen to leave BUILD
+        self.history: tuple[Repeat, ...] = ()  # each step since its boot, for a control to repeat
+        self.attached: set[Port] = set()  # the ports in those steps
+        self._guest: Guest | None = None
+        self._asked = time.monotonic()  # when Nova was last given work on it
+        cinder = clients.volumes_client_latest if on_volume else None
+        self._deletion = ServerDeletion(self.id, str(self), self.servers, cinder, marks.new())
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"server {self.name} ({self.id})"
 
-    def suspicion(self) -> Suspicion:
+    @property
+    def logged_in(self) -> bool:
+        """Whether it has a `guest`."""
+        return self._guest is not None
+
+    @property
+    def guest(self) -> Guest:
+        if self._guest is None:
+            raise AttributeError(f"{self} has no guest, since Cloud.boot has not logged in to it")
+        return self._guest
+
+    @guest.setter
+    def guest(self, guest: Guest) -> None:
+        self._guest, guest.host = guest, self.host
+
+    def retry(self) -> RetryWithAddressedPorts:
         """For a failure now: a new server would be booted, and taken through the same steps."""
-        return self._suspicion(tuple(self._steps))
+        return self._retry(self)
 
     def show(self) -> Body:
+        """What Nova says of it now."""
         return dict(self.servers.show_server(self.id)["server"])
 
+    def poll(
+        self,
+        what: str,
+        look: Callable[[], Any],
+        good: Callable[[Any], object],
+        timeout: float | None = None,
+    ) -> Any:
+        """As `waiting.until`, for what is the cloud's to do: a time-out is no failed assertion.
+
+        what, look, good: as there. timeout: in seconds; by default, [compute] build_timeout.
+        """
+        timeout, interval = self.timeout if timeout is None else timeout, waiting.API_INTERVAL
+        time.sleep(max(0, self._asked + interval - time.monotonic()))  # the first interval
+        try:
+            return waiting.until(what, look, timeout, good, interval, growth=1.1)
+        except waiting.Timeout as error:
+            raise ServerError(str(error)) from None
+
     def wait(self, *statuses: str) -> Body:
-        """Wait until it has one of these statuses and no task. ERROR fails at once."""
+        """Wait until it has no task, and return what Nova says of it. ERROR fails at once.
+
+        statuses: it must then have one of these, such as "ACTIVE".
+        """
         return next(as_built(self)).settle(*statuses)
 
     def settle(self, *statuses: str) -> Body:
@@ -111,32 +160,41 @@ class Server:
             return now
 
         what = f"{self} to be {' or '.join(statuses)}"
-        with self.suspicion().on_failure():
-            polling.until(
-                what, state, self.timeout, lambda s: s[0] in statuses and not s[1], self.asked
-            )
+        with self.retry().on_failure():
+            self.poll(what, state, lambda now: now[0] in statuses and not now[1])
         self.built = body["status"] != "BUILD"
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         self.hosts_seen |= {self.host} - {""}
-        if hasattr(self, "guest"):
-            self.guest.host = self.host
+        if self._guest:
+            self._guest.host = self.host
         return body
 
-    def perform(self, step: Step) -> Any:
-        """What step(server) returns. If it fails, a control takes the same step."""
-        self._steps.append(step)
-        with self.suspicion().on_failure():
-            result = step(self)
-        if not isinstance(result, dict) or result["status"] == "ACTIVE":
-            self._steps.clear()
+    def perform(self, step: Callable[["Server"], Any]) -> Any:
+        """Take a step, and return its result. If it or a later one fails, a control takes it too.
+
+        step: is given this server, or the control.
+        """
+        before = self.history
+        self.history = after = (*before, lambda control, _: control.perform(step))
+        try:
+            with self.retry().on_failure():
+                result = step(self)
+        finally:
+            self.history = before  # without a step that failed, or the steps inside one
+        self.history = after
         return result
 
     def do(self, action: Callable[..., object], *statuses: str, **arguments: Any) -> Body:
-        """Take an action of the servers client, and wait for its result."""
+        """Perform an action, wait for its result, and return what Nova then says of the server.
+
+        action: a method of Tempest's servers client, such as reboot_server.
+        statuses: as for `wait`.
+        arguments: the action's, after the server's id.
+        """
 
         def step(server: Server) -> Body:
             action(server.id, **arguments)
-            server.asked = time.monotonic()
+            server._asked = time.monotonic()
             return server.wait(*statuses)
 
         return dict(self.perform(step))
@@ -147,25 +205,40 @@ class Server:
         return {each["port_id"]: each for each in attached}
 
     def attach(self, port: Port) -> Body:
+        """Attach a port, and return Nova's record of that. `Cloud.attach` also detaches it.
+
+        port: one that no server has.
+        """
+
         def repeat(swap: Swap) -> Body:
-            with _suspicion(port, repeat).on_failure():
+            with _retry_here(port, repeat).on_failure():
                 return self._attach(swap(port.id))
 
-        return repeat(unchanged)
+        attachment = repeat(unchanged)
+        self.attached.add(port)
+        self.history += (lambda control, swap: control.attach(_swapped(port, swap)),)
+        return attachment
 
     def detach(self, port: Port) -> None:
+        """Detach a port, and wait until Nova no longer lists it.
+
+        port: one that this server has.
+        """
+
         def repeat(swap: Swap) -> None:
             if (id := swap(port.id)) != port.id:
                 self._attach(id)
-            with _suspicion(port, repeat).on_failure():
+            with _retry_here(port, repeat).on_failure():
                 with contextlib.suppress(exceptions.NotFound):
                     self.interfaces.delete_interface(self.id, id)
-                what, asked = f"port {id} to leave {self.name}'s os-interface", time.monotonic()
-                polling.until(
-                    what, lambda: [*self.ports()], self.timeout, lambda ids: id not in ids, asked
-                )
+                what, self._asked = f"port {id} to leave {self.name}", time.monotonic()
+                self.poll(what, lambda: [*self.ports()], lambda ids: id not in ids)
 
         repeat(unchanged)
+        self.history += (
+            self._await_guest,  # one that is still booting does not let go of a NIC
+            lambda control, swap: control.detach(_swapped(port, swap)),
+        )
 
     @interrupts.held()
     def _attach(self, port: str) -> Body:
@@ -175,66 +248,31 @@ class Server:
         return dict(api.create_once("the interface", send, lambda: self.ports().get(port, {})))
 
     def console(self) -> str:
+        """Its console log."""
         return str(self.servers.get_console_output(self.id)["output"])
 
     def disconnect(self) -> None:
         """Close its SSH connection, if it has one."""
-        if hasattr(self, "guest"):
-            self.guest.shell.close()
+        if self._guest:
+            self._guest.shell.close()
 
     def start_deleting(self) -> None:
-        if self._gone:
-            return
-        if self.on_volume:  # it may go before the next look, and nothing else names its volume
-            with contextlib.suppress(exceptions.TempestException, api.NoAnswer):
-                self._show_noting_volumes()
-        with contextlib.suppress(exceptions.NotFound):
-            self.servers.delete_server(self.id)
-            self.asked = time.monotonic()
+        """Ask Nova to delete it, and do not wait."""
+        if self._deletion.start():
+            self._asked = time.monotonic()
 
     def await_deletion(self, timeout: float | None = None, insist: bool = True) -> None:
         """Wait until Nova answers 404, and its root volume is gone too.
 
-        If the server could be restored, force its deletion.
+        timeout: in seconds; by default, [compute] build_timeout.
         insist: ask again if Nova gives up, as it does when Neutron is restarting. Else that fails.
         """
-
-        def status() -> str:
-            body = self._show_noting_volumes()
-            now = str(body["status"])
-            if body.get(TASK) or now == "DELETED":
-                return now
-            if now == "SOFT_DELETED":
-                self.servers.force_delete_server(self.id)
-                return now
-            gave_up = f"Nova gave up deleting {self}, and left it {now}: {fault_of(body)}"
-            if not insist:
-                raise ServerError(gave_up)
-            api.note_retry(gave_up)
-            self.servers.delete_server(self.id)
-            return now
-
-        timeout = self.timeout if timeout is None else timeout
-        if not self._gone:
-            with contextlib.suppress(exceptions.NotFound):
-                polling.until(f"{self} to go", status, timeout, "DELETED".__eq__, self.asked)
-            self._gone = True
-        for id in sorted(self._volumes):
-            volumes.await_deletion(self._clients.volumes_client_latest, id, timeout)
-            self._volumes.remove(id)
-
-    def _show_noting_volumes(self) -> Body:
-        """A server that is still being built may get its volume late."""
-        with microversion("2.3") if self.on_volume else contextlib.nullcontext():
-            body = self.show()
-        if self.on_volume:
-            self._volumes |= volumes.going_with(body)
-        return body
+        self.poll(f"{self} to go", lambda: self._deletion.remains(insist), operator.not_, timeout)
 
 
-def fault_of(server: Body) -> str:
-    return str(server.get("fault", {}).get("message", "no fault given"))
+def _retry_here(port: Port, repeat: Callable[[Swap], object]) -> RetryWithAddressedPorts:
+    return RetryWithAddressedPorts([] if port.address else [port.id], repeat)
 
 
-def _suspicion(port: Port, repeat: Callable[[Swap], object]) -> Suspicion:
-    return Suspicion([] if port.address else [port.id], repeat)
+def _swapped(port: Port, swap: Swap) -> Port:
+    return dataclasses.replace(port, id=swap(port.id))

@@ -12,10 +12,11 @@ from testtools import content
 
 from unaddressed_tempest_plugin import causes, claims, interrupts, phases, record, waiting
 from unaddressed_tempest_plugin.cloud import control, lookup
+from unaddressed_tempest_plugin.cloud.addressed_retry import retry_of
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.errors import ServerError, is_about_ports
+from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of, is_about_ports
 from unaddressed_tempest_plugin.cloud.neutron import Body
-from unaddressed_tempest_plugin.cloud.server import Server, fault_of
+from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
@@ -248,10 +249,10 @@ class Test(test.BaseTestCase):
         if type(error) is AssertionError and isinstance(
             error.__context__, exceptions.RestClientException
         ):
-            return control.judge(error.__context__)  # it wanted a refusal in other words
-        if suspicion := getattr(error, "suspicion", None):
-            return self.owner_of(*suspicion.ids).control.judge(error, suspicion)
-        return control.judge(error)
+            return control.meaning_of(error.__context__)  # it wanted a refusal in other words
+        if retry := retry_of(error):
+            return self.owner_of(*retry.ids).control.run(error, retry)
+        return control.meaning_of(error)
 
     def owner_of(self, *ids: str) -> Cloud:
         """The Cloud that made a resource. ids: those of ports or networks, of which any counts."""
@@ -263,7 +264,7 @@ class Test(test.BaseTestCase):
     def server_of(self, guest: Guest) -> Server:
         """guest: one that this test, or what its class shares, has logged in to."""
         servers = (server for cloud in self.clouds for server in cloud.servers)
-        return next(each for each in servers if getattr(each, "guest", None) is guest)
+        return next(each for each in servers if each.logged_in and each.guest is guest)
 
     def _note_a_borrowed_router(self) -> None:
         for cloud in self.clouds:

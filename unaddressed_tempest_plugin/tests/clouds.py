@@ -8,8 +8,8 @@ from tempest import config
 
 from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud import api, kept
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.cloud.deletion import Deletions
 from unaddressed_tempest_plugin.cloud.settings import Settings
 
 CONF = config.CONF
@@ -17,7 +17,7 @@ T = TypeVar("T")
 _UNLESS = "It is removed sooner if a later test of this run needs its quota."
 
 # What this worker's failed tests kept: each test's id, its projects, and how to delete it all.
-_kept: list[tuple[str, set[str], list[Cleanups]]] = []
+_kept: list[tuple[str, set[str], list[Deletions]]] = []
 
 
 class Clouds:
@@ -70,9 +70,7 @@ class Clouds:
         self.shared_is_sound = False
         deletions = []
         for cloud in sorted(clouds, key=lambda each: each is self.shared):  # as they are closed
-            deletions.append(cloud.neutron.cleanups.forget())
-            for server in cloud.servers:
-                deletions[-1].add(server.start_deleting)
+            deletions.append(cloud.neutron.deletions.forget())
         owners = {each.clients.credentials.tenant_id for each in clouds}
         projects |= owners
         _kept.append((test, owners, deletions))

@@ -8,7 +8,6 @@ from tempest.common import compute
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.cloud import polling
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.cloud.network import Network
@@ -41,7 +40,7 @@ def mixed(cloud: Cloud) -> tuple[Server, list[Port]]:
 
 
 def await_console_output(server: Server) -> None:
-    polling.until("any console output", server.console, server.timeout, str.strip)
+    server.poll("any console output", server.console, str.strip)
 
 
 def open_remote_console(server: Server) -> None:

@@ -1,4 +1,4 @@
-"""Marks an error that an unaddressed port may have caused, with the way to find out."""
+"""Gives an error that an unaddressed port may have caused the way to try addressed ones."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator
@@ -27,7 +27,7 @@ def swapped(request: Any, swap: Swap) -> Any:
 
 
 @dataclass(frozen=True)
-class Suspicion:
+class RetryWithAddressedPorts:
     """ids: of the unaddressed ports involved, or of the network on which one was to be made.
 
     repeat: does again what failed, with each id swapped, and deletes any server that it boots.
@@ -49,5 +49,10 @@ class Suspicion:
             yield
         except (exceptions.RestClientException, ServerError, waiting.Timeout) as error:
             if self.ids:
-                vars(error)["suspicion"] = self
+                vars(error)["retry"] = self
             raise
+
+
+def retry_of(error: BaseException) -> RetryWithAddressedPorts | None:
+    found = vars(error).get("retry")
+    return found if isinstance(found, RetryWithAddressedPorts) else None

@@ -22,10 +22,10 @@ def note(logins: Sequence[tuple[Image, BaseException | None]], guests: int) -> N
             _failed.setdefault((image.id, image.user), end)
 
 
-def stop_if_met(images: Iterable[Image]) -> None:
+def fail_fast_if_ssh_failed_before(images: Iterable[Image]) -> None:
     for key in ((image.id, image.user) for image in images):
         if key in _failed and key not in _worked:
             raise causes.Stopped(
-                f"No server was booted, since it would meet the earlier trouble: {_failed[key]}",
+                f"No server was booted, since SSH failed before: {_failed[key]}",
                 _failed[key].cause,
             )
