@@ -75,38 +75,63 @@ class World(contextlib.ExitStack):
             f"nft 'add rule bridge t c {rule}'"
         )
 
-    def mirror(self, source, match, target):
-        """Copy the frames that come from one port to another as well."""
+    def replace_rules(self, table, rules):
+        """As `filter`, in place of that table's earlier rules."""
+        chain = f"chain bridge {table} c"
+        lines = [
+            f"add table bridge {table}",
+            f"add {chain} {{ type filter hook forward priority 0; }}",
+        ]
+        lines += [f"flush {chain}", *(f"add rule bridge {table} c {rule}" for rule in rules)]
+        self.cloud.run("nft -f /dev/stdin", stdin="\n".join([*lines, ""]).encode())
+
+    def on_frames_from(self, source, rule):
+        """An nftables rule on all that comes into the cloud by one port."""
         chain = f"from_{source.replace('-', '_')}"
         hook = f"type filter hook ingress device {source} priority 0;"
         self.switch(
             "nft add table netdev t\n"
             f"nft 'add chain netdev t {chain} {{ {hook} }}'\n"
-            f"nft 'add rule netdev t {chain} {match} dup to {target}'"
+            f"nft 'add rule netdev t {chain} {rule}'"
         )
+
+    def mirror(self, source, match, target):
+        """Copy the frames that come from one port to another as well."""
+        self.on_frames_from(source, f"{match} dup to {target}")
+
+    def ports(self, addresses=V4):
+        plugs = zip(PLUGS, self.macs, addresses, strict=True)
+        return [self._port(guest, net, mac, ip) for (guest, net), mac, ip in plugs]
 
     def line(self, addresses=V4):
-        for guest, net in PLUGS:
-            self.switch(f"ip link set {guest}-{net} mtu {self.mtus[net]}")
-        return Line(
-            *(
-                Nic(self.guests[guest], self._port(guest, net, mac, ip), addresses is V6)
-                for (guest, net), mac, ip in zip(PLUGS, self.macs, addresses, strict=True)
-            )
-        )
+        ends = zip(PLUGS, self.ports(addresses), strict=True)
+        return Line(*(Nic(self.guests[guest], port, addresses is V6) for (guest, _), port in ends))
 
-    def nic(self, guest, net):
-        """An unaddressed NIC of a further guest."""
+    def port(self, guest, net, label=""):
+        """A further unaddressed port, perhaps of a further guest."""
         if guest not in self.guests:
             self._boot(guest, "tiny", True).run("ip link set lo up")
-        return Nic(self.guests[guest], self._port(guest, net, self._plug(guest, net)))
+        return self._port(guest + label, net, self._plug(guest, net, label))
+
+    def nic(self, guest, net):
+        port = self.port(guest, net)
+        return Nic(self.guests[guest], port)
 
     def _port(self, guest, net, mac, address=None):
+        self.switch(f"ip link set {guest}-{net} mtu {self.mtus[net]}")
         return Port(f"{guest}-{net}", mac, net, self.mtus[net], address, self.existing)
+
+    def delay_line(self, port, seconds):
+        """A device that gives each frame to this port, late."""
+        for name in "early", "late":
+            ends = f"name {name} mtu 65535 up type veth peer name {name}-peer mtu 65535"
+            self.switch(f"ip link add {ends}; ip link set {name}-peer up")
+        self.on_frames_from("late", f"fwd to {port}")
+        self._relay("early-peer", "late-peer", seconds)
+        return "early"
 
     def delay(self, port, seconds):
         """Hold each frame to or from a port of the cloud's for so long. The kernel has no netem."""
-        relay = [sys.executable, str(Path(__file__).with_name("relay.py")), port, "inner", seconds]
         self.switch(
             f"""
             ip link set {port} nomaster
@@ -114,6 +139,10 @@ class World(contextlib.ExitStack):
             ip link set outer master {port[-4:]} up
             """
         )
+        self._relay(port, "inner", seconds)
+
+    def _relay(self, *arguments):
+        relay = [sys.executable, "-S", Path(__file__).with_name("relay.py"), *arguments]
         enter = ["nsenter", "-n", "-t", self.pids["cloud"]]
         process = self.enter_context(
             subprocess.Popen(map(str, enter + relay), stdout=subprocess.PIPE)
@@ -126,11 +155,12 @@ class World(contextlib.ExitStack):
         self.guests[name] = Guest(name, lambda: shell, missing_tool_fails)
         return self.guests[name]
 
-    def _plug(self, guest, net):
-        mac = f"02:00:00:00:{len(guest + net):02x}:{sum((guest + net).encode()) % 256:02x}"
+    def _plug(self, guest, net, label=""):
+        name = guest + label + net
+        mac = f"02:00:00:00:{len(name):02x}:{sum(name.encode()) % 256:02x}"
         self.switch(
-            f"ip link add name {guest}-{net} master {net} up type veth"
-            f" peer name {net} address {mac} netns {self.pids[guest]}"
+            f"ip link add name {guest}{label}-{net} master {net} up type veth"
+            f" peer name {net}{label} address {mac} netns {self.pids[guest]}"
         )
         return mac
 

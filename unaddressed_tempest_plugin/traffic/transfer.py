@@ -228,7 +228,7 @@ class Burst(_Captured):
 
 
 class Datagram(_Captured):
-    """One UDP datagram, for a guest that cannot send a file or cannot listen. Each hop must keep its bytes."""
+    """One UDP datagram, for guests that cannot send a file, or cannot listen."""
 
     sender_does = ("udp-any",)
 

@@ -120,13 +120,13 @@ class OwnApplianceTest(ScenarioTest):
         return Findings(problems, False, set())
 
     def macs_heard(self, flow: Flow) -> set[str]:
-        """Those that the appliance used, other than its ports' own."""
-        heard = [packet for nic in flow.nics for packet in self.traffic.captured(nic)]
-        macs = {packet.source_mac for packet in heard} | {
-            packet.destination_mac for packet in heard
-        }
-        unicast = {mac for mac in macs if not int(mac[:2], 16) & 1}
-        return unicast - {port.mac for port in (*self.ends, *self.legs)}
+        """Those with which an endpoint exchanged unicast, other than the ports' own."""
+        macs = set()
+        for nic in flow.nics:
+            for packet in self.traffic.captured(nic):
+                ends = {packet.source_mac, packet.destination_mac}
+                macs |= ends if nic.mac in ends and not packet.frame[0] & 1 else set()
+        return macs - {port.mac for port in (*self.ends, *self.legs)}
 
     def assertSteady(self, title: str, flow: Flow, boot_timeout: float) -> None:
         probes = list(map(_probe, self.wanted.passes))
