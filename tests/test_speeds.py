@@ -78,3 +78,10 @@ def test_addressed_ports_that_lose_traffic_disprove_nothing():
     traffic = mock.Mock(**{"delivered.side_effect": TrafficError("Lost on net1")})
     with pytest.raises(causes.Stopped, match="Lost on net1"):
         speeds.Speeds(Record(), traffic).between_addressed_ports(AT_THE_LIMITS)
+
+
+@pytest.mark.parametrize("bound, proves, only_measured", [(1, ["A11"], []), (None, [], ["A11"])])
+def test_a_figure_with_no_bound_proves_nothing(bound, proves, only_measured):
+    vars(speeds.CONF.unaddressed).update(dict.fromkeys(LIMITS), min_throughput=bound)
+    measured({}, {}, record := Record(proves=["A11"])).assert_within_bounds()
+    assert (record.proves, record.measured) == (proves, only_measured)

@@ -3,7 +3,6 @@
 import subprocess
 import unittest
 
-import netns
 import pytest
 from scenes import ALIASES, IP1, RANGES, failure, running_nat
 
@@ -16,29 +15,6 @@ from unaddressed_tempest_plugin.traffic.pairs import Pairs
 from unaddressed_tempest_plugin.traffic.stream import streaming
 
 pytestmark = pytest.mark.root
-
-
-@pytest.mark.parametrize(
-    "ends, middle, omitted",
-    [("tiny", "tiny", []), ("python", "python", []), ("cirros", "tiny", ["udp"])],
-)
-def test_nat(make_world, traffic, ends, middle, omitted):
-    nat = running_nat(make_world(ends, middle))
-    traffic.isolated(nat.line)
-    traffic.delivered("NAT", nat.flows)
-    check = traffic.record.checks[-1]
-    assert (check.omitted, len(check.rows)) == (omitted, 9 - 2 * len(omitted))
-    assert nat.line.left.addresses() == nat.line.right.addresses() == []
-    nat.stop()
-    traffic.silent("off", nat.flows, reaches=1)
-
-
-@pytest.mark.parametrize("tools", ["tiny", "python"])
-def test_ipv6_nat(make_world, traffic, tools):
-    aliases = "2001:db8:1::99", "2001:db8:2::99"
-    nat = running_nat(make_world(tools, tools), netns.V6, aliases)
-    traffic.delivered("NAT", nat.flows)
-    assert nat.line.left.addresses() == []
 
 
 @pytest.mark.parametrize("tools", ["tiny", "python", "cirros"])

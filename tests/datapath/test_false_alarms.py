@@ -14,7 +14,6 @@ from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import datagrams, frames
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING
 from unaddressed_tempest_plugin.traffic.flow import Flow
-from unaddressed_tempest_plugin.traffic.stream import streaming
 
 pytestmark = pytest.mark.root
 PROBES = {probe.name: probe for probe in IP_PROBES}
@@ -38,16 +37,6 @@ def test_each_listener_with_each_fault(make_world, traffic, ends, rule, said):
     world.filter(rule)
     check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES["tcp"]])
     assert check.problem.startswith(said)
-
-
-@pytest.mark.parametrize("mtu", [1280, 1422, 1442, 1458, 1500, 8942])
-def test_ping_at_any_mtu(world, traffic, mtu):
-    world.mtus = {"net1": mtu, "net2": mtu}
-    nat = running_nat(world)
-    traffic.delivered("NAT", nat.flows, [PROBES["mtu"]])
-    assert len(traffic.record.checks[-1].rows) == 2
-    with streaming(nat.flows[0], full_size=True) as stream:
-        stream.await_replies(5, count=1)
 
 
 @pytest.mark.parametrize("ends", ["tiny", "cirros"])

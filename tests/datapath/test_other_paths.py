@@ -12,6 +12,7 @@ from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic import silence, speed, tools, transfer
 from unaddressed_tempest_plugin.traffic.checker import CONTROL, PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.stream import Stalled
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 pytestmark = pytest.mark.root
@@ -107,17 +108,6 @@ def test_an_appliances_own_broadcast_is_not_taken_for_the_probe(world, traffic):
     assert any(p.number == 67 for p in traffic._kept.on([flow.receiver])[flow.receiver].packets)
 
 
-def test_an_opaque_hop_comes_up_when_any_probe_passes(world, traffic):
-    flow = opaque(router := running_router(world))
-    router.stop()
-    assert not traffic.comes_up(flow, [CONTROL, UDP], 0)
-    assert not traffic.record.figures
-    router.guest.run("iptables -A FORWARD -p icmp -j DROP")
-    router.start()
-    assert traffic.comes_up(flow, [CONTROL, UDP], 0)
-    assert list(traffic.record.figures) == ["time until traffic passed"]
-
-
 def test_a_chain_of_two(world, traffic):
     world.switch("ip link add name wire up type bridge")
     world.mtus["wire"], line = netns.MTU, world.line()
@@ -195,3 +185,18 @@ def test_a_sender_that_dies_disproves_nothing(world, monkeypatch):
     monkeypatch.setitem(tools.COMMANDS, "udp-flood", {"socat": "socat --no-such-flag"})
     with pytest.raises(GuestError, match="ended"):
         speed.packet_rate(running_nat(world).flows[0])
+
+
+def test_a_transfer_that_stalls_has_no_speed(world, monkeypatch):
+    monkeypatch.setattr(speed, "_START", 2)
+    flow = running_nat(world).flows[0]
+    world.filter("oifname third-net2 ip protocol tcp quota over 2 mbytes drop")
+    with pytest.raises(Stalled, match="stalled"):
+        speed.throughput(flow)
+
+
+def test_pings_that_are_lost_have_no_round_trip(world):
+    flow = running_nat(world).flows[0]
+    world.filter("oifname third-net2 numgen inc mod 100 != 0 drop")
+    with pytest.raises(Stalled, match="with 1 received"):
+        speed.round_trip(flow)

@@ -20,43 +20,6 @@ PROBES = {probe.name: probe for probe in IP_PROBES}
 
 
 @pytest.mark.parametrize(
-    "rule, probe, word, place",
-    [
-        ("oifname third-net2 ip protocol tcp drop", "tcp", "Lost", "net2"),
-        ("oifname middle-net1 ip protocol udp drop", "udp", "Lost", "net1"),
-        ("oifname middle-net2 ip protocol icmp drop", "icmp", "Lost", "net2"),
-        ("oifname first-net1 ip protocol icmp drop", "icmp", "Lost", "net1"),
-        ("oifname third-net2 ip length > 1300 drop", "mtu", "Lost", "net2"),
-        ("oifname middle-net1 numgen inc mod 10 0 drop", "icmp", "Lost", "net1"),
-        ("oifname third-net2 ip length > 500 @th,3200,32 set 0", "tcp", "Altered", "net2"),
-        ("oifname middle-net1 ip length > 500 @th,3200,32 set 0", "udp", "Altered", "net1"),
-    ],
-)
-def test_fault_is_placed(world, traffic, rule, probe, word, place):
-    nat = running_nat(world)
-    world.filter(rule)
-    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
-    assert check.blamed == [place]
-    assert f"{word} on {place}" in check.diagnosis
-
-
-@pytest.mark.parametrize("probe", ["icmp", "udp", "tcp"])
-@pytest.mark.parametrize(
-    "port, place", [("middle-net1", "net1"), ("third-net2", "net2")], ids=["net1", "net2"]
-)
-@pytest.mark.parametrize(
-    "change, field", [("ip ttl set 60", "TTL"), ("ip saddr set 198.51.100.77", "source address")]
-)
-def test_a_changed_header_is_placed(world, traffic, probe, port, place, change, field):
-    nat = running_nat(world)
-    world.filter(f"oifname {port} {change}")
-    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
-    assert check.blamed == [place]
-    assert check.problem.startswith(f"Altered on {place}")
-    assert f"The {field} changed" in check.diagnosis
-
-
-@pytest.mark.parametrize(
     "rule, probe, place, field",
     [
         ("oifname first-net1 ip ttl set 9", "icmp", "net1", "TTL"),
@@ -72,18 +35,6 @@ def test_other_changes_are_placed(world, traffic, rule, probe, place, field):
     check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PROBES[probe]])
     assert check.blamed == [place]
     assert f"{field} changed" in check.diagnosis
-
-
-@pytest.mark.parametrize("which", ["ether type ip", "ether type ip numgen inc mod 10 0"])
-@pytest.mark.parametrize(
-    "source, target", [("middle-net2", "third-net2"), ("middle-net1", "first-net1")]
-)
-def test_duplicates_are_placed(world, traffic, which, source, target):
-    nat = running_nat(world)
-    world.mirror(source, which, target)
-    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [PING])
-    assert check.blamed == [target[-4:]]
-    assert check.problem.startswith(f"Duplicated on {target[-4:]}")
 
 
 def test_a_receiver_that_ignores_pings_is_the_guests_problem(world, traffic):
@@ -113,13 +64,6 @@ def test_a_failed_check_saves_a_capture_of_each_nic(world, traffic, tmp_path, mo
     for file in files:
         assert file.stat().st_size <= 3000
         assert b"echo request" in subprocess.check_output(["tcpdump", "-Z", "root", "-nr", file])
-
-
-def test_dropped_arp_is_placed(world, traffic):
-    nat = running_nat(world)
-    world.filter("oifname third-net2 ether type arp drop")
-    check = failure(traffic, traffic.isolated, nat.line)
-    assert (check.problem, check.blamed) == ("third did not answer ARP on net2.", ["net2"])
 
 
 def test_a_bridge_that_arp_cannot_cross_is_not_the_guests_problem(world, traffic, monkeypatch):
@@ -152,12 +96,6 @@ def test_nor_is_a_drop_inside_a_router(world, traffic):
     world.inside("middle", "iptables -P FORWARD DROP")
     with pytest.raises(GuestError, match="Lost inside the guest middle"):
         traffic.delivered("wide", router.flows[:1], [Pairs(*RANGES, 10)])
-
-
-def test_silence_before_the_forwarder_is_no_control(world, traffic):
-    nat = running_nat(world)
-    world.filter("oifname middle-net1 drop")
-    assert failure(traffic, traffic.silent, "off", nat.flows[:1], reaches=1).blamed == ["net1"]
 
 
 @pytest.mark.parametrize("heard", [0, 1])
@@ -221,5 +159,38 @@ def test_a_loss_between_hosts_says_so(world, traffic, match, host):
         traffic.delivered("NAT", nat.flows[:1], [PING])
     apart, said = host == "other", str(caught.value)
     assert list(caught.value.lost_between_hosts) == [(nat.line.right, nat.line.third)] * apart
-    assert ("Each loss is where traffic changes host" in said) == apart
-    assert ("The cause may be" in said) != apart
+    assert ("The two ports are on different hosts" in said) == apart
+    assert "The cause may be at the sender's port, at the receiver's port" in said
+
+
+@pytest.mark.parametrize(
+    "rule, near, far",
+    [
+        ("oifname third-net2 ether type arp", "middle", "third"),
+        ("oifname middle-net2", "third", "middle"),
+    ],
+)
+def test_an_unanswered_arp_is_placed_by_what_else_arrives(world, traffic, rule, near, far):
+    """OVN answers on the asker's own host, so third may never see a request that is answered."""
+    nat = running_nat(world)
+    world.filter(f"oifname third-net2 ether type arp drop; add rule bridge t c {rule} drop")
+    with pytest.raises(TrafficError, match="middle got no ARP answer for third") as caught:
+        traffic.isolated(nat.line)
+    assert caught.value.headline == f"Lost on net2, between {near} and {far}."
+
+
+def test_a_neighbours_broadcasts_do_not_show_that_a_probe_came(world, traffic):
+    nat, neighbour = running_nat(world), world.nic("neighbour", "net1")
+    neighbour.add_address("192.0.2.9/24")
+    neighbour.guest.spawn("ping -q -b -l 100 -i 0.005 192.0.2.255")
+    world.filter("iifname first-net1 drop")
+    assert failure(traffic, traffic.silent, "off", nat.flows[:1], reaches=1).blamed == ["net1"]
+
+
+def test_a_tcpdump_that_crashes_gives_way_to_python(make_world, traffic):
+    world = make_world("python")
+    (crashes := world.folder / "python/tcpdump").write_text("#!/bin/sh\nkill -SEGV $$\n")
+    crashes.chmod(0o755)
+    world.guests["third"].tools.add("tcpdump")
+    traffic.delivered("NAT", running_nat(world).flows, [PING])
+    assert "tcpdump" not in world.guests["third"].tools

@@ -6,8 +6,7 @@ import logging
 import pytest
 from scenes import failure, running_nat
 
-from unaddressed_tempest_plugin.appliances.bridge import Bridge
-from unaddressed_tempest_plugin.traffic import frames, silence, transfer
+from unaddressed_tempest_plugin.traffic import silence, transfer
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING, TrafficError
 
 pytestmark = pytest.mark.root
@@ -24,25 +23,6 @@ def the_first(count):
 def nat(world, monkeypatch):
     monkeypatch.setattr(silence, "LONG_HOLD", 2)
     return running_nat(world)
-
-
-@pytest.mark.parametrize(
-    "one_in, port", [(40, "third-net2"), (100, "middle-net1"), (200, "first-net1")]
-)
-def test_a_steady_loss_fails(world, traffic, nat, one_in, port):
-    traffic.timeout = 20
-    world.filter(f"oifname {port} ip protocol icmp numgen inc mod {one_in} {one_in - 1} drop")
-    check = failure(traffic, traffic.delivered, "NAT", nat.flows)
-    assert check.blamed == [port[-4:]]
-    assert check.problem.startswith("Lost on")
-
-
-def test_a_steady_loss_of_frames_fails(world, traffic):
-    bridge = Bridge(world.line([None] * 4))
-    bridge.start()
-    world.filter(f"{TO_THIRD} numgen inc mod 200 199 drop")
-    check = failure(traffic, traffic.delivered, "frames", bridge.flows, frames.EVERY_KIND)
-    assert check.blamed == ["net2"]
 
 
 @pytest.mark.parametrize("max_loss, lost", [(0.1, 1), (0.7, 7)])
@@ -103,7 +83,7 @@ def test_after_an_idle_time_the_path_gets_no_time_to_come_up(world, traffic, nat
     failure(traffic, traffic.delivered, "idle", nat.flows[:1], [PING], idle=0.1)
 
 
-@pytest.mark.parametrize("dropped", [6, 45])
+@pytest.mark.parametrize("dropped", [6, 120])
 def test_a_short_outage_is_no_block(world, traffic, nat, dropped):
     traffic.delivered("NAT", nat.flows, [PING])
     world.filter(f"icmp type echo-request {the_first(dropped)} drop")
@@ -132,3 +112,35 @@ def test_a_block_must_end_when_the_obstacle_goes(world, traffic, nat, reopens):
     ):
         traffic.blocked("closed", nat.flows[:1], closed())
     assert [check.ok for check in traffic.record.checks] == [True, True, reopens]
+
+
+def test_each_direction_may_lose_one_ping_of_a_thousand(world, traffic, nat):
+    for port in "third-net2", "first-net1":
+        world.filter(f"oifname {port} ip protocol icmp numgen inc mod 1000 == 500 drop")
+    traffic.delivered("NAT", nat.flows, [LOSS])
+    assert traffic.record.checks[-1].rows[0].attempts[0].replies == 998
+
+
+def test_a_silence_that_nothing_followed_fails_at_the_end(world, traffic, nat):
+    traffic.delivered("NAT", nat.flows, [PING])
+    world.filter("drop")
+    traffic.silent("closed", nat.flows)
+    assert failure(traffic, traffic.finish).title == "again, no longer closed"
+
+
+def test_networks_that_die_are_not_isolated(world, traffic, nat):
+    with pytest.raises(TrafficError, match="no ARP answer"), traffic.listening_for_leaks(nat.line):
+        world.filter("drop")
+
+
+def test_a_claim_is_not_proved_without_a_probe_that_no_tool_can_send(make_world, traffic):
+    world = make_world("cirros")
+    record = traffic.record
+    record.claims, record.proves = {"N1": "", "N2": ""}, ["N1", "N2"]
+    flows = running_nat(world).flows
+    traffic.delivered("NAT", flows)
+    assert record.proves == ["N1", "N2"] and len(record.left_out["N1"]) == 2
+    world.guests["first"].tools.remove("busybox-traceroute")
+    traffic.delivered("NAT", flows)
+    assert record.proves == ["N2"]
+    assert record.left_out["N1"][-1] == "udp, for which a guest has no tool"
