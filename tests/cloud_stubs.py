@@ -30,6 +30,18 @@ SETTINGS = Settings(
     build_timeout=30,
     ssh_timeout=30,
     traffic_timeout=30,
+    max_loss=0.1,
+    artifacts=None,
+    keep_on_failure=False,
+    availability_zone=None,
+    existing_networks={},
+    jump_host=None,
+    external_subnet=None,
+    port_fields={},
+    ssh_security_group=True,
+    different_host_filter=True,
+    volumes=False,
+    volume_size=1,
 )
 
 

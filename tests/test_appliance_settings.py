@@ -11,7 +11,7 @@ from tests.test_configured import python  # noqa: F401
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.settings import appliance
-from unaddressed_tools.check import judge
+from unaddressed_tools.check import guests
 from unaddressed_tools.resources import Image
 
 
@@ -118,7 +118,7 @@ for each in Survey(1, True, 1, facts, ["A8", "A1"]).findings(): print(each.level
     assert "appliance_image_ref: image wall is active" in done.stdout, done.stderr
     assert "flavor diskless has 256 MB, and boots from a volume" in done.stdout
     short, required = [line for line in done.stdout.splitlines() if "is too small" in line]
-    assert short.endswith("7, with 0 in use, and the appliance's test needs 8")
+    assert short.endswith("7, with 0 in use, and the test of U1 needs 8")
     assert required.endswith("3, with 0 in use, and the test of A1 needs 4")
 
 
@@ -135,5 +135,20 @@ def test_user_data_that_would_never_arrive(configured, tmp_path):
 @pytest.mark.parametrize("goes", [True, False])
 def test_a_snapshot_whose_volume_would_stay(goes):
     mapping = json.dumps([{"destination_type": "volume", "delete_on_termination": goes}])
-    found = judge.image("option", "i", Image("i", block_device_mapping=mapping), dynamic=False)
+    found = guests.check_image(
+        "option", "i", Image("i", block_device_mapping=mapping), dynamic=False
+    )
     assert ("outlives its server" not in found.text) == goes
+
+
+@pytest.mark.parametrize(("more", "fate"), [("", "skip"), ("forwarder_image_ref = c", "fail")])
+def test_cirros_cannot_forward(python, more, fate):  # noqa: F811
+    program = """
+from unittest import mock
+from unaddressed_tools.check.guests import Guests
+from unaddressed_tools.resources import Image
+facts = mock.Mock(flavors=list, image=lambda id: Image(id, "CirrOS-0.6.3"))
+print(Guests(facts, True, configured.settings(), None).findings)
+"""
+    done = python(f"[compute]\nimage_ref = i\n[unaddressed]\n{more}\n", program)
+    assert f"cannot NAT: the NAT test will {fate}" in done.stdout, done.stderr

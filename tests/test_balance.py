@@ -3,6 +3,8 @@
 import pytest
 from stestr import scheduler
 
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.scenario import base
 from unaddressed_tools import catalog, main, require
 from unaddressed_tools.report import stream
 from unaddressed_tools.run import balance, runner, workspace
@@ -48,15 +50,21 @@ def test_the_command_prints_a_file_that_stestr_reads(tmp_path, capsys):
     assert list(map(sorted, found)) == list(map(sorted, shares(tmp_path, 2)))
 
 
-def test_it_names_only_classes_that_exist():
-    assert set(balance._LONG) <= classes(IDS)
-
-
 @pytest.mark.parametrize("workers", [2, 3])
-@pytest.mark.parametrize("hosts", [{}, balance._ON_TWO_HOSTS], ids=["one host", "two"])
-@pytest.mark.parametrize("core", [{}, balance._CORE], ids=["after the core tests", "with them"])
-def test_the_shares_are_even(tmp_path, workers, hosts, core):
-    seconds = {**balance._ON_ONE_HOST, **hosts, **core, "AllocationTest": balance._ALL_THE_OTHERS}
+@pytest.mark.parametrize("two_hosts", [False, True])
+@pytest.mark.parametrize("core", [False, True], ids=["after the core tests", "with them"])
+def test_the_shares_are_even(tmp_path, workers, two_hosts, core):
+    seconds = {
+        entry.cls.__name__: needs.size_of(entry.cls).seconds
+        for entry in catalog.entries()
+        if (two_hosts or needs.two_hosts not in entry.cls.needs) and (core or not entry.is_smoke)
+    }
     loads = [sum(seconds.get(name, 0) for name in classes(s)) for s in shares(tmp_path, workers)]
     assert len(loads) == workers
     assert max(loads) <= 1.1 * sum(loads) / workers
+
+
+def test_each_class_that_logs_in_declares_its_servers():
+    logging_in = {e.cls for e in catalog.entries() if issubclass(e.cls, base.ScenarioTest)}
+    sizes = {cls.__name__: needs.size_of(cls) for cls in logging_in}
+    assert [name for name, size in sizes.items() if not size.endpoints + size.forwarders] == []

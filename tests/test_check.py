@@ -1,4 +1,4 @@
-"""`unaddressed-tempest check`: its judgements over plain data."""
+"""`unaddressed-tempest check`: its findings from plain data."""
 
 from dataclasses import replace
 
@@ -7,8 +7,9 @@ import pytest
 from tests.cloud_stubs import SETTINGS
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests.scenario import test_appliance, test_nat
 from unaddressed_tools import require, resources
-from unaddressed_tools.check import accounts, judge, quotas, targeting, workers
+from unaddressed_tools.check import accounts, extensions, guests, quotas, targeting, workers
 from unaddressed_tools.check.finding import ERROR, OK, SKIP, WARNING
 from unaddressed_tools.resources import Quota
 
@@ -21,10 +22,9 @@ FLOATING = SETTINGS
 FIXED = replace(FLOATING, ssh_network="shared")
 
 
-def needed(flavors, floating=True, template=(), own=True):
-    return quotas.needed(
-        [*map(quotas.Server, flavors)], template, floating=floating, own_networks=own, ssh_group=own
-    )
+def needed(flavors, floating=True, template=()):
+    servers = [*map(quotas.Server, flavors)]
+    return quotas.needed(test_nat.NatTest.size, servers, FLOATING if floating else FIXED, template)
 
 
 def levels(findings):
@@ -33,25 +33,30 @@ def levels(findings):
 
 def test_only_the_nat_tests_skip_is_an_error():
     reasons = {"m.A.test_1": "x", "m.A.test_2": "x", "m.B.test_3": None, require.NAT_TEST: "y"}
-    found = list(judge.skips(reasons))
+    found = list(extensions.skips(reasons))
     assert levels(found) == [SKIP, ERROR, OK]
     assert (found[0].text, found[0].tests) == ("2 tests will skip: x", "A (2)")
 
 
 def test_missing_segments_is_named():
-    (found,) = judge.extensions(["all"], set(judge.EXTENSIONS), [])
+    (found,) = extensions.findings(["all"], set(extensions.EXTENSIONS), [])
     assert found.level == ERROR
-    assert "enable_service neutron-segments" in found.fix
+    for switch in (
+        "enable_service neutron-segments",
+        "enable_neutron_segments",
+        "neutron_plugin_base",
+    ):
+        assert switch in found.fix
 
 
 def test_only_declared_extensions_are_missed():
-    (found,) = judge.extensions(["trunk"], set(), [])
+    (found,) = extensions.findings(["trunk"], set(), [])
     assert found.level == WARNING
     assert "declares trunk" in found.text
 
 
 def test_vlan_transparency_has_advice_for_each_driver_and_release():
-    (found,) = judge.extensions(["vlan-transparent"], set(), [])
+    (found,) = extensions.findings(["vlan-transparent"], set(), [])
     assert "openvswitch cannot" in found.fix
     assert "before 2025.2, set [DEFAULT] vlan_transparent = true" in found.fix
 
@@ -67,16 +72,9 @@ def test_vlan_transparency_has_advice_for_each_driver_and_release():
     ],
 )
 def test_image(found, dynamic, level, text):
-    finding = judge.image("option", "i", found, dynamic)
+    finding = guests.check_image("option", "i", found, dynamic)
     assert finding.level == level
     assert text in finding.text
-
-
-def test_cirros_cannot_forward():
-    cirros = replace(IMAGE, name="CirrOS-0.6.3")
-    assert not list(judge.forwarder("option", IMAGE, named=False))
-    assert "will skip" in next(judge.forwarder("option", cirros, named=False)).text
-    assert "will fail" in next(judge.forwarder("option", cirros, named=True)).text
 
 
 @pytest.mark.parametrize(
@@ -92,7 +90,9 @@ def test_cirros_cannot_forward():
 )
 def test_flavor(found, image, level):
     assert (
-        judge.flavor("option", "f", found, image, dynamic=True, member=True, volumes=False).level
+        guests.check_flavor(
+            "option", "f", found, image, dynamic=True, member=True, volumes=False
+        ).level
         == level
     )
 
@@ -111,7 +111,7 @@ def test_flavor(found, image, level):
     ],
 )
 def test_network(settings, matches, level):
-    assert judge.network(settings, matches, dynamic=True).level == level
+    assert targeting.ssh_network(settings, matches, dynamic=True).level == level
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ def test_network(settings, matches, level):
     ],
 )
 def test_overlaps(settings, cidr, wanted):
-    assert levels(judge.overlaps(settings, [cidr])) == wanted
+    assert levels(targeting.overlaps(settings, [cidr])) == wanted
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_overlaps(settings, cidr, wanted):
 def test_quotas(changed, floating, project, level, fix):
     taken = needed([FLAVOR, FLAVOR, replace(FLAVOR, ram=512)], floating)
     limits = dict.fromkeys(taken, Quota(-1, 50)) | changed
-    (found,) = quotas.judge(
+    (found,) = quotas.findings(
         taken, {name: q for name, q in limits.items() if q}, project, admin=True
     )
     assert found.level == level
@@ -159,7 +159,7 @@ def test_only_plain_members_are_checked():
 
 
 def test_a_member_is_not_told_to_set_a_quota():
-    (found,) = quotas.judge({"instances": 3}, {"instances": Quota(2, 0)}, "p", admin=False)
+    (found,) = quotas.findings({"instances": 3}, {"instances": Quota(2, 0)}, "p", admin=False)
     assert found.fix == "free some, or ask the cloud's operator to raise it to 3"
 
 
@@ -179,20 +179,20 @@ def test_region(wanted, offered, used):
     ("present", "said", "unsaid"),
     [
         ({"ip_allocation"}, "Neutron has it, so add ip_allocation", "segments"),
-        (set(), "add segments to service_plugins", "Neutron has it"),
+        (set(), "add segments to Neutron", "Neutron has it"),
         (None, "could not be asked", "Neutron has it"),
     ],
 )
 def test_an_undeclared_extension_gets_the_cure_that_applies(present, said, unsaid):
-    (found,) = judge.skips({require.NAT_TEST: needs.UNDECLARED + "ip_allocation"}, present)
+    (found,) = extensions.skips({require.NAT_TEST: needs.Undeclared("ip_allocation")}, present)
     assert said in found.fix
     assert unsaid not in found.fix
 
 
 @pytest.mark.parametrize("declared", [["all"], ["ip_allocation"]])
 def test_floating_ips_need_the_router_extension(declared):
-    present = {"ip_allocation", *judge.EXTENSIONS} - {"router"}
-    _, found = judge.extensions(declared, present, used=["router"])
+    present = {"ip_allocation", *extensions.EXTENSIONS} - {"router"}
+    _, found = extensions.findings(declared, present, used=["router"])
     assert found.level == ERROR
     assert "connect_method = fixed" in found.fix
 
@@ -200,7 +200,9 @@ def test_floating_ips_need_the_router_extension(declared):
 def test_an_admin_may_boot_a_flavor_with_no_disk():
     flavor, image = replace(FLAVOR, disk=0), replace(IMAGE, min_disk=2)
     assert (
-        judge.flavor("option", "f", flavor, image, dynamic=False, member=False, volumes=False).level
+        guests.check_flavor(
+            "option", "f", flavor, image, dynamic=False, member=False, volumes=False
+        ).level
         == OK
     )
 
@@ -218,7 +220,7 @@ def test_the_default_group_counts_once(groups, rules, wanted):
     taken = needed([FLAVOR] * 3, floating=True)
     found = dict.fromkeys(taken, Quota(-1, 0))
     found |= {"security_group": groups, "security_group_rule": rules}
-    assert levels(quotas.judge(taken, quotas.with_default_group(found, []), "p", True)) == wanted
+    assert levels(quotas.findings(taken, quotas.with_default_group(found, []), "p", True)) == wanted
 
 
 def test_the_rule_template_counts():
@@ -228,9 +230,15 @@ def test_the_rule_template_counts():
     assert quotas.with_default_group(fresh, template)["security_group_rule"].used == 5
 
 
-def test_what_is_not_made_takes_no_quota():
-    taken = needed([], floating=False, own=False)
-    assert (taken["network"], taken["subnet"], taken["security_group"]) == (0, 0, 1)
+def test_the_core_takes_what_the_docs_say():
+    names = "instances", "network", "subnet", "router", "port", "floatingip", "security_group_rule"
+    assert [*map(needed([]).get, names)] == [3, 4, 3, 1, 14, 3, 7]
+    assert [*map(needed([], floating=False).get, names)] == [3, 3, 2, 0, 12, 0, 7]
+
+
+def test_a_class_that_never_logs_in_takes_nothing_for_ssh():
+    taken = quotas.needed(needs.Size(endpoints=1, networks=1, ports=1), [], FLOATING, ssh=False)
+    assert [*map(taken.get, ("network", "port", "floatingip", "security_group"))] == [1, 2, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -241,7 +249,8 @@ def test_a_members_workers_stay_within_the_quota(servers, core, everything):
     nat = needed([FLAVOR] * 3)
     found = {name: Quota(-1, 9) for name in nat if name != "instances"}
     found |= {"instances": Quota(servers, 0)} if servers else {}
-    rooms = [quotas.room(each, found) for each in (nat, quotas.of_largest_class(nat))]
+    largest = quotas.needed(test_appliance.ApplianceTest.size, [], FLOATING)
+    rooms = [quotas.room(each, found) for each in (nat, largest)]
     assert [workers.choose(None, {"the quota": room}) for room in rooms] == [core, everything]
 
 
@@ -271,8 +280,8 @@ def test_workers_that_were_asked_for():
 
 def test_more_workers_than_the_tightest_limit():
     limits = {"the accounts file": 4, "the quota": 2}
-    assert not list(workers.judge(2, limits))
-    (found,) = workers.judge(3, limits)
+    assert not list(workers.findings(2, limits))
+    (found,) = workers.findings(3, limits)
     assert "the quota" in found.text
     assert "--concurrency 2" in found.condition
 
@@ -307,8 +316,9 @@ def test_zone(zones, level, text):
 
 
 def test_the_floating_subnet_is_on_the_external_network():
-    assert levels(targeting.floating_subnet("s", NETWORK)) == []
-    assert levels(targeting.floating_subnet("t", NETWORK)) == [ERROR]
+    for subnet, level in ("s", OK), ("t", ERROR):
+        settings = replace(FLOATING, external_subnet=subnet)
+        assert targeting.ssh_network(settings, [NETWORK], dynamic=True).level == level
 
 
 VLAN = replace(NETWORK, project_id="theirs", is_port_security_enabled=True)
@@ -331,8 +341,8 @@ def test_existing_network(matches, project, member, level):
 
 
 def test_a_required_claim_needs_one_test_that_can_run():
-    assert judge.required("N7", ["one host", None], None).level == "ok"
-    refused = judge.required("N7", ["one host", "no trunk"], None)
+    assert extensions.required("N7", {"a": "one host", "b": None}, None).level == "ok"
+    refused = extensions.required("N7", {"a": "one host", "b": "no trunk"}, None)
     assert (refused.level, refused.text[-10:]) == ("ERROR", ": one host")
 
 
@@ -343,16 +353,24 @@ def test_one_floating_ip_and_the_projects_router_are_enough(free_ips, has_router
     taken = needed([FLAVOR] * 3)
     found = dict.fromkeys(taken, Quota(-1, 0))
     found |= {"floatingip": Quota(1 + free_ips, 1), "router": Quota(1, 1)}
-    assert levels(quotas.judge(quotas.at_least(taken, has_router), found, "p", False)) == wanted
+    assert levels(quotas.findings(quotas.at_least(taken, has_router), found, "p", False)) == wanted
     assert workers.choose(None, {"the quota": quotas.room(taken, found)}) == 1
 
 
 def test_a_flavor_with_no_disk_boots_from_a_volume_that_takes_quota():
     flavor = replace(FLAVOR, disk=0)
-    said = judge.flavor("option", "f", flavor, IMAGE, dynamic=False, member=True, volumes=True)
+    said = guests.check_flavor(
+        "option", "f", flavor, IMAGE, dynamic=False, member=True, volumes=True
+    )
     assert (said.level, said.text[-19:]) == (OK, "boots from a volume")
     servers = [quotas.Server(FLAVOR), quotas.Server(flavor, 3), quotas.Server(flavor, 3)]
-    taken = quotas.needed(servers, (), floating=True, own_networks=True, ssh_group=True)
+    taken = quotas.needed(test_nat.NatTest.size, servers, FLOATING)
     found = dict.fromkeys(taken, Quota(-1, 0)) | {"volumes": Quota(2, 0), "gigabytes": Quota(9, 4)}
-    (short,) = quotas.judge(taken, found, "p", admin=True)
+    (short,) = quotas.findings(taken, found, "p", admin=True)
     assert "--gigabytes 10 p" in short.fix
+
+
+def test_a_required_claim_needs_each_of_its_parts(monkeypatch):
+    monkeypatch.setattr(extensions.claims, "parts", lambda _: {"A10": ["a", "b"]})
+    assert extensions.required("A10", {"a": None, "b": None}, None).level == OK
+    assert extensions.required("A10", {"a": None, "b": "no pairs"}, None).level == ERROR

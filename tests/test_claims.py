@@ -33,6 +33,7 @@ def option_table():
     for option in config.OPTIONS:
         default = ",".join(option.default) if isinstance(option.default, list) else option.default
         lines.append(f"``{option.name}``" + (f" = ``{default}``" if default else ""))
+        lines[-1] += f", or ``{option.flag}`` of ``run``" if option.flag else ""
         lines += textwrap.wrap(option.help, 100, initial_indent="  ", subsequent_indent="  ")
         lines.append("")
     return "\n".join(lines)

@@ -4,38 +4,36 @@ import io
 import os
 import sys
 
-import pytest
 from rich.console import Console
 
 from tests.report_streams import NAT, event
 from unaddressed_tempest_plugin import phases
-from unaddressed_tools.run import balance, display, runner
-from unaddressed_tools.run.estimate import Estimate
+from unaddressed_tools import worker
+from unaddressed_tools.run import display, progress, runner
 from unaddressed_tools.run.progress import Progress
 from unaddressed_tools.run.workspace import Workspace
 
 
-def test_phases_are_told_once_and_read_whole(tmp_path, monkeypatch):
-    path = tmp_path / "phases"
-    path.touch()
-    monkeypatch.setenv(phases.VARIABLE, str(path))
+def test_phases_are_told_once_and_read_whole(tmp_path, request):
+    path = tmp_path / worker.PHASES
+    (hooked := worker.hooked(tmp_path)).__enter__()
+    request.addfinalizer(lambda: hooked.__exit__(None, None, None))
     phases.begin(f"{NAT}[id-1]")
     for name in "booting", "booting", "probing":
         phases.enter(name)
     with path.open("rb") as told, path.open("ab", buffering=0) as more:
         more.write(b'junk\n[1, "a",')
-        assert [each[1:] for each in phases.read(told)] == [
+        assert [each[1:3] for each in worker.read_phases(told)] == [
             (NAT, name) for name in ("", "booting", "probing")
         ]
         more.write(b' "b"]\n')
-        assert phases.read(told) == [(1, "a", "b")]
+        assert worker.read_phases(told) == [phases.Phase(1, "a", "b")]
 
 
 def test_a_phase_with_nobody_to_tell_does_nothing(tmp_path, monkeypatch):
-    monkeypatch.delenv(phases.VARIABLE, raising=False)
     phases.enter("booting")
-    monkeypatch.setenv(phases.VARIABLE, str(tmp_path / "gone"))
-    phases.enter("deleting")
+    with worker.hooked(tmp_path / "gone"):
+        phases.enter("deleting")
     assert not list(tmp_path.iterdir())
 
 
@@ -61,9 +59,10 @@ phases.enter("booting")
 open({str(seen)!r}).read()
 os.write(1, {event(NAT, "success")!r})
 """
-    runner.follow([sys.executable, "-c", script], Workspace(tmp_path), tmp_path / "stream")
+    with worker.hooked(tmp_path):
+        runner.follow([sys.executable, "-c", script], Workspace(tmp_path), tmp_path / "stream")
     out = capsys.readouterr().out
-    assert "booting     NatTest.test_ipv4_through_unaddressed_ports  [about" in out
+    assert "booting     NatTest.test_ipv4_through_unaddressed_ports" in out
     assert "\x1b" not in out
 
 
@@ -74,31 +73,18 @@ def test_a_terminal_gets_the_phase_and_a_tests_text_as_text():
     for status in "exists", "inprogress":
         progress.status(NAT, status)
         progress.status(other, status)
-    progress.tick([phases.Phase(os.getpid(), NAT, "logging in")])
+    progress.tick([phases.Phase(os.getpid(), NAT, "logging in", "a banner")])
     progress.status(other, "skip", file_name="reason", file_bytes=b"[/compute] :smile: \x1b[2J")
     bar.close()
-    for text in "[/compute] :smile: ?[2J", "logging in", "1/2", "min left":
+    for text in "[/compute] :smile: ?[2J", "logging in", "1/2", "more for a banner":
         assert text in screen.getvalue()
 
 
-@pytest.fixture
-def estimate(monkeypatch):
-    monkeypatch.setattr(balance, "_LONG", {"Long": 600, "Short": 200})
-    made = Estimate()
-    for name, worker in ("Long.a", "0"), ("Long.b", "0"), ("Short.a", "1"):
-        made.listed(name, worker, 0)
-    return made
-
-
-def test_the_time_left_is_the_busiest_workers(estimate):
-    assert (estimate.seconds(100), estimate.text(0)) == (500, "about 10 min left")
-    assert estimate.seconds(9999) == 300  # a test that overruns takes nothing from the next
-
-
-def test_passes_set_the_pace_and_skips_do_not(estimate):
-    estimate.ended({"Short.a"}, False, 1)
-    assert estimate.seconds(1) == 599
-    estimate.ended({"Long.a"}, True, 660)
-    assert estimate.seconds(660) == 600
-    estimate.ended({"Long.b"}, True, 700)
-    assert estimate.text(700) == ""
+def test_a_log_is_reminded_of_the_wait_and_its_deadline(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_REMINDER", 0)
+    monkeypatch.setattr(progress.time, "time", lambda: 1000)
+    watcher = Progress()
+    for status in "exists", "inprogress":
+        watcher.status(NAT, status)
+    watcher.tick([phases.Phase(1, NAT, "booting", "server middle to be ACTIVE", 1290)])
+    assert "waits up to 290 s more for server middle to be ACTIVE" in capsys.readouterr().out

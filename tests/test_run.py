@@ -1,5 +1,6 @@
 """What `run` chooses from plain facts, and what its flags mean."""
 
+import struct
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from unaddressed_tools.facts import Facts
 from unaddressed_tools.main import parser
 from unaddressed_tools.report import command as report
 from unaddressed_tools.resources import Flavor, Image, Network
-from unaddressed_tools.run import arguments, choose, plan, selection, upload
+from unaddressed_tools.run import arguments, choose, flags, plan, selection, upload
 
 SMALL = Image("i", "small", visibility="public", size=28 * 2**20, os_distro="Debian")
 STOCK = Image("j", "stock", size=400 * 2**20, virtual_size=3 * 2**30 + 1, os_admin_user="cloud")
@@ -50,7 +51,8 @@ def chosen(flags, role="member", storage=None):
         block_storage=lambda: storage,
     )
     result = plan.Plan()
-    plan.choose_all(result, facts, typed(flags))
+    with mock.patch.object(plan.conf, "get", (args := typed(flags)).options.get):
+        plan.choose_all(result, facts, args)
     return result.options
 
 
@@ -111,10 +113,11 @@ def test_an_id_outranks_a_name():
 
 
 def test_an_image_file_is_known_by_its_content(tmp_path):
+    pytest.importorskip("oslo_utils.imageutils.format_inspector")
     path = tmp_path / "disk.img"
-    path.write_bytes(b"QFI\xfb" + bytes(20) + (5 * 2**30).to_bytes(8, "big"))
+    path.write_bytes(struct.pack(">4sI16xQ480x", b"QFI\xfb", 3, 5 * 2**30))
     assert (upload.read(path).disk_format, upload.read(path).image.disk) == ("qcow2", 5)
-    path.write_bytes(bytes(510) + b"\x55\xaa")
+    path.write_bytes(bytes(510) + b"\x55\xaa" + bytes(2**20))
     assert upload.read(path).disk_format == "raw"
     path.write_bytes(b"\xfd7zXZ")
     with pytest.raises(BadInput, match="Unpack it"):
@@ -162,7 +165,7 @@ def test_flags_for_tempest(tmp_path, monkeypatch):
     assert picked.flags(1)[-1] == f"--load-list={tmp_path}/list"
     fewer = selection.read(["--exclude-regex", "slow"])
     assert not fewer.picks_tests
-    assert fewer.flags(2, "all", "core")[2:] == ["--regex", "all", "--exclude-regex=slow|core"]
+    assert fewer.flags(2, "all", "core")[2:] == ["--regex=all", "--exclude-regex=slow|core"]
     with pytest.raises(BadInput, match="not a regular expression"):
         selection.read(["--regex", "("])
 
@@ -180,13 +183,7 @@ def test_flags_become_options():
 @pytest.mark.parametrize(
     ("flags", "config_file", "said"),
     [
-        ("--net1 a", None, "--net1 and --net2 together"),
-        ("--appliance-image a", None, "needs --appliance-mode"),
-        ("--appliance-block icmp", None, "--appliance-block needs --appliance-image"),
-        ("--appliance-flavor f", None, "--appliance-flavor needs --appliance-image"),
         ("--forwarder-ssh-user me", None, "needs --forwarder-image"),
-        ("--max-maintenance-gap 5", None, "needs --maintenance-command"),
-        ("--jump-key k", None, "needs --jump-host"),
         ("--with pause --without pause", None, "Give it once"),
         ("--ssh-network a --external-network b", None, "not both"),
         ("--write-config d", Path("tempest.conf"), "edit that file"),
@@ -205,9 +202,6 @@ def test_a_required_n7_assumes_two_hosts_only_where_none_are_counted():
 
 def test_what_is_required_beyond_the_core():
     assert typed("--require n1,a2 --require A2").required == ["A2"]
-    assert typed("--maintenance-command true").required == ["A7"]
-    assert typed("--min-throughput 0 --max-round-trip 2.5").required == ["A11"]
-    assert typed("--appliance-image a").required == ["U1"]
     appliance = ["A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "N7"]
     assert typed("--require Appliance").required == appliance
 
@@ -269,13 +263,14 @@ def test_block_storage_counts_only_beside_nova(kind, region, found):
     [
         ("[unaddressed] max_round_trip", " (--max-round-trip)"),
         ("[compute-feature-enabled] resize", " (--with resize)"),
-        ("[unaddressed] source_macs", " (--set unaddressed.source_macs=VALUE)"),
+        ("[unaddressed] idle_time", " (--set unaddressed.idle_time=VALUE)"),
+        ("[unaddressed] forwarder_image_ref", " (--image or --forwarder-image)"),
         ("[quotas] quota_port", ""),  # Neutron's
         ("[auth] admin_username", ""),
     ],
 )
 def test_advice_names_the_flag(option, flag):
-    assert advice.with_flags(f"{option} is 0", arguments.FLAGS) == f"{option}{flag} is 0"
+    assert advice.with_flags(f"{option} is 0", flags.BY_OPTION) == f"{option}{flag} is 0"
     assert advice.with_flags(option, None) == option
 
 

@@ -1,33 +1,43 @@
 """The steps of `run`, with a short script in the place of `tempest run`."""
 
 import json
+import logging
+import os
 import re
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import pytest
 from keystoneauth1 import exceptions
+from oslo_config import cfg
 
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
 from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.errors import Interrupted
 from unaddressed_tools.main import main
+from unaddressed_tools.resources import Image
 from unaddressed_tools.run import command, plan, progress, runner, signals, upload
 
 
 @pytest.fixture
-def run(monkeypatch):
+def run(monkeypatch, request):
     """Each script stands for one `tempest run`. Gives the exit code."""
     chosen = plan.Plan(facts=mock.Mock(), source=["--os-cloud", "my cloud"])
-    monkeypatch.setattr(plan, "from_cloud", lambda args: chosen)
+    monkeypatch.setattr(plan, "from_cloud", lambda args, _: replace(chosen, options=args.options))
+    request.addfinalizer(lambda: cfg.CONF([], default_config_files=[]))
+    request.addfinalizer(lambda: logging.disable(logging.NOTSET))
     monkeypatch.setenv(kept.SOURCE, "put back after the test")
-    monkeypatch.setattr(command.conf, "load", lambda path: path)
+    (environment := mock.patch.dict(os.environ)).start()
+    request.addfinalizer(environment.stop)
+    disk = upload.ImageFile(Path("disk"), "raw", Image("id"))
+    monkeypatch.setattr(upload, "read", lambda path: disk)
     monkeypatch.setattr(command.check, "is_ready", lambda *_: start.ready)
 
-    def start(*scripts, flags=()):
+    def start(*scripts, flags=(), cloud=("--os-cloud", "any")):
         waiting = list(scripts)
 
         def run_tests(space, flags, stream):
@@ -35,7 +45,7 @@ def run(monkeypatch):
             return runner.follow([sys.executable, "-c", waiting.pop(0)], space, stream)
 
         monkeypatch.setattr(runner, "run_tests", run_tests)
-        code = main(["run", "--os-cloud", "any", "--json", "json", *flags])
+        code = main(["run", *cloud, "--json", "json", *flags])
         assert not waiting
         return code
 
@@ -45,6 +55,10 @@ def run(monkeypatch):
 
 def writing(stream):
     return f"import os; os.write(1, {stream!r})\n"
+
+
+def regex(run):
+    return next(each for each in run.last_flags if each.startswith("--regex=")).partition("=")[2]
 
 
 def verdict():
@@ -66,7 +80,7 @@ def test_all_goes_on_only_after_the_core_passed(run):
 def test_a_required_claim_adds_its_tests_and_no_others(run):
     core = writing(event(NAT, "exists") + GOOD)
     assert run(core, core, flags=["--require", "A1"]) == 2  # as these prove no A1
-    pattern = run.last_flags[run.last_flags.index("--regex") + 1]
+    pattern = regex(run)
     assert re.search(pattern, f"{NAT}[claim-N7,claim-A1,id-1]")
     assert not re.search(pattern, f"{NAT}[claim-A10,id-1]")
     assert run(core, flags=["--require", "N1"]) == 0
@@ -128,7 +142,6 @@ def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, n
     request.addfinalizer(lambda: signal.signal(number, before))
     cleaned, when_deleted = tmp_path / "cleaned", []
     Path("disk").write_bytes(b"QFI\xfb")
-    run.plan.image_file = upload.read(Path("disk"))
     glance = run.plan.facts.connection.image
     glance.delete_image.side_effect = lambda *_, **__: when_deleted.append(cleaned.exists())
     script = f"""
@@ -138,7 +151,7 @@ os.kill(os.getppid(), {int(number)})
 if signal.sigtimedwait([signal.SIGINT], 60):
     open({str(cleaned)!r}, "w")
 """
-    assert run(writing(GOOD) + script) == 128 + number
+    assert run(writing(GOOD) + script, flags=["--image-file=disk"]) == 128 + number
     assert NAT in Path("json").read_text()
     assert (when_deleted, verdict()) == ([True], "incomplete")
     sent = glance.post.call_args.kwargs["json"]
@@ -155,11 +168,10 @@ def test_a_later_sigterm_does_not_cut_the_cleanup_short():
 
 
 @pytest.mark.parametrize("flag", ["--appliance-image=a", "--set=unaddressed.appliance_image_ref=a"])
-def test_the_appliances_test_runs_with_the_core_tests(run, monkeypatch, flag):
-    monkeypatch.setattr(command.appliance, "configured", lambda: None)
+def test_the_appliances_test_runs_with_the_core_tests(run, flag):
     flags = [flag, "--appliance-mode", "bridge"]
     assert run(writing(event(NAT, "exists") + GOOD), flags=flags) == 2  # as these prove no U1
-    pattern = run.last_flags[run.last_flags.index("--regex") + 1]
+    pattern = regex(run)
     picked = [
         bool(re.search(pattern, f"{NAT}[{tag}]")) for tag in ("smoke", "claim-U1", "claim-A1")
     ]
@@ -172,27 +184,104 @@ def test_a_skip_names_its_flag_at_once_and_in_the_report(run, capsys):
     assert capsys.readouterr().out.count("min_compute_nodes (--hosts) is below 2") >= 2
 
 
+def given(source, option, value):
+    """The arguments of the fixture `run` that give an option in this way."""
+    Path("tempest.conf").write_text(f"[unaddressed]\n{option} = {value}\n" * (source == "file"))
+    if source.startswith("environment"):
+        os.environ[f"OS_UNADDRESSED__{option.upper()}"] = value
+    flag = [f"--{option.replace('_', '-')}={value}"] if source.startswith("flag") else []
+    how = {"flags": [f"--set=unaddressed.{option}={value}"] if source == "set" else flag}
+    return how | ({"cloud": ["--config-file=tempest.conf"]} if "file" in source else {})
+
+
+SOURCES = ["flag", "set", "file", "environment", "flag beside a file", "environment beside a file"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize(
-    "flag, claim",
+    "option, value, claim",
     [
-        ("--set=unaddressed.min_throughput=9", "A11"),
-        ("--set=unaddressed.maintenance_command=true", "A7"),
+        ("min_throughput", "0", "A11"),
+        ("maintenance_command", "true", "A7"),
+        ("source_macs", "3000", "A10"),
     ],
 )
-def test_an_option_that_is_set_runs_its_test(run, flag, claim):
+def test_an_option_runs_its_test_and_requires_its_claim(run, source, option, value, claim):
     core = writing(event(NAT, "exists") + GOOD)
-    assert run(core, core, flags=[flag]) == 2  # as these do not prove it
-    assert f"claim-({claim})" in run.last_flags[run.last_flags.index("--regex") + 1]
+    assert run(core, core, **given(source, option, value)) == 2  # as these do not prove it
+    assert f"claim-({claim})" in regex(run)
+
+
+@pytest.mark.parametrize("source", ["set", "file"])
+def test_a_maintenance_command_runs_in_the_users_folder(run, source):
+    script = """
+from tempest.config import CONF
+import subprocess
+CONF.set_config_path(CONF_FILE)
+subprocess.run(CONF.unaddressed.maintenance_command, shell=True)
+"""
+    how = given(source, "maintenance_command", "touch done")
+    file = str(Path("tempest.conf").absolute()) if source == "file" else "etc/tempest.conf"
+    run(f"CONF_FILE = {file!r}{script}", **how)
+    assert Path("done").exists()
+
+
+def test_a_flag_outranks_the_environment(run):
+    os.environ["OS_UNADDRESSED__SOURCE_MACS"] = "0"
+    core = writing(event(NAT, "exists") + GOOD)
+    assert run(core, core, flags=["--source-macs=100", "--require=A10"]) == 2
+
+
+@pytest.mark.parametrize(
+    "flags, code",
+    [("--require A10", 2), ("--require P1", 2), ("--max-round-trip 5", 2), ("--require N1", 0)],
+)
+def test_picked_tests_must_prove_what_is_required(run, flags, code):
+    stream = event(NAT, "exists") + ran(NAT)
+    assert run(writing(stream), flags=[*flags.split(), "--", "--regex", "Nat"]) == code
+
+
+@pytest.mark.parametrize(
+    "flags, said",
+    [
+        ("--require A11", "(--min-throughput)"),
+        ("--require A11 -- --regex test_speed", "(--max-round-trip)"),
+        ("--require A10 --source-macs 0", "(--source-macs)"),
+        ("--max-maintenance-gap 5", "(--maintenance-command)"),
+        ("--net1 a", "net2_network is not"),
+        ("--jump-key k", "ssh_jump_host is not"),
+        ("--appliance-image a", "(--appliance-mode) is not set"),
+        ("--appliance-block icmp", "(--appliance-block) is set, but appliance_image_ref is not"),
+        ("--appliance-flavor f", "(--appliance-flavor) is set"),
+        ("--set DEFAULT.log_dir=missing", "/missing"),
+        ("--set DEFAULT.log_file=missing/x.log", "log_file: Tempest cannot write"),
+        ("--set DEFAULT.log_config_append=missing.ini", "missing.ini"),
+        ("--set oslo_concurrency.lock_path=json/locks", "json is not a writable folder"),
+        ("-- --regex test_bulk_create_delete_port", "select no test that is built on"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_the_login(run, monkeypatch, capsys, flags, said):
+    monkeypatch.setattr(plan, "from_cloud", None)
+    assert run(flags=flags.split()) == 2
+    assert said in capsys.readouterr().err
+
+
+def test_a_files_missing_log_dir_is_named(run, capsys):
+    Path("tempest.conf").write_text("[DEFAULT]\nlog_dir = missing\n")
+    assert run(cloud=["--config-file=tempest.conf"]) == 2
+    assert f"there is no folder {Path.cwd()}/missing" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("status, code", [("active", 0), ("queued", 2)])
 def test_an_upload_whose_answers_were_lost(run, status, code):
     Path("disk").write_bytes(b"QFI\xfb")
-    run.plan.image_file = upload.read(Path("disk"))
     glance = run.plan.facts.connection.image
     glance.post.side_effect = glance.put.side_effect = exceptions.Conflict()
     glance.get.return_value.json.return_value = {"status": status}
-    assert run(*[writing(event(NAT, "exists") + GOOD)] * (not code)) == code
+    assert (
+        run(*[writing(event(NAT, "exists") + GOOD)] * (not code), flags=["--image-file=disk"])
+        == code
+    )
     glance.delete_image.assert_called_once()
 
 

@@ -24,6 +24,9 @@ class Hook:
         """send: sends a request of this Tempest client once. It is called as urllib3's urlopen."""
         return send
 
+    def show_progress(self, phase: Any) -> None:
+        """phase: what this worker now does, as a phases.Phase."""
+
 
 def current() -> Hook:
     return _load(os.getenv(VARIABLE, ""))

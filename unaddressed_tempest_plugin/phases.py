@@ -1,55 +1,49 @@
 """Tells `unaddressed-tempest run` what this worker is doing, such as "booting" or "deleting".
 
-The subunit stream cannot carry it, since a test's attachments are sent only when it ends. So each
-worker appends lines to the file that the variable names. Under plain Tempest, nothing happens.
+The subunit stream cannot carry it, since a test's attachments are sent only when it ends.
 """
 
-import contextlib
-import json
 import os
-from typing import IO, NamedTuple
+import time
+from typing import NamedTuple
 
-VARIABLE = "UNADDRESSED_PHASES"
+from unaddressed_tempest_plugin import hook
 
 
 class Phase(NamedTuple):
-    worker: int
-    test: str  # empty until the worker has begun one
-    name: str  # empty as a test begins
+    worker: int = 0
+    test: str = ""  # empty until the worker has begun one
+    name: str = ""  # empty as a test begins
+    waits_for: str = ""
+    deadline: float = 0  # of that wait, as time.time() counts
 
 
-_last = Phase(0, "", "")
+_last = Phase()
 
 
 def begin(test_id: str) -> None:
     """The phases that follow are this test's."""
-    _tell(Phase(os.getpid(), test_id.partition("[")[0], ""))
+    _tell(Phase(os.getpid(), test_id.partition("[")[0]))
 
 
 def enter(name: str, timeout: float | None = None) -> None:
-    """name: what the worker now does or waits for. timeout: seconds until it gives up."""
-    _tell(Phase(os.getpid(), _last.test, name))
+    """Start a phase, or a wait inside the present one.
+
+    name: the phase; or, with a timeout, what the worker waits for.
+    timeout: seconds until it gives up.
+    """
+    if timeout is None:
+        _tell(Phase(os.getpid(), _last.test, name))
+    else:
+        _tell(Phase(os.getpid(), _last.test, _last.name, name, time.time() + timeout))
+
+
+def end_wait() -> None:
+    enter(_last.name)
 
 
 def _tell(phase: Phase) -> None:
     global _last
-    path = os.environ.get(VARIABLE)
-    if not path or phase == _last:
-        return
-    _last = phase
-    with contextlib.suppress(OSError):  # no test fails for the sake of a progress line
-        file = os.open(path, os.O_WRONLY | os.O_APPEND)
-        try:
-            os.write(file, f"{json.dumps(phase)}\n".encode())  # one write, so workers do not mix
-        finally:
-            os.close(file)
-
-
-def read(file: IO[bytes]) -> list[Phase]:
-    """What was told since the last call. A line that is still being written waits for the next."""
-    found = []
-    while (line := file.readline()).endswith(b"\n"):
-        with contextlib.suppress(ValueError, TypeError):
-            found.append(Phase(*json.loads(line)))
-    file.seek(-len(line), os.SEEK_CUR)
-    return found
+    if phase != _last:
+        _last = phase
+        hook.current().show_progress(phase)

@@ -6,6 +6,7 @@ from oslo_config import cfg
 from tempest.test_discover import plugins
 
 from unaddressed_tempest_plugin import config
+from unaddressed_tempest_plugin.option import BadValue
 
 
 class UnaddressedPlugin(plugins.TempestPlugin):
@@ -20,7 +21,7 @@ class UnaddressedPlugin(plugins.TempestPlugin):
             try:
                 conf[config.GROUP.name][option.dest]
             except (cfg.Error, RecursionError):  # from a $name, which is replaced before any type
-                bad = config.BadValue(
+                bad = BadValue(
                     "has a $ that names no other option",
                     "write $$ for a dollar sign, and ~ for the home folder",
                 )

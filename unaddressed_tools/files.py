@@ -1,5 +1,6 @@
 """Reads the user's files as Tempest and openstacksdk do. No error quotes one: it holds secrets."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +29,12 @@ def read_yaml(path: str, option: str) -> Any:
             f"{path}{f':{mark.line + 1}' if mark else ''}: this is not valid YAML",
             "indent with spaces, and put each password in single quotes",
         ) from None
+
+
+def why_unwritable(path: Path) -> str:
+    """Empty if this file can be written."""
+    if os.path.isdir(path):
+        return "it is a folder"
+    if not os.path.isdir(path.parent):
+        return f"there is no folder {path.parent}"
+    return "" if os.access(path if os.path.exists(path) else path.parent, os.W_OK) else "no access"

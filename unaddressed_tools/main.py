@@ -13,7 +13,7 @@ from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import output, words
 from unaddressed_tools.report import command as report
-from unaddressed_tools.run import arguments, balance, flags, selection
+from unaddressed_tools.run import arguments, flags, selection
 
 
 def parser() -> argparse.ArgumentParser:
@@ -51,7 +51,8 @@ def _add_run(commands: Any) -> None:
         usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...] [-- TEMPEST-FLAGS]",
         description="Choose what a cloud offers, check it, run the tests, and give the verdict.",
         epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input. If the flags "
-        "after -- select tests: 0 if tests ran and none failed, or else 1.",
+        "after -- select tests: 1 unless tests ran and none failed, and then 2 if a required "
+        "claim is not proved.",
     )
     _add_credentials(command)
     flags.add_arguments(command)
@@ -183,5 +184,7 @@ def _cleanup(args: argparse.Namespace) -> int:
 
 
 def _workers(args: argparse.Namespace) -> int:
+    from unaddressed_tools.run import balance
+
     print(balance.plan(args.count))
     return 0

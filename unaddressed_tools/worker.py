@@ -1,4 +1,4 @@
-"""What `run` adds to a Tempest worker, through the plugin's hook: its login and its retries.
+"""What `run` adds to a Tempest worker, through the plugin's hook: its login, retries and progress.
 
 The login's secret stays in the process of `run`. The tests get tokens over a Unix socket, in a
 folder that only its user can enter.
@@ -13,14 +13,16 @@ import socketserver
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tempest.lib import auth
 
 from unaddressed_tempest_plugin import hook
+from unaddressed_tempest_plugin.phases import Phase
 from unaddressed_tempest_plugin.settings.clients import LoginError
 from unaddressed_tools import retries
 
+PHASES = "phases"  # the file in the workspace to which each worker appends its own
 _SOCKET = "login"
 _TIMEOUT = 300  # seconds. `run` may have to ask Keystone, and to retry
 
@@ -41,6 +43,23 @@ class RunHook(hook.Hook):
 
     def add_retries(self, client: Any, send: Callable[..., Any]) -> Callable[..., Any]:
         return functools.partial(retries.send_for_a_test, client, send)
+
+    def show_progress(self, phase: Phase) -> None:
+        with (
+            contextlib.suppress(OSError),  # no test fails for the sake of a progress line
+            open(self.folder / PHASES, "ab", buffering=0) as file,
+        ):
+            file.write(f"{json.dumps(phase)}\n".encode())  # one write, so workers do not mix
+
+
+def read_phases(file: IO[bytes]) -> list[Phase]:
+    """What was told since the last call. A line that is still being written waits for the next."""
+    found = []
+    while (line := file.readline()).endswith(b"\n"):
+        with contextlib.suppress(ValueError, TypeError):
+            found.append(Phase(*json.loads(line)))
+    file.seek(-len(line), os.SEEK_CUR)
+    return found
 
 
 class _Login(auth.KeystoneV3Credentials):

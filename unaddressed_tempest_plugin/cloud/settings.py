@@ -1,6 +1,6 @@
 """What the rest of the plugin needs to know of tempest.conf, as plain values."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +32,15 @@ class Settings:
     build_timeout: float
     ssh_timeout: float
     traffic_timeout: float
-    max_loss: float = 0.1  # percent
-    artifacts: Path | None = None  # the folder for a failed check's captures
-    keep_on_failure: bool = False
-    availability_zone: str | None = None
-    existing_networks: dict[str, str] = field(default_factory=dict)  # net1, net2: a name or an id
-    jump_host: JumpHost | None = None
-    external_subnet: str | None = None  # an id, where floating IPs must come from
-    port_fields: dict[str, Any] = field(default_factory=dict)  # binding:vnic_type, binding:profile
-    ssh_security_group: bool = True  # whether management ports get a group that admits SSH
-    different_host_filter: bool = True  # whether Nova has it; if not, use anti-affinity
-    volumes: bool = False  # whether a server whose flavor has no disk can boot from a volume
-    volume_size: int = 1  # the least size of such a volume, in GiB
+    max_loss: float  # percent
+    artifacts: Path | None  # the folder for a failed check's captures
+    keep_on_failure: bool
+    availability_zone: str | None
+    existing_networks: dict[str, str]  # net1, net2: a name or an id
+    jump_host: JumpHost | None
+    external_subnet: str | None  # an id, where floating IPs must come from
+    port_fields: dict[str, Any]  # binding:vnic_type, binding:profile
+    ssh_security_group: bool  # whether management ports get a group that admits SSH
+    different_host_filter: bool  # whether Nova has it; if not, use anti-affinity
+    volumes: bool  # whether a server whose flavor has no disk can boot from a volume
+    volume_size: int  # the least size of such a volume, in GiB

@@ -47,8 +47,10 @@ def configured() -> Appliance | None:
         raise error
     if not ours.appliance_image_ref:
         for option in OPTIONS:
-            is_set = getattr(ours, option.dest) != option.default
-            if option.name.startswith("appliance_") and is_set:
+            if (
+                option.name.startswith("appliance_")
+                and getattr(ours, option.dest) != option.default
+            ):
                 raise ConfigError(
                     f"[unaddressed] {option.name} is set, but appliance_image_ref is not",
                     "name the appliance's image, or remove this",

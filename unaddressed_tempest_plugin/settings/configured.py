@@ -15,9 +15,10 @@ from tempest.lib.common.api_version_request import APIVersionRequest
 
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
-from unaddressed_tempest_plugin.config import OPTIONS, BadValue
+from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tempest_plugin.guest.jump import JumpHost
+from unaddressed_tempest_plugin.option import BadValue
 
 CONF = config.CONF
 
@@ -29,6 +30,10 @@ RANGES = {
     "routed1": "routed1_cidr",
     "routed2": "routed2_cidr",
 }
+ADD_SEGMENTS = (
+    "add segments to Neutron's service_plugins (Kolla-Ansible: enable_neutron_segments: true; "
+    "OpenStack-Ansible: add it to neutron_plugin_base; DevStack: enable_service neutron-segments)"
+)
 # "This network", loopback, link-local, multicast and reserved: no router forwards these.
 _UNROUTABLE = (
     "0.0.0.0/8",
@@ -161,20 +166,23 @@ def require_ip_allocation(extensions: Collection[str]) -> None:
         raise ConfigError(
             "[network-feature-enabled] api_extensions declares ip_allocation, but Neutron lacks "
             "it, so Nova would refuse every unaddressed port",
-            "add segments to Neutron's service_plugins (on DevStack: enable_service "
-            "neutron-segments). To opt out and skip these tests, set api_extensions to a list "
+            f"{ADD_SEGMENTS}. To opt out and skip these tests, set api_extensions to a list "
             "without ip_allocation",
         )
 
 
 def _artifacts() -> Path | None:
-    if not CONF.unaddressed.artifacts_dir:
-        return None
-    folder = _path(CONF.unaddressed.artifacts_dir)
+    given = CONF.unaddressed.artifacts_dir
+    return creatable_folder("[unaddressed] artifacts_dir", given) if given else None
+
+
+def creatable_folder(option: str, given: str) -> Path:
+    """The folder that an option names, if it can be written, or made and then written."""
+    folder = _path(given)
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK | os.X_OK)):
         raise ConfigError(
-            f"[unaddressed] artifacts_dir is {folder}, but {existing} is not a writable folder",
+            f"{option} is {folder}, but {existing} is not a writable folder",
             "name a folder that this user can write or create",
         )
     return folder

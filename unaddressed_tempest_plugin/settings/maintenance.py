@@ -1,4 +1,4 @@
-"""Runs [unaddressed] maintenance_command on Tempest's host. Half an upgrade is worse than none."""
+"""Runs [unaddressed] maintenance_command on Tempest's host. It is never killed on timeout."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ LOG = log.getLogger(__name__)
 
 
 def run(command: str, timeout: float) -> None:
-    """It is never killed. It and its output may hold secrets, so neither is logged or shown."""
+    """The command and its output may hold secrets, so neither is logged or shown."""
     began, folder = time.monotonic(), marks.state_folder()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

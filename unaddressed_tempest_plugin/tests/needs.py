@@ -18,8 +18,17 @@ CONF = config.CONF
 Need = Callable[[], str | None]
 T = TypeVar("T")
 
-# The reason to skip for lack of an extension is this, and then the extension's alias.
-UNDECLARED = "[network-feature-enabled] api_extensions does not declare "
+
+class Undeclared(str):
+    """The reason to skip for lack of an extension, from which `check` reads the alias."""
+
+    alias: str
+
+    def __new__(cls, alias: str) -> "Undeclared":
+        text = f"[network-feature-enabled] api_extensions does not declare {alias}"
+        reason = super().__new__(cls, text)
+        reason.alias = alias
+        return reason
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class Size:
     seconds: roughly how long all of its tests take. Only the proportions matter.
     endpoints, forwarders, appliances: its servers, by the image and flavor that they boot.
     networks, subnets, ports: how many it makes.
+    groups: its security groups, beside that of the endpoints.
     """
 
     seconds: int = 15
@@ -40,6 +50,7 @@ class Size:
     networks: int = 0
     subnets: int = 0
     ports: int = 0
+    groups: int = 0
 
     def __call__(self, target: T) -> T:
         target.size = self  # type: ignore[attr-defined]
@@ -47,13 +58,20 @@ class Size:
 
 
 def needs(*wanted: Need) -> Callable[[T], T]:
-    """Mark a test, or a class and so its subclasses."""
+    """Mark a test, or a class and so its subclasses.
+
+    wanted: the conditions, such as two_hosts or extension("trunk"). It skips unless all are met.
+    """
 
     def mark(target: Any) -> Any:
         target.needs = (*getattr(target, "needs", ()), *wanted)
         return target
 
     return mark
+
+
+def size_of(cls: type) -> Size:
+    return getattr(cls, "size", Size())
 
 
 def unmet(*targets: object) -> str | None:
@@ -65,31 +83,55 @@ def unmet(*targets: object) -> str | None:
 
 
 def met(need: Need) -> bool:
+    """Whether tempest.conf gives this.
+
+    need: one of the conditions in this module.
+    """
     return need() is None
 
 
-def enabled(section: str, option: str) -> Need:
+def enabled(section: str, option: str, off: str = "false") -> Need:
+    """An option that is on.
+
+    section, option: its place in tempest.conf.
+    off: what the reason calls its value when it is not.
+    """
+
     def need() -> str | None:
         value = getattr(getattr(CONF, section.replace("-", "_")), option)
-        return None if value else f"[{section}] {option} is false"
+        return None if value else f"[{section}] {option} is {off}"
 
     return need
 
 
 def feature(option: str) -> Need:
+    """A feature of Nova.
+
+    option: its name in [compute-feature-enabled], such as live_migration.
+    """
     return enabled("compute-feature-enabled", option)
 
 
 def extension(alias: str) -> Need:
+    """An extension of Neutron, which api_extensions must declare.
+
+    alias: its alias, such as trunk.
+    """
+
     def need() -> str | None:
         if {"all", alias} & set(CONF.network_feature_enabled.api_extensions):
             return None
-        return UNDECLARED + alias
+        return Undeclared(alias)
 
     return need
 
 
 def microversion(version: str) -> Need:
+    """A microversion of Nova, which [compute] max_microversion must allow.
+
+    version: the lowest that will do, such as "2.74".
+    """
+
     def need() -> str | None:
         try:
             highest = APIVersionRequest(CONF.compute.max_microversion or "2.1")
@@ -103,6 +145,7 @@ def microversion(version: str) -> Need:
 
 
 def l2() -> str | None:
+    """A backend that gives L2 connectivity, as far as [unaddressed] connectivity says."""
     declared = CONF.unaddressed.connectivity
     if declared in ("l3", "legacy"):
         return f"[unaddressed] connectivity is {declared}, and this needs l2"
@@ -113,29 +156,8 @@ def no_l2() -> str | None:
     return "[unaddressed] connectivity is not l3 or legacy" if met(l2) else None
 
 
-def maintenance() -> str | None:
-    if CONF.unaddressed.maintenance_command:
-        return None
-    return "[unaddressed] maintenance_command is not set"
-
-
-def appliance() -> str | None:
-    if CONF.unaddressed.appliance_image_ref:
-        return None
-    return "[unaddressed] appliance_image_ref is not set"
-
-
-def source_macs() -> str | None:
-    return None if CONF.unaddressed.source_macs else "[unaddressed] source_macs is 0"
-
-
-def bandwidth() -> str | None:
-    if CONF.network_feature_enabled.qos_placement_physnet:
-        return None
-    return "[network-feature-enabled] qos_placement_physnet is not set"
-
-
 def two_hosts() -> str | None:
+    """Two compute hosts or more, by [compute] min_compute_nodes."""
     hosts = CONF.compute.min_compute_nodes or 1
     return None if hosts >= 2 else "[compute] min_compute_nodes is below 2"
 
@@ -147,6 +169,7 @@ def own_networks() -> str | None:
 
 
 def ssh() -> str | None:
+    """A way to log in to the guests."""
     if not CONF.validation.run_validation:
         return "[validation] run_validation is false"
     if CONF.validation.connect_method != "fixed" and not CONF.network_feature_enabled.floating_ips:
@@ -166,6 +189,7 @@ def floating_ips() -> str | None:
 
 
 def admin() -> str | None:
+    """An account with the admin role."""
     if accounts.has_admin():
         return None
     if hook.current().login():
@@ -184,6 +208,10 @@ def _second_account() -> str | None:
 nova = enabled("service_available", "nova")
 neutron = enabled("service_available", "neutron")
 failing_builds = enabled("unaddressed", "failing_builds")
+maintenance = enabled("unaddressed", "maintenance_command", "not set")
+appliance = enabled("unaddressed", "appliance_image_ref", "not set")
+source_macs = enabled("unaddressed", "source_macs", "0")
+bandwidth = enabled("network-feature-enabled", "qos_placement_physnet", "not set")
 port_admin_state = enabled("network-feature-enabled", "port_admin_state_change")
 port_security = extension("port-security")
 ipv6 = enabled("network-feature-enabled", "ipv6")

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from unaddressed_tools import advice, words
-from unaddressed_tools.check import conf, slips
+from unaddressed_tools.check import conf, config_typos
 from unaddressed_tools.check.finding import ERROR, OK, Finding
 from unaddressed_tools.check.survey import Survey
 
@@ -23,7 +23,7 @@ def run(config_file: Path | None, workers: int | None, core: bool) -> int:
 def is_ready(path: Path, survey: Survey, flags: advice.Flags | None = None) -> bool:
     """Print the findings. flags: for a file that `run` wrote, the flag of each option."""
     seen: list[Finding] = []
-    for finding in itertools.chain(slips.findings(path), survey.findings()):
+    for finding in itertools.chain(config_typos.findings(path), survey.findings()):
         if finding not in seen:  # each account sees much the same cloud
             seen.append(finding)
             print(_render(finding, None if finding.level == OK else flags))

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from fixtures import EnvironmentVariable
 from oslo_config import cfg, iniparser
@@ -13,7 +14,7 @@ from tempest import config
 
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.settings import configured
-from unaddressed_tools.files import read_text
+from unaddressed_tools.files import read_text, why_unwritable
 
 Values = dict[tuple[str, str], list[str]]  # all that a file gives, by section and option
 
@@ -35,8 +36,35 @@ def load(given: Path | None) -> Path:
 def override(options: Mapping[str, object]) -> None:
     """Outrank the loaded file, here and in each Tempest that we start. Keys: "section.option"."""
     for option, value in options.items():
-        os.environ[f"OS_{option.upper().replace('.', '__')}"] = escape(value)
+        os.environ[variable(option)] = escape(value)
     cfg.CONF.reload_config_files()
+
+
+def variable(option: str) -> str:
+    """The one through which the environment outranks a file's "section.option"."""
+    return f"OS_{option.upper().replace('.', '__')}"
+
+
+def get(option: str) -> Any:
+    """The loaded value of "section.option"."""
+    section, name = option.split(".")
+    return cfg.CONF[name] if section == "DEFAULT" else cfg.CONF[section][name]
+
+
+def require_tempest_can_start() -> None:
+    """Tempest opens these files before any test, and dies with an error that names none."""
+    if settings := get("DEFAULT.log_config_append"):  # it takes the place of the other log options
+        read_text(settings, "[DEFAULT] log_config_append")
+    elif (folder := get("DEFAULT.log_dir") or "") or get("DEFAULT.log_file"):
+        file = Path(folder, get("DEFAULT.log_file") or "tempest.log")
+        option = "log_dir" if folder and file.parent == Path(folder) else "log_file"
+        if problem := why_unwritable(file):
+            raise BadInput(
+                f"[DEFAULT] {option}: Tempest cannot write its log {file}: {problem}",
+                "make the folder, or name another",
+            )
+    if locks := get("oslo_concurrency.lock_path"):
+        configured.creatable_folder("[oslo_concurrency] lock_path", locks)
 
 
 def escape(value: object) -> str:
@@ -102,6 +130,8 @@ def _load_tempest(path: Path, values: Values) -> None:
             EnvironmentVariable("OS_DEFAULT__LOG_CONFIG_APPEND", ""),
         ):
             config.CONF.auth  # noqa: B018 (the first use reads every option)
+        # Tempest loads only once, and `run` loads again when it has chosen the rest.
+        cfg.CONF([], project="tempest", default_config_files=[str(path)])
     except cfg.NoSuchOptError as error:  # it quotes what follows the $
         dollar = re.compile(rf"\$\{{?([\w-]+\.)?{re.escape(error.opt_name)}")
         named = (f"[{s}] {o}" for (s, o), given in values.items() if dollar.search(given[-1]))

@@ -1,9 +1,14 @@
-"""What the NAT test takes of a project's quotas, and whether that much is free."""
+"""What a test class takes of a project's quotas, and whether that much is free."""
 
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from unaddressed_tempest_plugin.cloud.settings import Settings
+from unaddressed_tempest_plugin.tests.needs import Size
 from unaddressed_tools.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tools.resources import Flavor, Quota
 
@@ -29,45 +34,43 @@ def of_servers(servers: Sequence[Server]) -> dict[str, int]:
 
 
 def needed(
+    size: Size,
     servers: Sequence[Server],
-    template: Sequence[Mapping[str, Any]],
-    *,
-    floating: bool,
-    own_networks: bool,
-    ssh_group: bool,
+    settings: Settings,
+    template: Sequence[Mapping[str, Any]] = (),
+    ssh: bool = True,
 ) -> dict[str, int]:
-    """What the NAT test's class takes, given room.
+    """What a test class takes, given room.
 
-    servers: its three, as far as their flavors exist.
-    floating: whether it makes a management network, with a router and floating IPs.
-    own_networks: whether it makes net1, net2, and a network with no subnet and two ports.
-    ssh_group: whether it makes a security group for SSH.
+    size: what it declares.
+    servers: those of that size, as far as their flavors exist.
     template: the rules that Neutron puts into new security groups, if they are known.
+    ssh: whether it logs in to its servers, for which each gets a management port.
     """
-    routers = 1 if floating else 0
-    subnets = routers + (2 if own_networks else 0)
-    networks = subnets + int(own_networks)
-    ports = 9 if own_networks else 7
-    groups = 2 if ssh_group else 1
+    count = size.endpoints + size.forwarders + size.appliances
+    routers = int(ssh and not settings.ssh_network)  # with a management network and floating IPs
+    ssh_group = int(ssh and settings.ssh_security_group)
+    networks, groups = size.networks + routers, 1 + size.groups + ssh_group
     rules_in_each = sum(rule["used_in_non_default_sg"] for rule in template) if template else 2
     return {
         **of_servers(servers),
-        "instances": 3,
-        "key_pairs": 1,
+        "instances": count,
+        "key_pairs": int(ssh),
         "network": networks,
-        "subnet": subnets,
+        "subnet": size.subnets + routers,
         "router": routers,
-        "port": ports + routers + networks,  # each network may get a DHCP or metadata port
-        "floatingip": 3 * routers,
+        "port": size.ports + count * ssh + routers + networks,  # a network's DHCP or metadata port
+        "floatingip": count * routers,
         "security_group": groups,
-        "security_group_rule": groups * rules_in_each + 2 + int(ssh_group),  # net1, net2 and SSH
+        # A group of the test's admits net1 and net2, and the other one SSH.
+        "security_group_rule": groups * rules_in_each + 2 * (1 + size.groups) + ssh_group,
     }
 
 
 def at_least(needs: Mapping[str, int], has_router: bool) -> dict[str, int]:
     """The tests can reach all guests through one floating IP, and borrow the project's router."""
-    router = 0 if has_router else needs["router"]
-    return {**needs, "floatingip": min(needs["floatingip"], 1), "router": router}
+    router = 0 if has_router else needs.get("router", 0)
+    return {**needs, "floatingip": min(needs.get("floatingip", 0), 1), "router": router}
 
 
 def with_default_group(
@@ -85,11 +88,9 @@ def with_default_group(
     return counted
 
 
-def of_largest_class(nat: Mapping[str, int]) -> dict[str, int]:
-    """It has four servers, six networks and 24 ports."""
-    by_server = ("instances", "cores", "ram", "floatingip", *VOLUME)
-    scaled = {name: math.ceil(n * 4 / 3) if name in by_server else 2 * n for name, n in nat.items()}
-    return scaled | {"network": 6, "subnet": 6, "port": 24}
+def most(needs: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    """What a worker takes that runs these classes in turn."""
+    return dict(functools.reduce(operator.or_, map(Counter, needs), Counter()))
 
 
 def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> float:
@@ -100,7 +101,7 @@ def room(needs: Mapping[str, int], quotas: Mapping[str, Quota]) -> float:
     return min(((quota.limit - quota.used) // n for quota, n in limited), default=math.inf)
 
 
-def judge(
+def findings(
     needs: Mapping[str, int],
     quotas: Mapping[str, Quota],
     project: str | None,

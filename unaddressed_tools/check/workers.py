@@ -35,7 +35,7 @@ def choose(asked: int | None, limits: Limits) -> int:
     return limit
 
 
-def judge(workers: int, limits: Limits) -> Iterator[Finding]:
+def findings(workers: int, limits: Limits) -> Iterator[Finding]:
     reason, limit = tightest(limits, workers)
     if workers > limit:
         yield Finding(

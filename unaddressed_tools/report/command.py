@@ -11,6 +11,7 @@ from pathlib import Path
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import advice, require, words
+from unaddressed_tools.files import why_unwritable
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _check_outputs(options: Options, source: Path | None) -> None:
     for flag, path in outputs.items():
         if path is None:
             continue
-        if problem := _why_unwritable(path):
+        if problem := why_unwritable(path):
             raise BadInput(f"{flag} {path}: {problem}. Name a file in a folder that you can write")
         if Path(os.path.realpath(path)).parent.name == ".stestr":
             raise BadInput(f"{flag} {path} is among stestr's stored runs. Name another file")
@@ -114,14 +115,6 @@ def _check_outputs(options: Options, source: Path | None) -> None:
             if _same_file(path, other):
                 raise BadInput(f"{flag} {path} would overwrite {other}, {role}. Name another file")
         taken[path] = f"which {flag} writes"
-
-
-def _why_unwritable(path: Path) -> str:
-    if os.path.isdir(path):
-        return "it is a folder"
-    if not os.path.isdir(path.parent):
-        return f"there is no folder {path.parent}"
-    return "" if os.access(path if os.path.exists(path) else path.parent, os.W_OK) else "no access"
 
 
 def _same_file(one: Path, other: Path) -> bool:

@@ -1,39 +1,10 @@
 """Shares the test classes evenly among workers. Without an earlier run, stestr deals at random."""
 
 import json
-from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
-# Roughly what each long class takes on the lab, in seconds. Only the proportions matter.
-_ON_ONE_HOST = {
-    "ApplianceTest": 500,
-    "LifecycleTest": 340,
-    "FramesTest": 160,
-    "ForwardingTest": 140,
-    "WireTest": 125,
-    "ServicesTest": 90,
-    "BootTest": 70,
-    "ConfigDriveTest": 40,
-}
-_ON_TWO_HOSTS = {
-    "CrossHostTest": 180,
-    "MigrationTest": 200,
-    "EveryHostTest": 160,
-    "BridgeMigrationTest": 120,
-    "TrunkMigrationTest": 120,
-}
-_CORE = {"NatTest": 75}
-_LONG = _ON_ONE_HOST | _ON_TWO_HOSTS | _CORE
-_ALL_THE_OTHERS = 190
-_ANY_OTHER_TEST = 3
-
-
-def seconds(tests: Collection[str]) -> dict[str, float]:
-    """What each of these tests takes on the lab: its share of its class."""
-    classes = {name: name.rpartition(".")[0].rpartition(".")[2] for name in tests}
-    sizes = Counter(classes.values())
-    return {n: _LONG[c] / sizes[c] if c in _LONG else _ANY_OTHER_TEST for n, c in classes.items()}
+from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tools import catalog
 
 
 def worker_file(folder: Path, workers: int) -> list[str]:
@@ -44,21 +15,19 @@ def worker_file(folder: Path, workers: int) -> list[str]:
 
 
 def plan(workers: int) -> str:
-    """Tempest's worker file for a run of all tests."""
-    listed = "|".join(_LONG)
-    patterns: list[list[str]] = [[] for _ in range(workers)]
-    loads = [0] * workers
-
-    def give_to_the_idlest(pattern: str, seconds: int) -> None:
-        idlest = loads.index(min(loads))
-        patterns[idlest].append(pattern)
-        loads[idlest] += seconds
-
-    give_to_the_idlest(rf"^(?!.*\.({listed})\.)", _ALL_THE_OTHERS)
+    """Tempest's worker file for a run of all tests, by the seconds that each class declares."""
+    entries = catalog.entries()
+    core = {entry.cls for entry in entries if entry.is_smoke}
+    seconds = {entry.cls: needs.size_of(entry.cls).seconds for entry in entries}
+    long = [cls for cls in seconds if seconds[cls] > needs.Size().seconds]
     # In this order the shares stay even where the classes for two hosts skip, and after `run`
     # has done the core tests by themselves.
-    for classes in _ON_ONE_HOST, _ON_TWO_HOSTS, _CORE:
-        for name in sorted(classes, key=classes.__getitem__, reverse=True):
-            give_to_the_idlest(rf"\.{name}\.", classes[name])
-
+    long.sort(key=lambda c: (c in core, needs.two_hosts in getattr(c, "needs", ()), -seconds[c]))
+    others = rf"^(?!.*\.({'|'.join(cls.__name__ for cls in long)})\.)"  # other packages' too
+    patterns: list[list[str]] = [[others], *([] for _ in range(1, workers))]
+    loads = [sum(seconds[cls] for cls in seconds if cls not in long), *[0] * (workers - 1)]
+    for cls in long:
+        idlest = loads.index(min(loads))
+        patterns[idlest].append(rf"\.{cls.__name__}\.")
+        loads[idlest] += seconds[cls]
     return json.dumps([{"worker": each} for each in patterns if each])

@@ -1,4 +1,4 @@
-"""The steps of `run`: choose, upload, check, test, judge."""
+"""The steps of `run`: load the options, choose, upload, check, test, report."""
 
 import contextlib
 import dataclasses
@@ -12,21 +12,22 @@ from pathlib import Path
 from tempest import config
 
 from unaddressed_tempest_plugin import hook, record
-from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import appliance
-from unaddressed_tools import advice, credentials, require, words, worker
+from unaddressed_tools import credentials, require, words, worker
 from unaddressed_tools.check import command as check
 from unaddressed_tools.check import conf, workers
 from unaddressed_tools.check.survey import Survey
 from unaddressed_tools.report import command as report
+from unaddressed_tools.report import results, verdict
 from unaddressed_tools.report import stream as streams
-from unaddressed_tools.report import verdict
 from unaddressed_tools.run import (
     arguments,
     balance,
+    discovery,
+    flags,
     identity,
+    options,
     plan,
     runner,
     signals,
@@ -47,36 +48,41 @@ def run(args: Arguments) -> int:
     arguments.refuse_conflicts(args, config_file)
     report.check(args.outputs)
     os.environ.pop(hook.VARIABLE, None)  # another run's
-    with signals.interrupting():
+    with signals.interrupting(), workspace.temporary() as space:
         if args.write_config:
-            return _write_config(args, args.write_config)
-        with workspace.temporary() as space:
-            stream = _new_stream(args, space)
-            space.flags = None if config_file else arguments.FLAGS
-            try:
-                _withdraw_earlier_verdict(args.outputs, stream)
-                if _names_an_appliance(args, config_file):
-                    args = args.requiring(require.OWN_APPLIANCE)
-                with contextlib.ExitStack() as stack:
-                    survey = _prepare(args, config_file, space, stack)
-                    progress = survey and _test(args, survey, space, stream)
-                if not progress:
-                    print("INCOMPLETE: no test was run.")
-                    return _INCOMPLETE
-                print()
-                code = report.run(stream, args.outputs, flags=space.flags)
-            except KeyboardInterrupt:
-                print()
-                report.run(stream, args.outputs, interrupted=True, flags=space.flags)
-                raise
-    return int(progress.failed or not progress.started) if args.tests.picks_tests else code
+            return _write_config(options.load(args, None, space), args.write_config)
+        stream = _new_stream(args, space)
+        space.flags = None if config_file else flags.BY_OPTION
+        try:
+            _withdraw_earlier_verdict(args.outputs, stream)
+            args = options.load(args, config_file, space)
+            if args.tests.picks_tests:
+                discovery.require_a_match(args.tests)
+            with contextlib.ExitStack() as stack:
+                survey = _prepare(args, bool(config_file), space, stack)
+                progress = survey and _test(args, survey, space, stream)
+            if not progress:
+                print("INCOMPLETE: no test was run.")
+                return _INCOMPLETE
+            print()
+            code = report.run(stream, args.outputs, flags=space.flags)
+        except KeyboardInterrupt:
+            print()
+            report.run(stream, args.outputs, interrupted=True, flags=space.flags)
+            raise
+        return _code_of_picked(args, progress, stream) if args.tests.picks_tests else code
 
 
-def _names_an_appliance(args: Arguments, config_file: Path | None) -> bool:
-    """With --set, or in the user's tempest.conf."""
-    values = conf.parse(config_file) if config_file and config_file.is_file() else {}
-    in_file = values.get(("unaddressed", "appliance_image_ref"), [""])[-1]
-    return args.options.get("unaddressed.appliance_image_ref", in_file) not in ("", "<None>")
+def _code_of_picked(args: Arguments, progress: Progress, stream: Path) -> int:
+    """The core claims need not be proved, but those that were required must."""
+    if progress.failed or not progress.started:
+        return 1
+    proved = {claim.id for claim in _report_of(stream).claims if claim.status == results.PASSED}
+    return 0 if proved.issuperset(require.named(args.outputs.require)) else _INCOMPLETE
+
+
+def _report_of(stream: Path) -> verdict.Report:
+    return verdict.build_report(streams.read(stream))
 
 
 def _new_stream(args: Arguments, space: Workspace) -> Path:
@@ -99,16 +105,18 @@ def _withdraw_earlier_verdict(outputs: report.Options, stream: Path) -> None:
 
 
 def _prepare(
-    args: Arguments, config_file: Path | None, space: Workspace, stack: contextlib.ExitStack
+    args: Arguments, from_file: bool, space: Workspace, stack: contextlib.ExitStack
 ) -> Survey | None:
     """Fill the workspace, and check it. None if the cloud is not ready."""
     stack.enter_context(worker.hooked(space.folder))
-    if config_file:
-        config_file = config_file.absolute()
-        chosen, login = plan.from_config_file(config_file, args), None
-        space.use(config_file)
+    file = upload.read(args.image_file) if args.image_file else None
+    if from_file:
+        print(words.printable(f"Using {space.config_file}"))
+        chosen = plan.from_config_file(space.config_file, args, file.image if file else None)
+        login = None
+        conf.override(chosen.options)
     else:
-        chosen = plan.from_cloud(args)
+        chosen = plan.from_cloud(args, file.image if file else None)
         login = chosen.facts
         assert login
         tokens = functools.partial(identity.token, login.connection)
@@ -118,10 +126,8 @@ def _prepare(
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
     os.environ[kept.SOURCE] = shlex.join(chosen.source)
-    if require.OWN_APPLIANCE in args.required:
-        _refuse_a_bad_appliance()
-    if chosen.image_file and chosen.facts:
-        upload.create(chosen.facts.connection, chosen.image_file, stack)
+    if file and chosen.facts:
+        upload.create(chosen.facts.connection, file, stack)
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
@@ -133,19 +139,10 @@ def _prepare(
     return survey if ready or picked else None
 
 
-def _refuse_a_bad_appliance() -> None:
-    """Before any upload, and also for picked tests, which `check` does not stop."""
-    try:
-        appliance.configured()
-    except ConfigError as error:
-        said = (advice.with_flags(each, arguments.FLAGS) for each in (error.problem, error.fix))
-        raise BadInput(*said) from None
-
-
 def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
-    def part(name: str, count: int, flags: list[str]) -> Progress:
+    def part(name: str, count: int, for_tempest: list[str]) -> Progress:
         print(f"\nRunning the {name} tests, on {words.count(count, 'worker')}  [--workers]")
-        return runner.run_tests(space, flags, stream)
+        return runner.run_tests(space, for_tempest, stream)
 
     tests = args.tests
     if tests.picks_tests:  # the user knows best how large these are
@@ -159,17 +156,13 @@ def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Pr
     if more and progress.failed:
         print(f"The other tests are left out, because the {name} tests did not pass.")
     elif more:
-        if later > 1 and _borrowed_a_router(stream):
+        if later > 1 and record.BORROWED in _report_of(stream).facts:
             print("No router may be made, and the project's own serves one test at a time.")
             later = 1
         shares = balance.worker_file(space.folder, later) if args.all else []
         rest = tests.flags(later, more, without=first)
         progress = part("other" if args.all else "required", later, shares + rest)
     return progress
-
-
-def _borrowed_a_router(stream: Path) -> bool:
-    return record.BORROWED in verdict.build_report(streams.read(stream)).facts
 
 
 def _first_part(args: Arguments) -> tuple[str, str]:
@@ -191,19 +184,21 @@ def _beyond_the_core(args: Arguments) -> str:
 
 def _write_config(args: Arguments, folder: Path) -> int:
     workspace.require_empty(folder)
-    chosen, space = plan.from_cloud(args), Workspace(folder)
+    file = upload.read(args.image_file) if args.image_file else None
+    chosen, space = plan.from_cloud(args, file.image if file else None), Workspace(folder)
     assert chosen.facts
     if args.log_dir:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as removal:
-        if chosen.image_file:
-            upload.create(chosen.facts.connection, chosen.image_file, removal)
+        if file:
+            upload.create(chosen.facts.connection, file, removal)
         space.write(chosen.options, identity.stored(chosen.facts.connection))
+        space.load_tests_from("tempest.test_discover.test_discover")
         print()
         conf.load(space.config_file)
         survey = Survey(args.workers or 1, not args.all, _PATIENCE, required=args.required)
         ready = check.is_ready(space.config_file, survey)
-        if chosen.image_file:
+        if file:
             removal.pop_all()
             print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
     more = _beyond_the_core(args)
@@ -216,6 +211,6 @@ def _write_config(args: Arguments, folder: Path) -> int:
         f"\nWrote {folder}. Its etc/ holds your password. To use it:\n"
         f"  cd {shlex.quote(str(folder))}\n"
         f"  tempest run --concurrency {count} --regex {tests}\n"
-        "  unaddressed-tempest report"
+        f"  unaddressed-tempest report{''.join(f' --require {c}' for c in args.required)}"
     )
     return 0 if ready else _INCOMPLETE

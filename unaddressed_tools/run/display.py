@@ -22,6 +22,7 @@ class Activity(NamedTuple):
 
     phase: str
     name: str
+    wait: str  # what it waits for, with its deadline
     seconds: float | None  # since the test began; None between tests
 
 
@@ -30,7 +31,6 @@ class Standing(NamedTuple):
 
     ended: int
     listed: int
-    left: str  # "about 3 min left"
 
     @property
     def tally(self) -> str:
@@ -47,8 +47,7 @@ class Plain:
 
     def going(self, standing: Standing, state: str, text: str) -> None:
         """A test has started, is in another phase, or is slow."""
-        left = standing.left and f"  [{standing.left}]"
-        self.say(f"  {standing.tally:>7}  {state:{_STATE - 1}} {text}{left}")
+        self.say(f"  {standing.tally:>7}  {state:{_STATE - 1}} {text}")
 
     def show(self, standing: Standing, activities: list[Activity]) -> None:
         """The lines have said it all."""
@@ -82,13 +81,15 @@ class Bar(Plain):
 
     def show(self, standing: Standing, activities: list[Activity]) -> None:
         lines = []
-        for phase, name, seconds in activities:
+        for phase, name, wait, seconds in activities:
             took = "" if seconds is None else f"{seconds:.0f} s"
             start = (f"  {took:>7}  ", "dim"), _text(f"{phase:{_STATE - 1}} ", "cyan")
             lines.append(Text.assemble(*start, _text(name), no_wrap=True, overflow="crop"))
-        bar = Table.grid(*(Column(no_wrap=True, overflow="crop") for _ in range(3)))
+            if wait:
+                lines.append(Text(f"{'':{_WHY}}{words.printable(wait)}", "dim", no_wrap=True))
+        bar = Table.grid(*(Column(no_wrap=True, overflow="crop") for _ in range(2)))
         filled = ProgressBar(standing.listed or 1, standing.ended, width=30)
-        bar.add_row(Text(f"  {standing.tally:>7}  "), filled, Text(f"  {standing.left}"))
+        bar.add_row(Text(f"  {standing.tally:>7}  "), filled)
         self._live.update(Group(*lines, bar))
 
     def say(self, text: str) -> None:

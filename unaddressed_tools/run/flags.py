@@ -1,109 +1,93 @@
-"""The flags of `run`: their help, and how each value is read."""
+"""The flags of `run`. One that only sets an option of [unaddressed] is declared with the option."""
 
 import argparse
+import functools
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import Any
 
-from unaddressed_tools.run.arguments import FEATURES
+from oslo_config import types
+
+from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin.config import OPTIONS
+from unaddressed_tempest_plugin.option import BadValue, Option
+
+# What a cloud's API does not tell, and whether it is assumed. All are in [compute-feature-enabled].
+FEATURES = {
+    "block_migration_for_live_migration": False,
+    "cold_migration": True,
+    "config_drive": True,
+    "console_output": True,
+    "interface_attach": True,
+    "live_migration": False,
+    "pause": True,
+    "resize": False,
+    "shelve": True,
+    "suspend": True,
+    "vnc_console": False,
+}
 
 
-class _Joined(argparse.Action):
-    """Makes one list, with commas, of a flag that is repeated."""
+def add_arguments(parser: argparse.ArgumentParser) -> dict[str, str]:
+    """Returns the flags that change each option, by "section.option"."""
+    by_option = {f"compute-feature-enabled.{name}": [f"--with {name}"] for name in FEATURES}
+    by_option["identity.ca_certificates_file"] = ["--os-cacert"]
+    titled = functools.cache(parser.add_argument_group)
 
-    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
-        setattr(parsed, self.dest, ",".join(filter(None, (getattr(parsed, self.dest), value))))
+    def add(usage: str, help: str, *changes: str, sets: str = "", **how: Any) -> None:
+        """To the present group. changes: the options that follow from it. sets: the one it is."""
+        flag, _, metavar = usage.partition(" ")
+        how = ({"type": text, "metavar": metavar} if metavar else {}) | how
+        group.add_argument(flag, help=help, **how, **({"dest": sets} if sets else {}))
+        for option in filter(None, (*changes, sets)):
+            by_option.setdefault(option, []).append(flag)
 
+    group: Any = titled("tests")
+    add("--all", "go on to the other tests, unless a core test failed", action="store_true")
+    add("--write-config DIR", "only write and check a workspace", type=path)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("tests").add_argument
-    add("--all", action="store_true", help="go on to the other tests, unless a core test failed")
-    add(
-        "--failing-builds",
-        action="store_true",
-        default=None,
-        help="include the tests that fail a build on purpose, after which Nova avoids some hosts",
-    )
-    add(
-        "--maintenance-command", type=_command, metavar="CMD", help="run this under traffic, for A7"
-    )
-    add(
-        "--max-maintenance-gap", type=_amount, metavar="SECONDS", help="the longest silence allowed"
-    )
-    add("--write-config", type=path, metavar="DIR", help="only write and check a workspace")
+    group = titled("guest image").add_mutually_exclusive_group()
+    image, user = "unaddressed.forwarder_image_ref", "unaddressed.forwarder_ssh_user"
+    add("--image NAME", "name or id of an image in the cloud", "compute.image_ref", image)
+    add("--image-file F", "upload this privately, and remove it after", type=path)
+    group = titled("guest image")
+    add("--ssh-user USER", "its user, with passwordless sudo", "validation.image_ssh_user", user)
+    add("--forwarder-image NAME", "another image for the middle VM", image)
+    add("--forwarder-ssh-user USER", "that image's user", user)
 
-    group = parser.add_argument_group("guest image")
-    add = group.add_mutually_exclusive_group().add_argument
-    add("--image", type=text, metavar="NAME", help="name or id of an image in the cloud")
-    add("--image-file", type=path, metavar="F", help="upload this privately, and remove it after")
-    add = group.add_argument
-    add("--ssh-user", type=text, metavar="USER", help="the image's user, with passwordless sudo")
-    add("--forwarder-image", type=text, metavar="NAME", help="another image for the middle VM")
-    add("--forwarder-ssh-user", type=text, metavar="USER", help="that image's user")
-
-    add = parser.add_argument_group("your appliance", "An image requires claim U1.").add_argument
-    add("--appliance-image", type=text, metavar="NAME", help="boot this in the middle; no login")
-    add("--appliance-mode", type=str.lower, choices=["bridge", "router"], help="how it forwards")
-    add("--appliance-flavor", type=text, metavar="NAME", help="default: the smallest that suits")
-    add("--appliance-user-data", type=path, metavar="F", help="its configuration")
-    services: dict[str, Any] = {"action": _Joined, "type": text, "metavar": "LIST"}
-    add("--appliance-pass", help="icmp, tcp/PORT or udp/PORT; default: icmp,tcp/443", **services)
-    add("--appliance-block", help="what it must block, such as tcp/23", **services)
-
-    add = parser.add_argument_group("speed", "Each of these requires claim A11.").add_argument
-    add("--min-throughput", type=_amount, metavar="MBIT/S", help="of TCP through the forwarder")
-    add("--min-packet-rate", type=_amount, metavar="N", help="small packets a second")
-    add("--max-round-trip", type=_amount, metavar="MS", help="the longest round-trip time")
-
-    add = parser.add_argument_group("in place of what is chosen for you").add_argument
-    add("--flavor", type=text, metavar="NAME", help="default: the smallest that suits the image")
-    add("--resize-flavor", type=text, metavar="NAME", help="default: the next larger one")
-    add("--external-network", type=text, metavar="NAME", help="where floating IPs come from")
-    add("--ssh-network", type=text, metavar="NAME", help="log in over this, with no floating IP")
-    add("--hosts", type=count, metavar="N", help="compute hosts; only an admin can count them")
-    add("--max-microversion", type=_microversion, metavar="2.N", help="default: Nova's newest")
-    feature: dict[str, Any] = {
-        "action": "append",
-        "default": [],
-        "type": lambda name: name.lower().replace("-", "_"),
-        "choices": list(FEATURES),
-        "metavar": "FEATURE",
-    }
-    add("--with", dest="features_on", help=f"the cloud has: {', '.join(FEATURES)}", **feature)
-    add("--without", dest="features_off", help="the cloud lacks this feature", **feature)
+    group = titled("in place of what is chosen for you")
+    flavors = "compute.flavor_ref", "unaddressed.forwarder_flavor_ref"
+    fixed = "validation.network_for_ssh", "validation.connect_method"
+    add("--flavor NAME", "default: the smallest that suits the image", *flavors)
+    add("--resize-flavor NAME", "default: the next larger", "unaddressed.forwarder_flavor_ref_alt")
+    add("--external-network NAME", "where floating IPs come from", "network.public_network_id")
+    add("--ssh-network NAME", "log in over this, with no floating IP", *fixed)
+    add("--hosts N", "only an admin can count them", sets="compute.min_compute_nodes", type=count)
+    add("--max-microversion 2.N", "default: Nova's", sets="compute.max_microversion", type=_version)
+    add("--ssh-timeout SECONDS", "default: 600", sets="validation.ssh_timeout", type=count)
+    add("--workers N", "default: what accounts and quota allow, up to 3", type=count)
+    many: dict[str, Any] = {"action": "append", "default": []}
+    feature: dict[str, Any] = {"choices": [*FEATURES], **many}
+    feature["type"] = lambda name: name.lower().replace("-", "_")
+    add("--with FEATURE", f"the cloud has: {', '.join(FEATURES)}", dest="features_on", **feature)
+    add("--without FEATURE", "the cloud lacks this feature", dest="features_off", **feature)
     add(
         "--new-projects",
+        "give each test class a new project, as only an admin can",
         action=argparse.BooleanOptionalAction,
-        help="give each test class a new project, as only an admin can",
     )
-    add(
-        "--workers", type=count, metavar="N", help="default: what accounts and quota allow, up to 3"
-    )
-    add("--ssh-timeout", type=count, metavar="SECONDS", help="for a guest to boot; default: 600")
-    add(
-        "--set",
-        action="append",
-        default=[],
-        type=_setting,
-        metavar="SECTION.OPTION=VALUE",
-        help="any other option of tempest.conf",
-    )
+    add("--set SECTION.OPTION=VALUE", "any other option of tempest.conf", type=_setting, **many)
 
-    add = parser.add_argument_group("where to test").add_argument
-    add("--zone", type=text, metavar="NAME", help="boot in this availability zone")
-    add("--net1", type=text, metavar="NAME", help="an existing network, which is never changed")
-    add("--net2", type=text, metavar="NAME", help="the other existing network")
-    add("--jump-host", type=text, metavar="[USER@]HOST[:PORT]", help="reach guests through this")
-    add("--jump-key", type=path, metavar="F", help="the private key for the jump host")
-    add("--max-hosts", type=count, metavar="N", help="the most hosts for the every-host test")
-
-    add = parser.add_argument_group("evidence").add_argument
-    add("--keep-on-failure", action="store_true", default=None, help="leave a failed test's VMs")
-    add("--artifacts", type=path, metavar="DIR", help="save a failed check's packet captures")
-    add("--log-dir", type=path, metavar="DIR", help="save tempest.log and the subunit stream")
-    add("--description", type=text, metavar="TEXT", help="words about the cloud, for the report")
+    group = titled(_title(""))
+    add("--log-dir DIR", "save tempest.log and the subunit stream", "DEFAULT.log_dir", type=path)
+    group = titled(_title("U1"))
+    add("--appliance-image NAME", "boot this in the middle", "unaddressed.appliance_image_ref")
+    add("--appliance-flavor NAME", "default: as for --flavor", "unaddressed.appliance_flavor_ref")
+    for option in (each for each in OPTIONS if each.flag):
+        group = titled(_title(option.requires))
+        add(option.flag, str(option.help), sets=f"unaddressed.{option.name}", **_reading(option))
+    return {option: " or ".join(names) for option, names in by_option.items()}
 
 
 def text(typed: str) -> str:
@@ -124,18 +108,33 @@ def count(typed: str) -> int:
     return int(typed)
 
 
-def _amount(typed: str) -> float:
-    if not re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][0-9]{1,2})?", typed.strip()):
-        raise argparse.ArgumentTypeError(f"{typed!r} is not a number from 0 up, with no unit")
-    return float(typed)
+class _Joined(argparse.Action):
+    """Makes one list, with commas, of a flag that is repeated."""
+
+    def __call__(self, parser: Any, parsed: Any, value: Any, flag: str | None = None) -> None:
+        setattr(parsed, self.dest, ",".join(filter(None, (getattr(parsed, self.dest), value))))
 
 
-def _command(typed: str) -> str:
-    """For this folder, because Tempest runs in another."""
-    return f"cd {shlex.quote(str(Path.cwd()))} || exit; {text(typed)}"
+def _title(claim: str) -> str:
+    if not claim:
+        return "where to test, and what to keep"
+    return f"these require claim {claim} ({claims.text(claim)})"
 
 
-def _microversion(typed: str) -> str:
+def _reading(option: Option) -> dict[str, Any]:
+    """How argparse reads an option's flag: as tempest.conf's value is read."""
+
+    def read(typed: str) -> Any:
+        if isinstance(value := option.type(text(typed)), BadValue):
+            raise argparse.ArgumentTypeError(f"it {value.problem}; {value.fix}")
+        return value
+
+    if isinstance(option.kind, types.Boolean):
+        return {"action": "store_true", "default": None}
+    return {"action": _Joined} if isinstance(option.kind, types.List) else {"type": read}
+
+
+def _version(typed: str) -> str:
     if not (match := re.fullmatch(r"v?(2\.\d+|latest)", typed.strip().lower())):
         raise argparse.ArgumentTypeError(f"write {typed!r} like 2.79")
     return match[1]
@@ -147,3 +146,6 @@ def _setting(typed: str) -> tuple[str, str]:
     section = match[1].lower()
     section = "DEFAULT" if section == "default" else section
     return f"{section}.{match[2]}", match[3].strip()
+
+
+BY_OPTION = add_arguments(argparse.ArgumentParser())

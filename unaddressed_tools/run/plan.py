@@ -10,28 +10,19 @@ from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import clouds_yaml, credentials, words
 from unaddressed_tools.check import accounts, conf
 from unaddressed_tools.facts import Facts
-from unaddressed_tools.run import choose, identity, upload
-from unaddressed_tools.run.arguments import FEATURES, Arguments, Options
+from unaddressed_tools.resources import Image
+from unaddressed_tools.run import choose, identity
+from unaddressed_tools.run.arguments import Arguments, Options
 from unaddressed_tools.run.choose import say
+from unaddressed_tools.run.flags import FEATURES
 from unaddressed_tools.run.guests import ENDPOINT, FORWARDER, Guests
 
 _SSH_TIMEOUT = 600  # seconds. An emulated stock guest can take all of Tempest's default 300
 
-# The options of a tempest.conf that may hold a path from the user's folder.
-_PATHS = (
-    "DEFAULT.log_dir",
-    "auth.test_accounts_file",
-    "identity.ca_certificates_file",
-    "oslo_concurrency.lock_path",
-    "unaddressed.appliance_user_data",
-    "unaddressed.artifacts_dir",
-    "unaddressed.ssh_jump_key_file",
-)
-
 
 @dataclass
 class Plan:
-    image_file: upload.ImageFile | None = None
+    image: Image | None = None  # that of --image-file
     options: Options = field(default_factory=dict)
     facts: Facts | None = None  # if the cloud had to be asked
     source: list[str] = field(default_factory=list)  # the flags that name this cloud to `cleanup`
@@ -39,11 +30,10 @@ class Plan:
     private: list[str] = field(default_factory=list)
 
 
-def from_cloud(args: Arguments) -> Plan:
+def from_cloud(args: Arguments, uploaded: Image | None) -> Plan:
     """For a clouds.yaml or OS_* variables: everything is chosen."""
     print("Choosing (the flags in brackets change a choice)")
-    plan = Plan(upload.read(args.image_file) if args.image_file else None)
-    cacert = args.options.get("identity.ca_certificates_file")
+    plan, cacert = Plan(uploaded), args.options.get("identity.ca_certificates_file")
     cloud = clouds_yaml.read(args.os_cloud, args.os_region_name, cacert)
     identity.refuse_what_tempest_lacks(cloud, stored=bool(args.write_config))
     connection = credentials.log_in(cloud, proxy=args.options.get("service-clients.proxy_url"))
@@ -80,33 +70,23 @@ def choose_all(plan: Plan, facts: Facts, args: Arguments) -> None:
     plan.options |= args.options
 
 
-def from_config_file(path: Path, args: Arguments) -> Plan:
-    """For a tempest.conf: it stands, but for what the flags say. Loads it, with those changes."""
-    print(words.printable(f"Using {path}"))
-    plan = Plan(upload.read(args.image_file) if args.image_file else None)
-    plan.source = ["--config-file", str(conf.load(path))]
+def from_config_file(path: Path, args: Arguments, uploaded: Image | None) -> Plan:
+    """For the loaded tempest.conf: it stands, but for what the flags name."""
+    plan = Plan(uploaded, source=["--config-file", str(path)])
     plan.source += ["--os-cacert", str(args.os_cacert)] if args.os_cacert else []
-    for option in _PATHS:
-        section, name = option.split(".")
-        group = config.CONF if section == "DEFAULT" else getattr(config.CONF, section)
-        if value := getattr(group, name):
-            plan.options[option] = Path(os.path.expanduser(value)).absolute()
-    if args.log_dir:
-        plan.options["DEFAULT.log_file"] = "tempest.log"
     if user := args.forwarder_ssh_user or args.ssh_user:
         plan.options["unaddressed.forwarder_ssh_user"] = user
     if args.forwarder_ssh_user and args.ssh_user:
         plan.options["validation.image_ssh_user"] = args.ssh_user
-    conf.override(plan.options | args.options)
 
-    guest = bool(args.image or args.image_file or args.forwarder_image)
+    guest = bool(args.image or uploaded or args.forwarder_image)
     network = args.external_network or args.ssh_network
     flavor = args.flavor or args.resize_flavor or args.appliance_flavor
     if guest or network or flavor or args.appliance_image:
         logins = [Facts(credentials.log_in_as(each)) for each in accounts.with_projects()]
         plan.facts = facts = logins[0]
         several = len({each.token.project_id for each in logins}) > 1
-        if plan.image_file and (config.CONF.auth.use_dynamic_credentials or several):
+        if uploaded and (config.CONF.auth.use_dynamic_credentials or several):
             raise BadInput(
                 f"--image-file uploads privately, and {path} runs the tests in several projects. "
                 "Upload a public image, and name it with --image"
@@ -120,7 +100,7 @@ def from_config_file(path: Path, args: Arguments) -> Plan:
         _choose_guests(plan, facts, args, config.CONF.service_available.cinder, ours=guest)
         if network:
             _choose_networks(plan, facts, args)
-    conf.override(plan.options | args.options)
+    plan.options |= args.options
     return plan
 
 
@@ -128,19 +108,23 @@ def _choose_guests(plan: Plan, facts: Facts, args: Arguments, volumes: bool, our
     """ours: whether to choose the forwarder too, and not only the user's appliance."""
     guests = Guests(facts, args, volumes)
     if ours:
-        guests.choose_ours(plan.image_file.image if plan.image_file else None)
+        guests.choose_ours(plan.image)
     guests.choose_appliance()
     plan.options |= guests.options
     plan.private += guests.private
 
 
 def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
-    named = {"--net1": args.net1, "--net2": args.net2, "--ssh-network": args.ssh_network}
-    for flag, wanted in named.items():
-        if wanted and not choose.named(flag, wanted, facts.networks()).is_shared:
-            plan.private.append(f"network {wanted}")
+    def find(flag: str, wanted: str) -> str:
+        network = choose.named(flag, wanted, facts.networks())
+        plan.private += [] if network.is_shared else [f"network {wanted}"]
+        return network.name
+
+    for net in "net1", "net2":
+        if wanted := conf.get(f"unaddressed.{net}_network"):
+            find(f"--{net}", wanted)
     if args.ssh_network:
-        name = choose.named("--ssh-network", args.ssh_network, facts.networks()).name
+        name = find("--ssh-network", args.ssh_network)
         plan.options |= {"validation.connect_method": "fixed", "validation.network_for_ssh": name}
         say("network", f"SSH to a fixed IP on {name}", "--ssh-network")
         return
@@ -158,7 +142,8 @@ def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:
 
 def _find_features(plan: Plan, facts: Facts, args: Arguments) -> None:
     extensions = facts.extensions()
-    hosts = args.hosts or (facts.admin_role and facts.hosts(args.zone))
+    hosts = args.options.get("compute.min_compute_nodes")
+    hosts = hosts or (facts.admin_role and facts.hosts(conf.get("unaddressed.availability_zone")))
     assumed = 2 if "N7" in args.required else 1  # if it has only one, the run will say so
     newest = args.options.get("compute.max_microversion") or facts.microversion()
     features = FEATURES | {"resize": bool(args.resize_flavor)} | args.features

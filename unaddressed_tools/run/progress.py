@@ -15,9 +15,8 @@ from unaddressed_tempest_plugin.phases import Phase
 from unaddressed_tools import advice, words
 from unaddressed_tools.report.raised import Raised
 from unaddressed_tools.run.display import Activity, Plain, Standing
-from unaddressed_tools.run.estimate import Estimate
 
-_REMINDER = 60  # seconds without news of a test, after which a line says that it is still going
+_REMINDER = 30  # seconds without news of a test, after which a line says that it is still going
 _ENDINGS = {
     "success": "passed",
     "xfail": "passed",
@@ -35,10 +34,8 @@ class Progress(testtools.StreamResult):
         self.failed = self.started = False
         self.listed: set[str] = set()
         self.ended: set[str] = set()
-        self._display, self._estimate = display or Plain(), Estimate()
-        self._flags = flags
+        self._display, self._flags = display or Plain(), flags
         self._lock = threading.Lock()
-        self._stopping = False
         self._running: dict[str, float] = {}  # when each test started
         self._mentioned: dict[str, float] = {}  # when a line last named it
         self._phases: dict[int, Phase] = {}  # each worker's latest
@@ -52,10 +49,8 @@ class Progress(testtools.StreamResult):
             if file := event.get("file_name"):
                 files = self._files[name]
                 files[file] = files.get(file, b"") + bytes(event["file_bytes"])
-            if test_status == "exists":  # each worker lists its share, under stestr's tag for it
+            if test_status == "exists":
                 self.listed.add(name)
-                worker = " ".join(sorted(event.get("test_tags") or ()))
-                self._estimate.listed(name, worker, time.monotonic())
             elif test_status == "inprogress" and name in self.listed:
                 self.started = True
                 self._running[name] = time.monotonic()
@@ -67,20 +62,16 @@ class Progress(testtools.StreamResult):
         """told: the phases since the last tick. One that is over already is not shown."""
         with self._lock:
             for phase in {each.worker: each for each in told}.values():
-                self._phases[phase.worker] = phase
-                if phase.name:
+                if phase.name and phase.name != self._phase_of(phase.test).name:
                     self._mention(phase.name, phase.test)
+                self._phases[phase.worker] = phase
             for name, started in self._running.items():
                 if time.monotonic() - self._mentioned[name] >= _REMINDER:
-                    so_far = f" ({time.monotonic() - started:.0f} s so far)"
-                    self._mention(self._phase_of(name), name, so_far)
+                    phase = self._phase_of(name)
+                    news = f"{time.monotonic() - started:.0f} s so far", _wait(phase)
+                    more = f" ({'; '.join(filter(None, news))})"
+                    self._mention(phase.name or "running", name, more)
             self._show()
-
-    def stopping(self, message: str) -> None:
-        """The run is interrupted, so its estimate no longer holds."""
-        with self._lock:
-            self._stopping = True
-            self._display.say(message)
 
     def chatter(self) -> bytes:
         """What Tempest printed outside any test, such as why it could not find the tests."""
@@ -93,7 +84,6 @@ class Progress(testtools.StreamResult):
         if step == "setUpClass":
             names = {each for each in self.listed if each.startswith(f"{owner}.")}
         self.ended |= names
-        self._estimate.ended(names, ending == "passed", time.monotonic())
         text = f"{owner.rpartition('.')[2]}.{step}" if owner else words.short(name)
         if started := self._running.pop(name, None):
             text += f" ({time.monotonic() - started:.0f} s)"
@@ -111,13 +101,14 @@ class Progress(testtools.StreamResult):
 
     def _activities(self) -> Iterator[Activity]:
         for name, started in self._running.items():
-            yield Activity(self._phase_of(name), self._label(name), time.monotonic() - started)
-        for worker, test, phase in self._phases.values():
-            if phase and (test in self.ended or not test) and psutil.pid_exists(worker):
-                yield Activity(phase, self._label(test), None)
+            phase, seconds = self._phase_of(name), time.monotonic() - started
+            yield Activity(phase.name or "running", self._label(name), _wait(phase), seconds)
+        for phase in self._phases.values():
+            if phase.name and phase.test not in self._running and psutil.pid_exists(phase.worker):
+                yield Activity(phase.name, self._label(phase.test), _wait(phase), None)
 
-    def _phase_of(self, name: str) -> str:
-        return next((p.name for p in self._phases.values() if p.test == name), "") or "running"
+    def _phase_of(self, name: str) -> Phase:
+        return next((each for each in self._phases.values() if each.test == name), Phase())
 
     def _label(self, name: str) -> str:
         """After a test's end, its worker is busy with the class, as with the VMs that it shares."""
@@ -125,8 +116,13 @@ class Progress(testtools.StreamResult):
         return short.partition(".")[0] if name in self.ended else short or "a class's set-up"
 
     def _standing(self) -> Standing:
-        left = "stopping" if self._stopping else self._estimate.text(time.monotonic())
-        return Standing(len(self.ended), len(self.listed), left)
+        return Standing(len(self.ended), len(self.listed))
+
+
+def _wait(phase: Phase) -> str:
+    """The deadline comes first, since a narrow terminal cuts the line."""
+    left = max(phase.deadline - time.time(), 0)
+    return phase.waits_for and f"waits up to {left:.0f} s more for {phase.waits_for}"
 
 
 def _why(files: dict[str, bytes]) -> str:

@@ -5,8 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 from pathlib import Path
 from typing import IO, Any
@@ -14,8 +13,7 @@ from typing import IO, Any
 import subunit
 import testtools
 
-from unaddressed_tempest_plugin import phases
-from unaddressed_tools import words
+from unaddressed_tools import words, worker
 from unaddressed_tools.run import display
 from unaddressed_tools.run.progress import Progress
 from unaddressed_tools.run.workspace import Workspace
@@ -33,7 +31,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
     """A command that ends early counts as failed."""
     with (
         stream.open("ab") as file,
-        tempfile.NamedTemporaryFile(prefix="phases-", dir=workspace.folder) as told,
+        (workspace.folder / worker.PHASES).open("w+b") as told,
         contextlib.closing(display.for_stdout()) as shown,
         futures.ThreadPoolExecutor(2) as pool,
     ):
@@ -42,7 +40,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         process: Any = subprocess.Popen(
             command,
             cwd=workspace.folder,
-            env={**os.environ, "PYTHON": sys.executable, phases.VARIABLE: told.name},
+            env={**os.environ, "PYTHON": sys.executable},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -53,7 +51,12 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         errors = pool.submit(process.stderr.read)
         events = pool.submit(_read_events, process.stdout, [saved, progress])
         try:
-            _wait([errors, events], progress, told, process.pid)
+            _wait(
+                [errors, events],
+                lambda: progress.tick(worker.read_phases(told)),
+                shown,
+                process.pid,
+            )
         except BaseException:
             _signal(process.pid, signal.SIGKILL)
             raise
@@ -72,32 +75,31 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
 
 
 def _wait(
-    readers: Sequence[futures.Future[Any]], progress: Progress, told: IO[bytes], group: int
+    readers: Sequence[futures.Future[Any]],
+    tick: Callable[[], None],
+    shown: display.Plain,
+    group: int,
 ) -> None:
     try:
-        while futures.wait(readers, _TICK, futures.FIRST_EXCEPTION).not_done:
-            _raise_errors(readers)
-            progress.tick(phases.read(told))
-        _raise_errors(readers)
+        going: Collection[futures.Future[Any]] = readers
+        while going:
+            done, going = futures.wait(readers, _TICK, futures.FIRST_EXCEPTION)
+            for reader in done:
+                reader.result()  # raises what the reader raised
+            tick()
     except KeyboardInterrupt:
         # SIGINT even for a SIGTERM, which would end stestr at once and break its workers' pipes.
         _signal(group, signal.SIGINT)
         try:
-            progress.stopping(
+            shown.say(
                 "\nStopping. The tests are deleting what they made; Ctrl-C again ends that too."
             )
             while futures.wait(readers, _TICK).not_done:
-                progress.tick(phases.read(told))
+                tick()
         except KeyboardInterrupt:
-            progress.stopping("\nRemove what is left with `unaddressed-tempest cleanup`.")
+            shown.say("\nRemove what is left with `unaddressed-tempest cleanup`.")
             raise
         raise
-
-
-def _raise_errors(readers: Sequence[futures.Future[Any]]) -> None:
-    for reader in readers:
-        if reader.done():
-            reader.result()
 
 
 def _read_events(source: IO[bytes], targets: list[Any]) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import tempest
 import yaml
 
 from unaddressed_tempest_plugin.errors import BadInput
@@ -46,19 +45,20 @@ class Workspace:
             files["accounts.yaml"] = yaml.safe_dump([{**login, "roles": ["member"]}])
             own["auth.test_accounts_file"] = etc / "accounts.yaml"
         files["tempest.conf"] = _as_ini(own | options)
-        etc.mkdir(parents=True)
+        etc.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
-            (etc / name).touch(mode=0o600, exist_ok=False)
+            (etc / name).touch(mode=0o600)
             (etc / name).write_text(text)  # in the locale's encoding, as Tempest reads it
-        self.use(etc / "tempest.conf")
+        self.config_file = etc / "tempest.conf"
 
-    def use(self, config_file: Path) -> None:
-        self.config_file = config_file
-        # As `tempest init` does, which would also register the folder in the user's home.
-        package = Path(tempest.__file__).parent
+    def load_tests_from(self, module: str) -> None:
+        """As `tempest init` does, which would also register the folder in the user's home.
+
+        module: the one whose load_tests gives every test that can run in this workspace.
+        """
+        (self.folder / "test_workspace.py").write_text(f"from {module} import load_tests\n")
         (self.folder / ".stestr.conf").write_text(
-            f"[DEFAULT]\ntest_path={package / 'test_discover'}\ntop_dir={package}\n"
-            "group_regex=([^\\.]*\\.)*\n"
+            "[DEFAULT]\ntest_path=.\ntop_dir=.\ngroup_regex=([^\\.]*\\.)*\n"
         )
 
 
@@ -80,7 +80,9 @@ def temporary() -> Iterator[Workspace]:
         text=True,
         start_new_session=True,
     ) as watchdog:
-        yield Workspace(folder, lambda group: print(group or "", file=watchdog.stdin, flush=True))
+        space = Workspace(folder, lambda group: print(group or "", file=watchdog.stdin, flush=True))
+        space.load_tests_from("unaddressed_tools.run.discovery")
+        yield space
 
 
 def _as_ini(options: Options) -> str:

@@ -14,6 +14,7 @@ CONF = config.CONF
 
 @needs.needs(needs.admin, needs.bandwidth, needs.microversion("2.72"))
 @needs.needs(needs.extension("port-resource-request"))
+@needs.Size(endpoints=2, networks=1, ports=2)
 class BandwidthTest(ScenarioTest):
     credentials = ("primary", "admin")
 

@@ -26,7 +26,7 @@ CONF = config.CONF
 MAC_AGEING = 300  # seconds
 
 
-@needs.Size(seconds=500, forwarders=4, networks=3, subnets=2, ports=10)
+@needs.Size(seconds=500, forwarders=4, networks=3, subnets=2, ports=10, groups=1)
 class ApplianceTest(ScenarioTest):
     @property
     def vms(self) -> Quartet:

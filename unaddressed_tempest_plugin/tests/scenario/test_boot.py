@@ -53,7 +53,7 @@ def open_remote_console(server: Server) -> None:
 
 
 @needs.needs(needs.l2)
-@needs.Size(seconds=70, endpoints=3, networks=6, subnets=6, ports=18)
+@needs.Size(seconds=70, endpoints=3, networks=6, subnets=6, ports=18, groups=1)
 class BootTest(base.ServerTest):
     def assertBootedWith(self, server: Server, *ports: Port) -> None:
         """`addresses` and os-interface show each port, with its address or with none."""

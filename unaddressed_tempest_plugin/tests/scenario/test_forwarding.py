@@ -54,7 +54,7 @@ class Lines:
 
 
 @needs.needs(needs.extension("allowed-address-pairs"))
-@needs.Size(seconds=140, forwarders=3, networks=4, subnets=4, ports=10)
+@needs.Size(seconds=140, forwarders=3, networks=4, subnets=4, ports=10, groups=1)
 class ForwardingTest(ScenarioTest):
     @checks("N5")
     @decorators.idempotent_id("c7c7aebe-a2a8-489e-b57c-596e5745bc2f")

@@ -19,7 +19,6 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 MARK = "/etc/unaddressed-mark"
 
 
-@needs.Size(seconds=340, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 def shelve(server: Server) -> None:
     """Nova offloads it at once, later or never, by an option that a member cannot read."""
     server.servers.shelve_server(server.id)
@@ -41,6 +40,7 @@ def unshelve(server: Server) -> None:
     server.wait("ACTIVE")
 
 
+@needs.Size(seconds=340, endpoints=2, forwarders=1, networks=2, subnets=2, ports=4)
 class LifecycleTest(ScenarioTest):
     def setUp(self) -> None:
         super().setUp()

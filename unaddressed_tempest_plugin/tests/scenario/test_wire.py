@@ -31,7 +31,7 @@ def two_vms(cloud: Cloud) -> dict[Server, Port]:
     return {first: near, second: far}
 
 
-@needs.Size(seconds=125, forwarders=2, networks=2, ports=4)
+@needs.Size(seconds=125, forwarders=2, networks=2, ports=4, groups=1)
 class WireTest(ScenarioTest):
     def ends(self) -> tuple[Nic, Nic]:
         """Freshly brought up, and seen to carry frames."""

@@ -57,7 +57,7 @@ def _unknown_option(section: str, option: str, known: dict[str, set[str]]) -> It
 
 
 def _level(*sections: str) -> str:
-    """A slip among Tempest's options may be in one that our tests do not use."""
+    """A typo among Tempest's options may be in one that our tests do not use."""
     return ERROR if OURS in sections else WARNING
 
 
