@@ -39,6 +39,7 @@ def enter(name: str, timeout: float | None = None) -> None:
 
 
 def end_wait() -> None:
+    """The wait is over, and its phase goes on."""
     enter(_last.name)
 
 

@@ -59,6 +59,7 @@ def until(
     for looks, _ in enumerate(ticks(timeout, interval, growth), 1):
         if good(seen := look()):
             LOG.info("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
+            phases.end_wait()
             return seen
     LOG.warning("Gave up after %g s of waiting for %s; last saw %.500r", timeout, what, seen)
     raise Timeout(f"waited {timeout:g} s for {what}; last saw {seen!r}")
