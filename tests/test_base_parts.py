@@ -13,6 +13,7 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 from unaddressed_tempest_plugin.guest.ssh import Key
 from unaddressed_tempest_plugin.tests import base
+from unaddressed_tools import worker
 
 
 def build_ends(status, fault=""):
@@ -74,7 +75,7 @@ def test_a_key_that_cannot_be_saved_gives_the_fix(tmp_path, monkeypatch):
     assert "Set XDG_STATE_HOME" in line
 
 
-def test_the_cleanup_line_names_the_cloud_in_place_of_a_temporary_file(monkeypatch):
-    monkeypatch.setenv(kept.SOURCE, "--os-cloud 'my cloud'")
+def test_the_cleanup_line_names_the_cloud_in_place_of_a_temporary_file(monkeypatch, under_run):
+    monkeypatch.setenv(worker.CLEANUP_FLAGS, "--os-cloud 'my cloud'")
     words = shlex.split(kept.cleanup_command("/tmp/gone.conf"))
     assert words[2:] == ["--os-cloud", "my cloud", "--run", marks.this_run(), "--yes"]

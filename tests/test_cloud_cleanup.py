@@ -246,7 +246,6 @@ def test_what_is_kept_stays_and_has_this_runs_mark(cloud, stub):
     two_servers(cloud)
     key_name = cloud.management.key_name
     cloud.keep()
-    cloud.close()
     assert deleted(stub) == []
     server = stub.servers_client.create_server.call_args.kwargs["metadata"][marks.KEY]
     texts = [server, key_name, *(body["description"] for _, body in cloud.neutron.made)]

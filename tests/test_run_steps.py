@@ -18,6 +18,7 @@ from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  
 from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.errors import Interrupted
+from unaddressed_tools import worker
 from unaddressed_tools.main import main
 from unaddressed_tools.resources import Image
 from unaddressed_tools.run import command, plan, progress, runner, signals, upload
@@ -30,7 +31,7 @@ def run(monkeypatch, request):
     monkeypatch.setattr(plan, "from_cloud", lambda args, _: replace(chosen, options=args.options))
     request.addfinalizer(lambda: cfg.CONF([], default_config_files=[]))
     request.addfinalizer(lambda: logging.disable(logging.NOTSET))
-    monkeypatch.setenv(kept.SOURCE, "put back after the test")
+    monkeypatch.setenv(worker.CLEANUP_FLAGS, "put back after the test")
     (environment := mock.patch.dict(os.environ)).start()
     request.addfinalizer(environment.stop)
     disk = upload.ImageFile(Path("disk"), "raw", Image("id"))
@@ -131,9 +132,11 @@ def test_no_earlier_verdict_stays_if_the_cloud_is_not_ready(run):
 
 
 def test_a_kept_failure_names_the_cloud_and_not_the_temporary_file(run, tmp_path, monkeypatch):
-    run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write(os.environ[{kept.SOURCE!r}])")
-    monkeypatch.setenv(kept.SOURCE, Path("seen").read_text())
-    assert "cleanup --os-cloud 'my cloud' --run" in kept.cleanup_command("temporary.conf")
+    flags = f"os.environ[{worker.CLEANUP_FLAGS!r}]"
+    run(f"import os; open({str(tmp_path / 'seen')!r}, 'w').write({flags})")
+    monkeypatch.setenv(worker.CLEANUP_FLAGS, Path("seen").read_text())
+    with worker.hooked(tmp_path):
+        assert "cleanup --os-cloud 'my cloud' --run" in kept.cleanup_command("temporary.conf")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT])

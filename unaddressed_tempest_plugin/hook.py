@@ -17,6 +17,9 @@ class Hook:
 
     tolerates_errors = False  # whether an error of the cloud's may pass, if the next try works
 
+    def cleanup_flags(self) -> list[str] | None:
+        """Those that name the cloud to `unaddressed-tempest cleanup`. None for tempest.conf."""
+
     def login(self) -> Any:
         """Credentials in place of tempest.conf's, with a `get_token` of their own. Or None."""
 

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import json
 import os
+import shlex
 import socket
 import socketserver
 import threading
@@ -24,6 +25,7 @@ from unaddressed_tools import retries
 
 PHASES = "phases"  # the file in the workspace to which each worker appends its own
 _SOCKET = "login"
+CLEANUP_FLAGS = "UNADDRESSED_CLEANUP_FLAGS"  # a variable, since tempest.conf may be temporary
 _TIMEOUT = 300  # seconds. `run` may have to ask Keystone, and to retry
 
 Token = tuple[str, dict[str, Any]]  # with what Keystone's v3 answer has under "token"
@@ -36,6 +38,9 @@ class RunHook(hook.Hook):
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
+
+    def cleanup_flags(self) -> list[str]:
+        return shlex.split(os.getenv(CLEANUP_FLAGS, ""))
 
     def login(self) -> Any:
         path = self.folder / _SOCKET

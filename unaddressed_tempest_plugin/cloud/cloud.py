@@ -63,11 +63,9 @@ class Cloud:
             self._stop_heartbeat()
 
     def keep(self) -> None:
-        """Leave everything for `unaddressed-tempest cleanup`. After this, `close` does nothing."""
-        self._deletions.forget()
+        """Stop using it. All stays, until `close` or `unaddressed-tempest cleanup`."""
         self._stop_heartbeat()
         self.disconnect()
-        self.servers.clear()
 
     def disconnect(self) -> None:
         """Close the SSH connections."""

@@ -73,12 +73,6 @@ class Deletions:
             self.cleanups.add(step)
         self.cleanups.run()
 
-    def forget(self) -> "Deletions":
-        """Returns the steps, which `run` now leaves out."""
-        forgotten = Deletions(self.cleanups.timeout)
-        forgotten._steps, self._steps = self._steps, []
-        return forgotten
-
 
 class ServerDeletion:
     """Deletes a server, and the volumes that are to go with it.

@@ -5,13 +5,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from unaddressed_tempest_plugin import hook
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.guest.jump import JumpHost
-
-# A variable for a caller whose tempest.conf is temporary: the flags that name the cloud instead.
-SOURCE = "UNADDRESSED_CLEANUP_FLAGS"
 
 # A guest's host key is new, and its address may have been another guest's.
 _SSH_OPTIONS = "IdentitiesOnly=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"
@@ -53,9 +51,7 @@ def logins(cloud: Cloud) -> Iterator[str]:
 
 def cleanup_command(config_file: str | None) -> str:
     """It removes all that this process kept, and nothing of another run's."""
-    if SOURCE in os.environ:
-        source = shlex.split(os.environ[SOURCE])
-    else:
+    if (source := hook.current().cleanup_flags()) is None:
         source = ["--config-file", os.path.abspath(config_file)] if config_file else []
     return shlex.join(
         ["unaddressed-tempest", "cleanup", *source, "--run", marks.this_run(), "--yes"]

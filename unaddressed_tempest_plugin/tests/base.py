@@ -272,13 +272,10 @@ class Test(test.BaseTestCase):
                 self.record.facts[record.BORROWED] = cloud.router.borrowed["id"]
 
     def _keep_if_asked(self) -> None:
-        asked = (
-            self._recorder.failed and self.settings.keep_on_failure and not interrupts.requested()
-        )
-        if said := asked and self.clouds.keep(
-            self.id().partition("[")[0], self.credentials_provider.kept
-        ):
-            self.addDetail("kept", content.text_content(said))
+        if self._recorder.failed and self.settings.keep_on_failure and not interrupts.requested():
+            name = self.id().partition("[")[0]
+            if said := self.clouds.keep(name, self.credentials_provider.kept):
+                self.addDetail("kept", content.text_content(said))
 
 
 @needs.needs(needs.nova, needs.port_security)

@@ -1,7 +1,7 @@
 """The Clouds of a test class: the one that its tests share, and those of the test that runs."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from tempest import config
@@ -9,15 +9,13 @@ from tempest import config
 from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud import api, kept
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
-from unaddressed_tempest_plugin.cloud.deletion import Deletions
 from unaddressed_tempest_plugin.cloud.settings import Settings
 
 CONF = config.CONF
 T = TypeVar("T")
 _UNLESS = "It is removed sooner if a later test of this run needs its quota."
 
-# What this worker's failed tests kept: each test's id, its projects, and how to delete it all.
-_kept: list[tuple[str, set[str], list[Deletions]]] = []
+_kept: dict[str, list[Cloud]] = {}  # by this worker's failed tests, under their names
 
 
 class Clouds:
@@ -42,10 +40,7 @@ class Clouds:
         return self._built[build]
 
     def close_own(self) -> None:
-        """The oldest first: self.cloud may have ports on another account's network."""
-        with contextlib.ExitStack() as stack:
-            for cloud in reversed(self.own):
-                stack.callback(cloud.close)
+        _close(self.own)
 
     def reset_shared(self) -> None:
         """Undo a test's changes in the shared guests. An error here fails that test."""
@@ -56,38 +51,47 @@ class Clouds:
     def discard_unsound_shared(self) -> None:
         """The next test that needs what was shared makes it anew."""
         if not self.shared_is_sound or interrupts.requested():
-            old, self._built, self.shared_is_sound = self.shared, {}, True
-            self.shared = Cloud(old.clients, old.settings)
-            old.close()
+            self._replace_shared().close()
 
     def keep(self, test: str, projects: set[str]) -> str:
         """Leave all. Returns how to log in and to clean up, if there is anything to leave.
 
         projects: the ids of those that hold it are added here.
         """
-        if not (clouds := [each for each in self if each.neutron.made or each.servers]):
+        clouds = [each for each in (*self.own, self.shared) if each.neutron.made or each.servers]
+        if not clouds:
             return ""
-        self.shared_is_sound = False
-        deletions = []
-        for cloud in sorted(clouds, key=lambda each: each is self.shared):  # as they are closed
-            deletions.append(cloud.neutron.deletions.forget())
-        owners = {each.clients.credentials.tenant_id for each in clouds}
-        projects |= owners
-        _kept.append((test, owners, deletions))
+        self.own = [each for each in self.own if each not in clouds]
+        if self.shared in clouds:
+            self._replace_shared()
+        _kept[test] = clouds
+        projects |= _projects(clouds)
         said = kept.keep(clouds, CONF.config_file[-1] if CONF.config_file else None)
         return said if CONF.auth.use_dynamic_credentials else f"{said}\n{_UNLESS}"
 
-    @interrupts.held()
+    def _replace_shared(self) -> Cloud:
+        """Returns the old one."""
+        old, self._built, self.shared_is_sound = self.shared, {}, True
+        self.shared = Cloud(old.clients, old.settings)
+        return old
+
     def _delete_what_was_kept(self) -> bool:
         """That of one test in the same project. The first failure says most, so it goes last."""
-        ours = {each.clients.credentials.tenant_id for each in self}
-        for entry in reversed(_kept):
-            test, owners, deletions = entry
-            if owners & ours:
-                _kept.remove(entry)
+        for test in reversed(_kept):
+            if _projects(_kept[test]) & _projects(self):
                 api.note_retry(f"a quota was used up, so what {test} kept is deleted")
-                with contextlib.ExitStack() as stack:
-                    for each in reversed(deletions):
-                        stack.callback(each.run)
+                _close(_kept.pop(test))
                 return True
         return False
+
+
+def _projects(clouds: Iterable[Cloud]) -> set[str]:
+    return {each.clients.credentials.tenant_id for each in clouds}
+
+
+@interrupts.held()
+def _close(clouds: list[Cloud]) -> None:
+    """In this order, past any error: self.cloud may have ports on a later one's network."""
+    with contextlib.ExitStack() as stack:
+        for cloud in reversed(clouds):
+            stack.callback(cloud.close)

@@ -12,7 +12,6 @@ from pathlib import Path
 from tempest import config
 
 from unaddressed_tempest_plugin import hook, record
-from unaddressed_tempest_plugin.cloud import kept
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import credentials, require, words, worker
 from unaddressed_tools.check import command as check
@@ -125,7 +124,7 @@ def _prepare(
         conf.load(space.config_file)
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
-    os.environ[kept.SOURCE] = shlex.join(chosen.source)
+    os.environ[worker.CLEANUP_FLAGS] = shlex.join(chosen.source)
     if file and chosen.facts:
         upload.create(chosen.facts.connection, file, stack)
 
