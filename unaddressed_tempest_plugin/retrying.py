@@ -26,19 +26,22 @@ def call(
     deadline = time.monotonic() + timeout
     doubling = tenacity.wait_exponential(multiplier=0.5, max=longest_pause)
 
-    def pause(state: Any) -> float:
-        return max(doubling(state), getattr(state.outcome.exception(), "retry_after", 0))
+    def pause(retry_state: Any) -> float:  # old releases of tenacity go by this parameter's name
+        asked = getattr(retry_state.outcome.exception(), "retry_after", 0)
+        return max(doubling(retry_state=retry_state), asked)
 
-    def is_last(state: Any) -> bool:
-        return state.attempt_number >= tries or time.monotonic() + pause(state) > deadline
+    def is_last(retry_state: Any) -> bool:
+        late = time.monotonic() + pause(retry_state) > deadline
+        return late or retry_state.attempt_number >= tries
+
+    def before_sleep(retry_state: Any) -> None:
+        note(retry_state.outcome.exception())
 
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(
-            lambda e: isinstance(e, Exception) and bool(is_transient(e))
-        ),
+        retry=tenacity.retry_if_exception(lambda error: bool(is_transient(error))),
         stop=is_last,
         wait=pause,
-        before_sleep=lambda state: note(state.outcome and state.outcome.exception()),
+        before_sleep=before_sleep,
         sleep=time.sleep,
         reraise=True,
     )(attempt)
