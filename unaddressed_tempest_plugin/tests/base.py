@@ -1,16 +1,14 @@
 """What every test has: a cloud to fill, and evidence when it fails."""
 
 import contextlib
-import unittest
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from tempest import config, test
 from tempest.lib import exceptions
 from tempest.lib.common import fixed_network
-from testtools import content
 
-from unaddressed_tempest_plugin import causes, claims, interrupts, phases, record, waiting
+from unaddressed_tempest_plugin import causes, interrupts, phases, waiting
 from unaddressed_tempest_plugin.cloud import control, lookup
 from unaddressed_tempest_plugin.cloud.addressed_retry import retry_of
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
@@ -21,14 +19,12 @@ from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, clients, configured, tested_cloud
-from unaddressed_tempest_plugin.tests import needs
+from unaddressed_tempest_plugin.tests import needs, recorder
 from unaddressed_tempest_plugin.tests.clouds import Clouds
 from unaddressed_tempest_plugin.tests.known_defects import KnownDefects
-from unaddressed_tempest_plugin.tests.recorder import Recorder
 
 CONF = config.CONF
 T = TypeVar("T")
-_PACKAGE = "unaddressed_tempest_plugin."
 _RELEASED = {"device_id": "", "device_owner": "", "status": "DOWN"}
 
 
@@ -48,14 +44,12 @@ class Test(test.BaseTestCase):
     clouds: ClassVar[Clouds]
     _facts: ClassVar[dict[str, str]]
     _extensions: ClassVar[list[str]]
-    _recorder: ClassVar[Recorder]  # of the test that runs, or ran last
+    _recorder: ClassVar[recorder.Recorder]  # of the test that runs, or ran last
     _held: ClassVar[contextlib.ExitStack | None] = None  # from the class's set-up to its end
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if not cls.__module__.startswith(_PACKAGE):
-            for name in "skip_checks", "setup_credentials", "setup_clients", "resource_setup":
-                setattr(cls, name, _raising_our_type(cls, name))
+        recorder.mark_set_up_errors(cls)
 
     @classmethod
     def skip_checks(cls) -> None:
@@ -71,7 +65,7 @@ class Test(test.BaseTestCase):
             cls._held = held = contextlib.ExitStack()
             held.enter_context(interrupts.caught())
             held.enter_context(clients.secrets_omitted())
-            cls._recorder = Recorder(None, None)
+            cls._recorder = recorder.Recorder(None, None)
             held.callback(lambda: cls._recorder.finish())
             isolated = getattr(cls, "force_tenant_isolation", False)
             cls.credentials_provider = accounts.Accounts(cls.__name__, isolated)
@@ -130,7 +124,7 @@ class Test(test.BaseTestCase):
             return super().run(result)
         try:
             self._recorder.finish()
-            type(self)._recorder = Recorder(self, result)
+            type(self)._recorder = recorder.Recorder(self, result)
             if not interrupts.requested():
                 super().run(self._recorder)
             if interrupts.requested():
@@ -148,13 +142,7 @@ class Test(test.BaseTestCase):
         super().setUp()
         phases.begin(self.id())
         method = getattr(self, self._testMethodName)
-        self.record = record.Record(
-            facts=dict(self._facts),
-            claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
-            proves=list(getattr(method, "proves", ())),
-            parts=claims.parts(getattr(method, "proves", ())),
-            declared_hosts=CONF.compute.min_compute_nodes or 1,
-        )
+        self.record = recorder.new_record(method, self._facts)
         self.addCleanup(self._recorder.attach_record)
         self.defects = KnownDefects(self.record)
         if reason := needs.unmet(method):
@@ -170,8 +158,8 @@ class Test(test.BaseTestCase):
         self.addCleanup(self.clouds.discard_unsound_shared)
         self.addCleanup(self.clouds.reset_shared)
         self.addCleanup(self.clouds.close_own)
-        self.addCleanup(self._keep_if_asked)
-        self.addCleanup(self._note_a_borrowed_router)
+        self.addCleanup(self._recorder.keep_if_asked)
+        self.addCleanup(self._recorder.note_a_borrowed_router)
         try:
             configured.require_ip_allocation(self._extensions)
         except causes.ConfigError as error:
@@ -266,17 +254,6 @@ class Test(test.BaseTestCase):
         servers = (server for cloud in self.clouds for server in cloud.servers)
         return next(each for each in servers if each.logged_in and each.guest is guest)
 
-    def _note_a_borrowed_router(self) -> None:
-        for cloud in self.clouds:
-            if cloud.router.borrowed:
-                self.record.facts[record.BORROWED] = cloud.router.borrowed["id"]
-
-    def _keep_if_asked(self) -> None:
-        if self._recorder.failed and self.settings.keep_on_failure and not interrupts.requested():
-            name = self.id().partition("[")[0]
-            if said := self.clouds.keep(name, self.credentials_provider.kept):
-                self.addDetail("kept", content.text_content(said))
-
 
 @needs.needs(needs.nova, needs.port_security)
 class ServerTest(Test):
@@ -310,21 +287,6 @@ class ServerTest(Test):
         fault = fault_of(body)
         if not is_about_ports(fault):
             raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")
-
-
-def _raising_our_type(owner: Any, step: str) -> Any:
-    """A failed class set-up has no record, so the report knows another package's by its type."""
-    own = vars(owner).get(step)
-
-    def take_step(cls: Any) -> None:
-        try:
-            (own.__get__(None, cls) if own else getattr(super(owner, cls), step))()
-        except Exception as error:
-            if isinstance(error, unittest.SkipTest) or type(error).__module__.startswith(_PACKAGE):
-                raise
-            raise causes.Stopped(f"{type(error).__name__}: {error}") from error
-
-    return classmethod(take_step)
 
 
 def _require_allocation(port: Body, allocation: str, addresses: int) -> None:

@@ -7,11 +7,25 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
+from tempest import config
 from testtools import content
 
-from unaddressed_tempest_plugin import causes, interrupts, record
+from unaddressed_tempest_plugin import causes, claims, interrupts, record
 from unaddressed_tempest_plugin.cloud import api, evidence
 from unaddressed_tempest_plugin.guest.vm import MissingTool
+
+CONF = config.CONF
+_PACKAGE = "unaddressed_tempest_plugin."
+
+
+def new_record(method: Any, facts: dict[str, str]) -> record.Record:
+    return record.Record(
+        facts=dict(facts),
+        claims={claim: claims.text(claim) for claim in getattr(method, "claims", ())},
+        proves=list(getattr(method, "proves", ())),
+        parts=claims.parts(getattr(method, "proves", ())),
+        declared_hosts=CONF.compute.min_compute_nodes or 1,
+    )
 
 
 class Recorder:
@@ -51,6 +65,18 @@ class Recorder:
             ours.counts = {name: ours.counts.get(name, 0) + n for name, n in api.counts.items()}
             api.retries[:], api.counts = [], dict.fromkeys(api.counts, 0)
             self._test.addDetail(record.ATTACHMENT, content.text_content(ours.dumps()))
+
+    def note_a_borrowed_router(self) -> None:
+        for cloud in self._test.clouds:
+            if cloud.router.borrowed:
+                self._test.record.facts[record.BORROWED] = cloud.router.borrowed["id"]
+
+    def keep_if_asked(self) -> None:
+        test = self._test
+        if self.failed and test.settings.keep_on_failure and not interrupts.requested():
+            name = test.id().partition("[")[0]
+            if said := test.clouds.keep(name, test.credentials_provider.kept):
+                test.addDetail("kept", content.text_content(said))
 
     def on_exception(self, exc_info: Any) -> None:
         interrupts.allow(False)
@@ -92,3 +118,24 @@ class Recorder:
             said = f"This disproves {', '.join(ours.disproves) or 'none of its claims'}."
         control = str(meaning).partition(str(error) or "\0")[2].strip()
         self._test.addDetail("meaning", content.text_content(f"{control}\n{said}".strip()))
+
+
+def mark_set_up_errors(cls: type) -> None:
+    """A failed class set-up has no record, so the report knows another package's by its type."""
+    if not cls.__module__.startswith(_PACKAGE):
+        for step in "skip_checks", "setup_credentials", "setup_clients", "resource_setup":
+            setattr(cls, step, _raising_our_type(cls, step))
+
+
+def _raising_our_type(owner: Any, step: str) -> Any:
+    own = vars(owner).get(step)
+
+    def take_step(cls: Any) -> None:
+        try:
+            (own.__get__(None, cls) if own else getattr(super(owner, cls), step))()
+        except Exception as error:
+            if isinstance(error, unittest.SkipTest) or type(error).__module__.startswith(_PACKAGE):
+                raise
+            raise causes.Stopped(f"{type(error).__name__}: {error}") from error
+
+    return classmethod(take_step)
