@@ -14,6 +14,7 @@
       Install the tests for VMs on ports that have no IP address, publish their
       report, and fail unless its verdict is a pass. This selects no tests and
       no nodes, so an existing Tempest job can take it as a second parent.
+      It judges in a post-run, where Zuul calls every failure POST_FAILURE.
 
       .. zuul:jobvar:: unaddressed_test_regex
 
@@ -46,8 +47,19 @@
         UNADDRESSED_ZUUL_DIR: "{{ unaddressed_work_dir | default('/opt/unaddressed') }}"
 
 - job:
-    name: unaddressed-tempest-base
+    name: unaddressed-tempest-run
     parent: unaddressed-tempest-addon
+    abstract: true
+    description: |
+      The add-on, with a run playbook in place of devstack-tempest's. It takes
+      the same steps and then enforces the verdict, so that a regression ends
+      the build as FAILURE. As a second parent it replaces the job's own run
+      playbook, so a job that has one takes unaddressed-tempest-addon.
+    run: playbooks/run.yaml
+
+- job:
+    name: unaddressed-tempest-base
+    parent: unaddressed-tempest-run
     abstract: true
     description: Run all of the tests for unaddressed ports, and no others.
     nodeset: openstack-single-node-noble

@@ -57,6 +57,7 @@
         state: absent
       loop:
         - "{{ unaddressed_tempest_dir }}/.stestr"
+        - "{{ unaddressed_tempest_dir }}/unaddressed-workers.json"
         - "{{ unaddressed_output_dir }}"
         - "{{ unaddressed_artifacts_dir }}"
 

@@ -60,11 +60,13 @@ def names_used():
                         used["option"].update(sections[section])
 
     playbooks = "".join(path.read_text() for path in (ROOT / "playbooks").rglob("*.yaml"))
-    assert "_role:" not in playbooks, "list the role in upstream.yaml"
-    used["role"] |= set(re.findall(r"roles:\s+- (\S+)", playbooks))
+    for listed in re.findall(r"roles:((?:\n +- [\w-]+$)+)", playbooks, re.M):
+        used["role"].update(yaml.safe_load(listed))
+    used["role"].update(re.findall(r"_role:\s+name: (\S+)", playbooks))
+    used["job variable"].update(re.findall(r"vars:\s+(\w+): true", playbooks))
     used["group"] |= set(re.findall(r"hosts: (\S+)", playbooks)) - {"all", "localhost"}
     used["job variable"] |= set(
-        re.findall(r"\b(?:devstack|tempest)_\w+|external_bridge_mtu", playbooks)
+        re.findall(r"\b(?:devstack|tempest|run_tempest)_\w+|external_bridge_mtu", playbooks)
     )
 
     shell = "".join(path.read_text() for path in (ROOT / "devstack").iterdir())
@@ -105,8 +107,6 @@ def test_the_playbooks_and_tox_environments_exist():
         assert all((ROOT / playbook).is_file() for playbook in playbooks)
         if job["parent"] == "openstack-tox":
             assert f"testenv:{job['vars']['tox_envlist']}" in tox
-        else:
-            assert "run" not in job
 
 
 def test_the_unit_job_installs_the_packages_that_tools_test_does():
@@ -164,7 +164,7 @@ def test_upstream_has_every_name_in_the_list():
             "job": r"- job:\s+name: ",
             "nodeset": r"- nodeset:\s+name: ",
             "group": "- name: ",
-            "role": "- ",
+            "role": "(?:- |name: )",
             "shell function": "function ",
         }.get(kind, r"(?<![\w-])")
         code = re.sub(r"(?m)^ *#.*", "", (folder / path).read_text())

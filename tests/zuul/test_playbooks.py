@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 import zuul
 from tenant import HOME, ROOT, Tenant
+from test_jobs import UPSTREAM
 
+ROLES = [name for kind, name, _ in UPSTREAM if kind == "role"]
 # Stands in for `unaddressed-tempest report --html=FILE --json=FILE --junit=FILE ...`.
 REPORT = """#!/bin/sh
 if [ "$1" = workers ]; then echo "a plan for $2"; exit; fi
@@ -54,8 +56,9 @@ class Build:
         script(folder / "bin/python3", PYTHON)
         script(folder / "bin/python3-pip", PIP)
         script(folder / "bin/python3-lab", BUILDER)
-        task = {"file": {"path": str(folder / "tox-ran"), "state": "touch"}}
-        script(folder / "roles/tox/tasks/main.yaml", json.dumps([task]))
+        for role in ROLES:
+            task = {"raw": f'echo {role} >>"{folder}/roles-run"'}
+            script(folder / "roles" / role / "tasks/main.yaml", json.dumps([task]))
         self.zuul = {
             "branch": "master",
             "executor": {"log_root": str(self.logs)},
@@ -171,6 +174,28 @@ def test_added_tests_join_the_jobs_results_and_their_failure_fails_it(build, cod
     assert (build.logs / "unaddressed/report.html").exists()
 
 
+@pytest.mark.parametrize(("added_tests", "verdict"), [(0, 0), (1, 0), (0, 2)])
+def test_a_regression_fails_the_run_playbook_and_not_the_post_run(build, added_tests, verdict):
+    """So Zuul's result is FAILURE. It gives the run playbook's success to the post-run."""
+    build.finish_tempest(verdict)
+    script(build.command.with_name("tempest"), f"#!/bin/sh\necho ran >>runs; exit {added_tests}\n")
+    run = build.play("run.yaml", unaddressed_test_regex="ours")
+    assert bool(run.returncode) == bool(added_tests or verdict), run.stdout + run.stderr
+    assert (build.folder / "roles-run").read_text().split() == [
+        "orchestrate-devstack",
+        "setup-tempest-run-dir",
+        "setup-tempest-data-dir",
+        "acl-devstack-files",
+        "run-tempest",
+    ]
+
+    success = str(not run.returncode)
+    post = build.play("post.yaml", zuul_success=success, unaddressed_test_regex="ours")
+    assert post.returncode == 0, post.stdout
+    assert (build.tempest / "runs").read_text() == "ran\n"
+    assert len(build.told_zuul()["artifacts"]) == 3
+
+
 def test_a_failed_devstack_stays_a_failure(build):
     post = build.play("post.yaml", zuul_success="False", unaddressed_test_regex="ours")
     assert post.returncode == 0, post.stdout
@@ -196,6 +221,7 @@ def test_a_two_node_job_requires_its_claim_and_publishes_captures_but_no_key(bui
 def test_a_build_with_no_report_fails_whatever_an_earlier_one_left(build):
     for stale in (
         build.tempest / ".stestr/0",
+        build.tempest / "unaddressed-workers.json",
         build.folder / "home/unaddressed-output/report.html",
         build.work / "artifacts/first.pcap",
     ):
@@ -205,7 +231,7 @@ def test_a_build_with_no_report_fails_whatever_an_earlier_one_left(build):
 
     assert post.returncode != 0
     assert "There is no report" in post.stdout
-    assert not (build.tempest / ".stestr").exists()
+    assert not list(build.tempest.iterdir())
     assert not build.told_zuul()
 
 
@@ -284,14 +310,15 @@ def test_the_unit_job_runs_tox_and_then_the_tests_that_need_root(build, code):
     script(source / ".tox/unit/bin/pytest", f'#!/bin/sh\necho "$@" >flags; exit {code}\n')
     unit = build.play("unit.yaml")
     assert (unit.returncode == 0) == (code == 0), unit.stdout
-    assert (build.folder / "tox-ran").exists()
+    assert (build.folder / "roles-run").read_text() == "tox\n"
     assert (source / "flags").read_text() == "-m root\n"
 
 
 def test_ansible_lint(tmp_path):
     # On a copy, since it leaves files behind.
     shutil.copytree(ROOT / "playbooks", tmp_path / "playbooks")
-    (tmp_path / ".ansible-lint").write_text("---\nmock_modules: [zuul_return]\nmock_roles: [tox]\n")
+    settings = {"mock_modules": ["zuul_return"], "mock_roles": ROLES}
+    (tmp_path / ".ansible-lint").write_text(json.dumps(settings))
     command = ["ansible-lint", "--offline", "--strict", "--profile=production", "playbooks"]
     subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
 

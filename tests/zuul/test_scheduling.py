@@ -91,7 +91,7 @@ def test_a_change_of_ours_is_tested_on_every_release(branch):
     zuul = Tenant(our_branches=["main", "other"])
     jobs = zuul.jobs(HOME, branch)
     ours = {name for name in zuul.layout.jobs if name.startswith("unaddressed-")}
-    assert ours - jobs.keys() == {"unaddressed-tempest-addon", "unaddressed-tempest-base"}
+    assert ours - jobs.keys() == {f"unaddressed-tempest-{x}" for x in ("addon", "run", "base")}
     for name in jobs.keys() - TOX_JOBS:
         stable = re.search(r"(\d{4})-(\d)$", name)
         release = f"stable/{stable[1]}.{stable[2]}" if stable else "master"
@@ -154,14 +154,25 @@ def test_the_jobs_select_tests_with_the_plugins_own_patterns():
     for name in jobs.keys() - TOX_JOBS:
         wanted = claims["SMOKE_TESTS" if name.endswith("-smoke") else "ALL_TESTS"]
         assert jobs[name].variables["tempest_test_regex"] == wanted
-    assert f": {claims['SMOKE_TESTS']}\n" in documented("unaddressed-tempest-addon")
+    assert f": {claims['SMOKE_TESTS']}\n" in documented("unaddressed-tempest-run")
 
 
-def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothing_else():
+def test_every_tempest_job_enforces_the_verdict_in_its_run_playbook():
+    jobs = Tenant().jobs(HOME, "main")
+    for name in jobs.keys() - TOX_JOBS:
+        assert [playbook.path for playbook in jobs[name].run] == ["playbooks/run.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("parent", "run"),
+    [("unaddressed-tempest-run", "playbooks/run.yaml"), ("unaddressed-tempest-addon", "mine.yaml")],
+)
+def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothing_else(parent, run):
     existing = """
         - job:
             name: my-tempest-job
             parent: devstack-tempest
+            run: mine.yaml
             timeout: 100
             vars:
               tox_envlist: integrated-full
@@ -173,8 +184,10 @@ def test_the_documented_lines_add_the_tests_to_an_existing_job_and_change_nothin
                 test-config: {$TEMPEST_CONFIG: {unaddressed: {artifacts_dir: /captures}}}
         - project: {check: {jobs: [my-tempest-job]}}
     """
-    zuul = Tenant(textwrap.dedent(existing) + documented("unaddressed-tempest-addon"))
+    added = documented("unaddressed-tempest-run").replace("unaddressed-tempest-run", parent)
+    zuul = Tenant(textwrap.dedent(existing) + added)
     [job] = zuul.jobs(ADOPTER, "master").values()
+    assert [playbook.path for playbook in job.run] == [run]
     assert [playbook.path for playbook in job.pre_run] == ["upstream.yaml", "playbooks/pre.yaml"]
     assert [playbook.path for playbook in job.post_run] == ["playbooks/post.yaml"]
     assert zuul.checkout(job, HOME, "master") == "main"

@@ -6,6 +6,8 @@ devstack:
     .zuul.yaml: [openstack-single-node-noble, openstack-two-node-noble]
   group:
     .zuul.yaml: [subnode, tempest]
+  role:
+    playbooks/devstack.yaml: [orchestrate-devstack]
   job variable:
     roles/write-devstack-local-conf/tasks/main.yaml:
       - devstack_local_conf
@@ -80,7 +82,23 @@ openstack-zuul-jobs:
 tempest:
   job:
     zuul.d/base.yaml: [devstack-tempest]
+  role:
+    playbooks/devstack-tempest.yaml:
+      - acl-devstack-files
+      - run-tempest
+      - set-src-dest-host
+      - setup-tempest-data-dir
+      - setup-tempest-run-dir
+      - tempest-cleanup
   job variable:
+    playbooks/devstack-tempest.yaml:
+      - dry_run
+      - init_saved_state
+      - run_tempest_cleanup
+      - run_tempest_cleanup_prefix
+      - run_tempest_dry_cleanup
+      - run_tempest_fail_if_leaked_resources
+      - tempest_set_src_dest_host
     roles/run-tempest/tasks/main.yaml:
       - tempest_concurrency
       - tempest_test_regex
