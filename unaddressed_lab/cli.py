@@ -1,5 +1,7 @@
 """A real, throwaway OpenStack on this machine, sealed in its own namespaces."""
 
+from __future__ import annotations
+
 import argparse
 import dataclasses
 import os
@@ -9,12 +11,16 @@ import sys
 import sysconfig
 from pathlib import Path
 
+from unaddressed_lab import guests, host, releases, render
+from unaddressed_lab.shape import Shape
+
 try:
-    from unaddressed_lab import build, faults, guests, host, releases, render, tempest_run
+    from unaddressed_lab import build, faults, tempest_run
     from unaddressed_lab.lab import Lab
-    from unaddressed_lab.shape import Shape
 except ModuleNotFoundError as error:
-    sys.exit(f"unaddressed-lab: {error}: install this package with its extra, [lab]")
+    MISSING = str(error)  # --help works all the same
+else:
+    MISSING = ""
 
 
 def up(lab: Lab, args: argparse.Namespace) -> None:
@@ -212,6 +218,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> int:
     args = parser().parse_args(argv)
+    if MISSING:
+        sys.exit(f"unaddressed-lab: {MISSING}: install this package with its extra, [lab]")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
