@@ -9,15 +9,13 @@ from unaddressed_tools.report import stream
 from unaddressed_tools.run import runner, selection, workspace
 
 EXAMPLE = Path(__file__).parents[1] / "examples/firewall"
-# Its names are like ours, and its first test comes by the attribute smoke.
+# Its names are like ours.
 LOOKALIKE = """
 import unittest
-from tempest.lib import decorators
 class NatTest(unittest.TestCase):
-    @decorators.attr(type="smoke")
     def test_bulk_create(self): pass
 """
-THEIRS = "unaddressed_tempest_plugin_extra.test_it.NatTest.test_bulk_create[smoke]"
+THEIRS = "unaddressed_tempest_plugin_extra.test_it.NatTest.test_bulk_create"
 
 
 @pytest.fixture

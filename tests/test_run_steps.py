@@ -28,14 +28,17 @@ from unaddressed_tools.run import command, plan, progress, runner, signals, uplo
 def run(monkeypatch, request):
     """Each script stands for one `tempest run`. Gives the exit code."""
     chosen = plan.Plan(facts=mock.Mock(), source=["--os-cloud", "my cloud"])
-    monkeypatch.setattr(plan, "from_cloud", lambda args, _: replace(chosen, options=args.options))
+    disk = upload.ImageFile(Path("disk"), "raw", Image("id"))
+
+    def from_cloud(args):
+        return replace(chosen, options=args.options, image_file=args.image_file and disk)
+
+    monkeypatch.setattr(plan, "from_cloud", from_cloud)
     request.addfinalizer(lambda: cfg.CONF([], default_config_files=[]))
     request.addfinalizer(lambda: logging.disable(logging.NOTSET))
     monkeypatch.setenv(worker.CLEANUP_FLAGS, "put back after the test")
     (environment := mock.patch.dict(os.environ)).start()
     request.addfinalizer(environment.stop)
-    disk = upload.ImageFile(Path("disk"), "raw", Image("id"))
-    monkeypatch.setattr(upload, "read", lambda path: disk)
     monkeypatch.setattr(command.check, "is_ready", lambda *_: start.ready)
 
     def start(*scripts, flags=(), cloud=("--os-cloud", "any")):

@@ -30,7 +30,6 @@ from unaddressed_tools.run import (
     plan,
     runner,
     signals,
-    upload,
     workspace,
 )
 from unaddressed_tools.run.arguments import Arguments
@@ -108,14 +107,10 @@ def _prepare(
 ) -> Survey | None:
     """Fill the workspace, and check it. None if the cloud is not ready."""
     stack.enter_context(worker.hooked(space.folder))
-    file = upload.read(args.image_file) if args.image_file else None
     if from_file:
-        print(words.printable(f"Using {space.config_file}"))
-        chosen = plan.from_config_file(space.config_file, args, file.image if file else None)
-        login = None
-        conf.override(chosen.options)
+        chosen, login = plan.from_config_file(space.config_file, args), None
     else:
-        chosen = plan.from_cloud(args, file.image if file else None)
+        chosen = plan.from_cloud(args)
         login = chosen.facts
         assert login
         tokens = functools.partial(identity.token, login.connection)
@@ -125,8 +120,7 @@ def _prepare(
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
     os.environ[worker.CLEANUP_FLAGS] = shlex.join(chosen.source)
-    if file and chosen.facts:
-        upload.create(chosen.facts.connection, file, stack)
+    chosen.upload_image(stack)
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
@@ -183,21 +177,19 @@ def _beyond_the_core(args: Arguments) -> str:
 
 def _write_config(args: Arguments, folder: Path) -> int:
     workspace.require_empty(folder)
-    file = upload.read(args.image_file) if args.image_file else None
-    chosen, space = plan.from_cloud(args, file.image if file else None), Workspace(folder)
+    chosen, space = plan.from_cloud(args), Workspace(folder)
     assert chosen.facts
     if args.log_dir:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as removal:
-        if file:
-            upload.create(chosen.facts.connection, file, removal)
+        chosen.upload_image(removal)
         space.write(chosen.options, identity.stored(chosen.facts.connection))
         space.load_tests_from("tempest.test_discover.test_discover")
         print()
         conf.load(space.config_file)
         survey = Survey(args.workers or 1, not args.all, _PATIENCE, required=args.required)
         ready = check.is_ready(space.config_file, survey)
-        if file:
+        if chosen.image_file:
             removal.pop_all()
             print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
     more = _beyond_the_core(args)

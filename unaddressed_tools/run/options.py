@@ -3,14 +3,16 @@ from a flag, a file and the environment."""
 
 import os
 from pathlib import Path
+from typing import Any
 
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.errors import BadInput
+from unaddressed_tempest_plugin.option import Option
 from unaddressed_tempest_plugin.settings import appliance, configured
 from unaddressed_tools import advice
 from unaddressed_tools.check import conf
 from unaddressed_tools.run import arguments, flags
-from unaddressed_tools.run.arguments import Arguments, Options
+from unaddressed_tools.run.arguments import Arguments
 from unaddressed_tools.run.workspace import Workspace
 
 
@@ -23,25 +25,13 @@ def load(args: Arguments, config_file: Path | None, space: Workspace) -> Argumen
         space.config_file = conf.load(config_file)
         conf.override(given | ({"DEFAULT.log_file": "tempest.log"} if args.log_dir else {}))
     else:
-        for option in given:
-            os.environ.pop(conf.variable(option), None)  # it would outrank the flag
+        for name in given:
+            os.environ.pop(conf.variable(name), None)  # it would outrank the flag
         space.write(given)
         conf.load(space.config_file)
-    moved: Options = {}
-    for option in arguments.FOLDER_BOUND:
-        value = conf.get(option)
-        if value and option not in given and (fixed := arguments.anchored(option, value)) != value:
-            moved[option] = fixed
-    log = conf.get("DEFAULT.log_file") or ""
-    if os.path.dirname(log) and not conf.get("DEFAULT.log_dir"):
-        moved["DEFAULT.log_file"] = os.path.abspath(log)
-    conf.override(moved)
-    values = {option.name: conf.get(f"unaddressed.{option.dest}") for option in OPTIONS}
-    # An option with no default is on with any value. One with a default is turned off by 0.
-    on = [
-        o for o in OPTIONS if values[o.name] or (o.default is None and values[o.name] is not None)
-    ]
-    args = args.requiring(*(o.requires for o in on if o.requires and values[o.name] != o.default))
+    _anchor(set(arguments.FOLDER_BOUND) - set(given))
+    asking = (each for each in OPTIONS if _is_on(each) and _value(each) != each.default)
+    args = args.requiring(*(option.requires for option in asking if option.requires))
     try:
         configured.settings()
         appliance.configured()
@@ -49,10 +39,28 @@ def load(args: Arguments, config_file: Path | None, space: Workspace) -> Argumen
             conf.require_tempest_can_start()
         for claim in args.required:
             enabling = [option for option in OPTIONS if option.enables == claim]
-            if enabling and not any(option in on for option in enabling):
+            if enabling and not any(map(_is_on, enabling)):
                 named = " or ".join(f"[unaddressed] {option.name}" for option in enabling)
-                problem = f"the required claim {claim} cannot be proved while {named} is off"
-                raise BadInput(problem, "set it, or do not require that claim")
+                problem = f"the required claim {claim} cannot be proved without {named}"
+                raise BadInput(problem, "give a value other than 0, or do not require that claim")
     except BadInput as error:
         raise BadInput(advice.with_flags(str(error), flags.BY_OPTION)) from None
     return args
+
+
+def _anchor(names: set[str]) -> None:
+    """Tempest runs in another folder, where these options must mean what they mean here."""
+    fixed = {name: arguments.anchored(name, conf.get(name)) for name in names}
+    log = conf.get("DEFAULT.log_file") or ""
+    if os.path.dirname(log) and not conf.get("DEFAULT.log_dir"):
+        fixed["DEFAULT.log_file"] = os.path.abspath(log)
+    conf.override({name: value for name, value in fixed.items() if value != conf.get(name)})
+
+
+def _value(option: Option) -> Any:
+    return conf.get(f"unaddressed.{option.dest}")
+
+
+def _is_on(option: Option) -> bool:
+    """A bound has no default, and counts with any value. 0 turns the others off."""
+    return _value(option) is not None if option.default is None else bool(_value(option))

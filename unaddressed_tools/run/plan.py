@@ -1,5 +1,6 @@
 """Decides what tempest.conf will say, from the flags and the cloud's facts. It creates nothing."""
 
+import contextlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,8 +11,7 @@ from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import clouds_yaml, credentials, words
 from unaddressed_tools.check import accounts, conf
 from unaddressed_tools.facts import Facts
-from unaddressed_tools.resources import Image
-from unaddressed_tools.run import choose, identity
+from unaddressed_tools.run import choose, identity, upload
 from unaddressed_tools.run.arguments import Arguments, Options
 from unaddressed_tools.run.choose import say
 from unaddressed_tools.run.flags import FEATURES
@@ -22,18 +22,23 @@ _SSH_TIMEOUT = 600  # seconds. An emulated stock guest can take all of Tempest's
 
 @dataclass
 class Plan:
-    image: Image | None = None  # that of --image-file
+    image_file: upload.ImageFile | None = None
     options: Options = field(default_factory=dict)
     facts: Facts | None = None  # if the cloud had to be asked
     source: list[str] = field(default_factory=list)  # the flags that name this cloud to `cleanup`
     # What a project made for a test class could not use, such as "image X".
     private: list[str] = field(default_factory=list)
 
+    def upload_image(self, removal: contextlib.ExitStack) -> None:
+        if self.image_file and self.facts:
+            upload.create(self.facts.connection, self.image_file, removal)
 
-def from_cloud(args: Arguments, uploaded: Image | None) -> Plan:
+
+def from_cloud(args: Arguments) -> Plan:
     """For a clouds.yaml or OS_* variables: everything is chosen."""
     print("Choosing (the flags in brackets change a choice)")
-    plan, cacert = Plan(uploaded), args.options.get("identity.ca_certificates_file")
+    plan = Plan(upload.read(args.image_file))
+    cacert = args.options.get("identity.ca_certificates_file")
     cloud = clouds_yaml.read(args.os_cloud, args.os_region_name, cacert)
     identity.refuse_what_tempest_lacks(cloud, stored=bool(args.write_config))
     connection = credentials.log_in(cloud, proxy=args.options.get("service-clients.proxy_url"))
@@ -70,23 +75,24 @@ def choose_all(plan: Plan, facts: Facts, args: Arguments) -> None:
     plan.options |= args.options
 
 
-def from_config_file(path: Path, args: Arguments, uploaded: Image | None) -> Plan:
+def from_config_file(path: Path, args: Arguments) -> Plan:
     """For the loaded tempest.conf: it stands, but for what the flags name."""
-    plan = Plan(uploaded, source=["--config-file", str(path)])
+    print(words.printable(f"Using {path}"))
+    plan = Plan(upload.read(args.image_file), source=["--config-file", str(path)])
     plan.source += ["--os-cacert", str(args.os_cacert)] if args.os_cacert else []
     if user := args.forwarder_ssh_user or args.ssh_user:
         plan.options["unaddressed.forwarder_ssh_user"] = user
     if args.forwarder_ssh_user and args.ssh_user:
         plan.options["validation.image_ssh_user"] = args.ssh_user
 
-    guest = bool(args.image or uploaded or args.forwarder_image)
+    guest = bool(args.image or plan.image_file or args.forwarder_image)
     network = args.external_network or args.ssh_network
     flavor = args.flavor or args.resize_flavor or args.appliance_flavor
     if guest or network or flavor or args.appliance_image:
         logins = [Facts(credentials.log_in_as(each)) for each in accounts.with_projects()]
         plan.facts = facts = logins[0]
         several = len({each.token.project_id for each in logins}) > 1
-        if uploaded and (config.CONF.auth.use_dynamic_credentials or several):
+        if plan.image_file and (config.CONF.auth.use_dynamic_credentials or several):
             raise BadInput(
                 f"--image-file uploads privately, and {path} runs the tests in several projects. "
                 "Upload a public image, and name it with --image"
@@ -100,18 +106,16 @@ def from_config_file(path: Path, args: Arguments, uploaded: Image | None) -> Pla
         _choose_guests(plan, facts, args, config.CONF.service_available.cinder, ours=guest)
         if network:
             _choose_networks(plan, facts, args)
-    plan.options |= args.options
+    conf.override(plan.options | args.options)
     return plan
 
 
 def _choose_guests(plan: Plan, facts: Facts, args: Arguments, volumes: bool, ours: bool) -> None:
     """ours: whether to choose the forwarder too, and not only the user's appliance."""
-    guests = Guests(facts, args, volumes)
+    guests = Guests(facts, args, volumes, plan.options, plan.private)
     if ours:
-        guests.choose_ours(plan.image)
+        guests.choose_ours(plan.image_file.image if plan.image_file else None)
     guests.choose_appliance()
-    plan.options |= guests.options
-    plan.private += guests.private
 
 
 def _choose_networks(plan: Plan, facts: Facts, args: Arguments) -> None:

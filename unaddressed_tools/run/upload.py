@@ -27,7 +27,9 @@ class ImageFile:
     image: Image
 
 
-def read(path: Path) -> ImageFile:
+def read(path: Path | None) -> ImageFile | None:
+    if not path:
+        return None
     try:  # here, since all else works under the upper constraints of OpenStack 2024.2 and older
         from oslo_utils.imageutils.format_inspector import ImageFormatError, detect_file_format
     except ImportError:
