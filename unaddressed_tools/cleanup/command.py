@@ -9,45 +9,45 @@ from typing import Any
 from oslo_config import cfg
 from tempest import config
 
-from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin.cloud import deletion, marks
 from unaddressed_tools import credentials, words
-from unaddressed_tools.cleanup import find, locks, remove
-from unaddressed_tools.cleanup.find import Leftover
+from unaddressed_tools.cleanup import locks
+from unaddressed_tools.cleanup.find import KINDS, Resource, Search
+from unaddressed_tools.cleanup.remove import Removal
+from unaddressed_tools.cleanup.uses import Uses
 
 CONF = config.CONF
 _DONE, _SOME_REMAIN = 0, 1
 _DAY = 24 * 3600
+_STAYS = "More is left, or may be: see above."
 
 
 def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
-    """connections: from cli.credentials. If that loaded a tempest.conf, it counts here too."""
+    """connections: from `credentials`. If that loaded a tempest.conf, it counts here too."""
     has_conf = "config_file" in cfg.CONF
     # Given an admin's clouds.yaml, `run` also lets Tempest make projects.
     dynamic = (
         CONF.auth.use_dynamic_credentials if has_conf else credentials.admin_role(connections[0])
     )
-    search = find.Search()
-    with credentials.asking("list what is in the cloud"):
-        for connection in connections:
-            search.own_project(connection)
-            if dynamic:
-                search.other_projects(connection)
-    runs: dict[str, list[Leftover]] = {only_run: []} if only_run else {}
-    for each in search.leftovers.values():
-        if only_run in (None, each.mark.run):
-            runs.setdefault(each.mark.run, []).append(each)
+    search = Search(connections, bool(dynamic))
+    for note in search.notes:
+        print(note)
+    runs: dict[str, list[Resource]] = {only_run: []} if only_run else {}
+    for mark, each in search.leftovers():
+        if only_run in (None, mark.run):
+            runs.setdefault(mark.run, []).append(each)
 
     ended = {name: resources for name, resources in runs.items() if _has_ended(name, resources)}
     left = {each.id: each for resources in ended.values() for each in resources}
-    needed = search.uses.needed(left)
+    needed = Uses(search.resources).needed(left)
     for name, resources in ended.items():
         _list(name, resources, needed)
     for project in search.unmarked.keys() & {each.project for each in left.values()}:
         print(words.printable(f"Project {search.unmarked[project]} has no mark, so it stays."))
     doomed = [each for each in left.values() if each.id not in needed]
-    outcome = _SOME_REMAIN if needed or len(ended) < len(runs) else _DONE
+    outcome = _SOME_REMAIN if needed or len(ended) < len(runs) or search.cut_short else _DONE
 
-    finished = ended.keys() - {left[id].mark.run for id in needed}
+    finished = [run for run in ended if not any(each.id in needed for each in ended[run])]
     keys = [folder for name in sorted(finished) if (folder := marks.key_folder(name)).is_dir()]
     for folder in keys:
         print(f"SSH keys: {folder}")
@@ -59,45 +59,49 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
 
     total = len(doomed) + len(keys) + len(stale)
     if not total:
-        print("Nothing to delete.")
+        print("Nothing to delete." if outcome == _DONE else f"Nothing was deleted. {_STAYS}")
         return outcome
     if not (yes or _agreed(total)):
         print("Nothing was deleted. To delete these, add --yes.")
         return outcome
 
-    problems = remove.all_of(doomed)
+    removal = Removal(lambda: Search(connections, bool(dynamic)))
+    removal.delete(doomed)
+    failed = bool(removal.left)
     try:
         for folder in keys:
             shutil.rmtree(folder)
         if lock_folder and stale:
             locks.remove(lock_folder, stale)
     except OSError as error:
-        problems.append(f"cannot delete {error.filename}: {error.strerror}")
-    for problem in problems:
-        print(words.printable(problem), file=sys.stderr)
-    if problems:
+        print(words.printable(f"cannot delete {error.filename}: {error.strerror}"), file=sys.stderr)
+        failed = True
+    if failed:
         print("Some remain. Mend the cause, and run this again.")
         return _SOME_REMAIN
-    print("All deleted." if outcome == _DONE else "All deleted, but for what is in use.")
+    print("All deleted." if outcome == _DONE else f"Deleted {words.count(total, 'item')}. {_STAYS}")
     return outcome
 
 
-def _has_ended(run: str, resources: Sequence[Leftover]) -> bool:
+def _has_ended(run: str, resources: Sequence[Resource]) -> bool:
     if reason := _why_in_use(run, resources):
         print(f"Run {run} {reason}. Left alone: {words.count(len(resources), 'resource')}.")
     return not reason
 
 
-def _list(run: str, resources: Sequence[Leftover], needed: dict[str, str]) -> None:
+def _list(run: str, resources: Sequence[Resource], needed: dict[str, str]) -> None:
     if resources:
         print(f"Run {run} has ended, and left:")
-    for each in sorted(resources, key=remove.turn):
+    for each in resources:
         note = f"  stays: in use by {needed[each.id]}" if each.id in needed else ""
-        print(words.printable(f"  {each.kind:<14}  {each.name}  {each.id}{note}"))
+        name = "" if each.kind == "keypair" else each.body.get("name") or ""
+        print(words.printable(f"  {KINDS[each.kind].title:<14}  {name}  {each.id}{note}"))
+        for volume in deletion.own_volumes(each.body):
+            print(words.printable(f"  {'volume':<14}  of {name}  {volume}{note}"))
 
 
-def _why_in_use(run: str, resources: Sequence[Leftover]) -> str | None:
-    seen = [each.mark for each in resources] or [marks.Mark(run, 0)]
+def _why_in_use(run: str, resources: Sequence[Resource]) -> str | None:
+    seen = [each.mark for each in resources if each.mark] or [marks.Mark(run, 0)]
     if marks.is_local(run):
         return "is still going on this machine" if marks.is_going(seen) else None
     quiet = marks.now() - max(mark.time for mark in seen)
@@ -107,7 +111,7 @@ def _why_in_use(run: str, resources: Sequence[Leftover]) -> str | None:
             f"may still be going on another machine: try again in {words.count(minutes, 'minute')}"
         )
     # A key pair is its user's, so it also shows from projects where the run's fresh marks do not.
-    if quiet < _DAY and all(each.kind == find.KEY_PAIR for each in resources):
+    if quiet < _DAY and all(each.kind == "keypair" for each in resources):
         return "may still be going in another project: clean up there, or try again in a day"
     return None
 

@@ -1,105 +1,197 @@
-"""Finds the resources that carry a run's mark, and what uses them. A name alone never counts."""
+"""Lists all that is in the projects, and reads the marks. A name alone never counts."""
 
+import contextlib
+import dataclasses
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
-from openstack import exceptions
+from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin.cloud import marks
-from unaddressed_tools.cleanup.uses import Uses, own_volumes
-
-SERVER, KEY_PAIR, SERVER_GROUP, IMAGE = "server", "key pair", "server group", "image"
-TRUNK, FLOATING_IP, ROUTER, PORT = "trunk", "floating IP", "router", "port"
-NETWORK, SECURITY_GROUP, USER, PROJECT = "network", "security group", "user", "project"
-VOLUME, QOS_POLICY = "volume", "QoS policy"
+from unaddressed_tempest_plugin.cloud import deletion, marks
+from unaddressed_tempest_plugin.cloud.deletion import Body
+from unaddressed_tools.cleanup.client import Client, CutShort, asking
+from unaddressed_tools.facts import Facts
 
 
-@dataclass(frozen=True)
-class Leftover:
+class Kind(NamedTuple):
+    title: str
+    path: str
+    service: str = "network"
+    extension: str = ""  # Neutron's, without which there is no such kind
+
+
+KINDS = {
+    "server": Kind("server", "/servers", "compute"),
+    "server_group": Kind("server group", "/os-server-groups", "compute"),
+    "keypair": Kind("key pair", "/os-keypairs", "compute"),
+    "volume": Kind("volume", "/volumes", "block_storage"),
+    "image": Kind("image", "/images", "image"),
+    "user": Kind("user", "/users", "identity"),
+    "project": Kind("project", "/projects", "identity"),
+    "network": Kind("network", "/networks"),
+    "port": Kind("port", "/ports"),
+    "security_group": Kind("security group", "/security-groups"),
+    "floatingip": Kind("floating IP", "/floatingips", extension="router"),
+    "router": Kind("router", "/routers", extension="router"),
+    "trunk": Kind("trunk", "/trunks", extension="trunk"),
+    "policy": Kind("QoS policy", "/qos/policies", extension="qos"),
+    # These are never deleted by themselves, but may be on what is.
+    "snapshot": Kind("volume snapshot", "/snapshots", "block_storage"),
+    "role": Kind("role assignment", "/role_assignments", "identity"),
+    "subnet": Kind("subnet", "/subnets"),
+    "rbac": Kind("RBAC policy", "/rbac-policies", extension="rbac-policies"),
+    "subnetpool": Kind("subnet pool", "/subnetpools", extension="subnet_allocation"),
+    "address_scope": Kind("address scope", "/address-scopes", extension="address-scope"),
+    "address_group": Kind("address group", "/address-groups", extension="address-group"),
+    "ndp_proxy": Kind("NDP proxy", "/ndp_proxies", extension="l3-ndp-proxy"),
+    "local_ip": Kind("local IP", "/local_ips", extension="local_ip"),
+    "log": Kind("network log", "/log/logs", extension="logging"),
+    "vpn": Kind("VPN service", "/vpn/vpnservices", extension="vpnaas"),
+    "firewall": Kind("firewall group", "/fwaas/firewall_groups", extension="fwaas_v2"),
+    "tap_service": Kind("tap service", "/taas/tap_services", extension="taas"),
+    "tap_flow": Kind("tap flow", "/taas/tap_flows", extension="taas"),
+}
+INTERFACES = (  # the device_owner of a router's port on a subnet
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+_PORTS_OF = {"network": "network_id", "router": "device_id", "server": "device_id"}
+
+
+@dataclasses.dataclass
+class Resource:
     kind: str
     id: str
-    name: str
-    mark: marks.Mark
-    connection: Any  # one that may delete it
+    body: Body
     project: str
-    user: str | None = None  # whose key pair it is, if not the connection's own
+    mark: marks.Mark | None
+    connection: Any  # the one that listed it
+
+    def __str__(self) -> str:
+        return f"{KINDS[self.kind].title} {self.id}"
+
+    def client(self, service: str = "") -> Client:
+        return Client(self.connection, service or KINDS[self.kind].service)
 
 
-@dataclass
 class Search:
-    leftovers: dict[str, Leftover] = field(default_factory=dict)  # by id
-    uses: Uses = field(default_factory=Uses)
-    unmarked: dict[str, str] = field(default_factory=dict)  # the names of Tempest's projects, by id
+    """all_projects: also look in those that a run or Tempest made."""
 
-    def own_project(self, connection: Any) -> None:
-        self._resources(connection, connection.current_project_id, [None])
+    def __init__(self, connections: Sequence[Any], all_projects: bool) -> None:
+        self.resources: dict[str, Resource] = {}  # by id
+        self.unmarked: dict[str, str] = {}  # the names of Tempest's projects, by id
+        self.notes: list[str] = []
+        self.cut_short = False
+        self._projects: set[str] = set()  # those that were searched
+        with asking("list what is in the cloud"):
+            for connection in connections:
+                self._connection, self._has_cinder = connection, Facts(connection).block_storage()
+                listed = Client(connection, "network").list("/extensions")
+                self._extensions = {each["alias"] for each in listed}
+                self._search(connection.current_project_id, [None])
+                if all_projects:
+                    self._search_other_projects()
 
-    def other_projects(self, connection: Any) -> None:
-        """Those that a run made, and those that Tempest made, in which a run may have been."""
+    def leftovers(self) -> list[tuple[marks.Mark, Resource]]:
+        """What has a mark and is deleted by itself, in the order of deletion."""
+        every = self.resources.values()
+        with_a_server = {id for each in every for id in deletion.own_volumes(each.body)}
+        found = [e for e in every if e.project in self._projects and e.id not in with_a_server]
+        return [(e.mark, e) for kind in deletion.ORDER for e in found if e.kind == kind and e.mark]
+
+    def _search_other_projects(self) -> None:
+        projects: list[Body] = []
         try:
-            projects = list(connection.identity.projects())
-        except exceptions.ForbiddenException:
-            print("This user may not list projects, so only its own project is searched.")
-            return
-        elsewhere = tuple(f"{region}-{marks.KEY}" for region in _other_regions(connection))
+            projects.extend(Client(self._connection, "identity").list("/projects"))
+        except exceptions.Forbidden:
+            self.notes.append("This user may not list projects, so only its own is searched.")
+        except CutShort:
+            self.cut_short = True
+            self.notes.append("Keystone's list of projects was cut short: raise its list_limit.")
+        elsewhere = tuple(f"{region}-{marks.KEY}" for region in _other_regions(self._connection))
         for project in projects:
-            text = project.description or ""
-            if project.id == connection.current_project_id or text.startswith(elsewhere):
+            id, name, text = project["id"], project["name"], project.get("description") or ""
+            if id == self._connection.current_project_id or text.startswith(elsewhere):
                 continue
-            if mark := marks.read(text):
-                self._account(connection, project, mark)
-            elif re.fullmatch(r".+-\d+", project.name) and text == f"{project.name}-desc":
-                self.unmarked[project.id] = project.name
-                users = [each.user["id"] for each in _roles(connection, project) if each.user]
-                self._resources(connection, project.id, users)
+            if marks.read(text):
+                self._note("project", id, [project])
+                named = self._list("user", id, domain_id=project["domain_id"], name=name)
+                users = [user.id for user in named if user.mark]
+                for user in users:
+                    self._list("role", id, **{"user.id": user})
+                self._list("role", id, **{"scope.project.id": id})
+                self._search(id, users)
+            elif re.fullmatch(r".+-\d+", name) and text == f"{name}-desc":
+                self.unmarked[id] = name
+                roles = self._list("role", id, **{"scope.project.id": id})
+                self._search(id, [role.body["user"]["id"] for role in roles if "user" in role.body])
 
-    def _account(self, connection: Any, project: Any, mark: marks.Mark) -> None:
-        self._add(Leftover(PROJECT, project.id, project.name, mark, connection, project.id))
-        keystone, users = connection.identity, []
-        for user in keystone.users(domain_id=project.domain_id, name=project.name):
-            if own_mark := marks.read(user.description):
-                users.append(user.id)
-                self._add(Leftover(USER, user.id, user.name, own_mark, connection, project.id))
-                self.uses.add(user.id, project.id)
-                self.uses.add(project.id, user.id)
-                for role in keystone.role_assignments(user_id=user.id):
-                    self.uses.add(role.scope.get("project", {}).get("id"), user.id)
-        for role in _roles(connection, project):
-            self.uses.add((role.user or role.group)["id"], project.id)
-        if any(
-            each["type"] in ("block-storage", "volumev3") for each in connection.service_catalog
-        ):
-            for volume in connection.block_storage.volumes(
-                all_projects=True, project_id=project.id
-            ):
-                self.uses.add(volume.id, volume.project_id)
-        self._resources(connection, project.id, users)
-
-    def _resources(self, connection: Any, project: str, users: list[Any]) -> None:
+    def _search(self, project: str, users: Sequence[str | None]) -> None:
         """users: whose key pairs to look at. None is the connection's own user."""
-        for kind, each, texts in _listed(connection, project):
-            mark = max(filter(None, map(marks.read, texts)), key=lambda m: m.time, default=None)
-            self.uses.note(kind, each, project, mark.run if mark else None)
-            if mark:
-                self._add(Leftover(kind, each.id, each.name, mark, connection, project))
-                for volume in own_volumes(each) if kind == SERVER else ():
-                    self._add(
-                        Leftover(VOLUME, volume, f"of {each.name}", mark, connection, project)
-                    )
+        self._projects.add(project)
+        foreign = project != self._connection.current_project_id
+        scope = {"all_tenants": 1, "project_id": project} if foreign else {}
+        found = self._list("server", project, "/detail", **scope)
+        self._list("server_group", project, **{"all_projects": 1} if foreign else {})
+        self._list("image", project, owner=project)
         for user in users:
-            for key in connection.compute.keypairs(**({"user_id": user} if user else {})):
-                self.uses.add(key.name, user)
-                if found := marks.read(key.name):
-                    self._add(Leftover(KEY_PAIR, key.name, "", found, connection, project, user))
+            self._list("keypair", project, user_id=user)
+        for kind in ("volume", "snapshot") if self._has_cinder else ():
+            with contextlib.suppress(exceptions.Forbidden):  # who may not list them has made none
+                self._list(kind, project, "/detail", **scope)
+        for kind in (kind for kind in KINDS if KINDS[kind].service == "network"):
+            found += self._list_in_neutron(kind, project)
+        for each in found:
+            if each.mark and each.kind in _PORTS_OF:  # such a port may be another project's
+                self._list("port", project, **{_PORTS_OF[each.kind]: each.id})
+            elif each.kind == "floatingip" and each.body.get("port_forwardings"):
+                # Only the list of its own is sure to name the ports.
+                path = f"/floatingips/{each.id}/port_forwardings"
+                each.body["port_forwardings"] = list(each.client().list(path))
 
-    def _add(self, leftover: Leftover) -> None:
-        self.leftovers[leftover.id] = leftover
+    def _list_in_neutron(self, kind: str, project: str) -> list[Resource]:
+        extension, is_made = KINDS[kind].extension, kind in deletion.ORDER
+        offered = not extension or extension in self._extensions
+        try:
+            if extension and not is_made:  # not every plugin can filter by project
+                return self._list(kind, project) if offered else []
+            return self._list(kind, project, project_id=project)
+        except exceptions.NotFound:  # Neutron also says so while it restarts
+            if offered:
+                raise
+        except exceptions.Forbidden:  # who may not list them has made none
+            if extension in ("", "router", "trunk"):
+                raise
+        return []
+
+    def _list(self, kind: str, project: str, suffix: str = "", /, **query: Any) -> list[Resource]:
+        listed = Client(self._connection, KINDS[kind].service).list(
+            KINDS[kind].path + suffix, **query
+        )
+        if kind == "keypair":
+            listed = ({**e["keypair"], "id": e["keypair"]["name"], **query} for e in listed)
+        return self._note(kind, project, listed)
+
+    def _note(self, kind: str, project: str, bodies: Iterable[Body]) -> list[Resource]:
+        found = []
+        for body in bodies:
+            id = str(body) if kind == "role" else body["id"]
+            owner = body.get("tenant_id") or body.get("project_id") or project
+            found.append(Resource(kind, id, body, owner, _mark_of(kind, body), self._connection))
+            if id not in self.resources or owner == project:  # its owner's login may delete it
+                self.resources[id] = found[-1]
+        return found
 
 
-def _roles(connection: Any, project: Any) -> Any:
-    return connection.identity.role_assignments(scope_project_id=project.id)
+def _mark_of(kind: str, body: Body) -> marks.Mark | None:
+    if kind == "image":
+        found = filter(None, map(marks.read, body.get("tags") or ()))
+        return max(found, key=lambda mark: mark.time, default=None)
+    if kind in ("server", "volume"):
+        return marks.read((body.get("metadata") or {}).get(marks.KEY))
+    return marks.read(body.get("name" if kind in ("server_group", "keypair") else "description"))
 
 
 def _other_regions(connection: Any) -> set[str]:
@@ -107,37 +199,3 @@ def _other_regions(connection: Any) -> set[str]:
     neutrons = [each for each in connection.service_catalog if each["type"] == "network"]
     regions = [endpoint.get("region") for each in neutrons for endpoint in each["endpoints"]]
     return set(regions) - {connection.config.get_region_name("network") or next(iter(regions), "")}
-
-
-def _listed(connection: Any, project: str) -> Iterator[tuple[str, Any, list[str]]]:
-    """Each resource, after its kind, and the texts that would hold its mark. Servers come first."""
-    nova, neutron = connection.compute, connection.network
-    foreign = project != connection.current_project_id
-    for server in nova.servers(
-        **({"all_projects": True, "project_id": project} if foreign else {})
-    ):
-        if server.project_id == project:
-            yield SERVER, server, [(server.metadata or {}).get(marks.KEY, "")]
-    for group in nova.server_groups(**({"all_projects": True} if foreign else {})):
-        if not foreign or group.project_id == project:
-            yield SERVER_GROUP, group, [group.name]
-    for kind, listing in (
-        (TRUNK, neutron.trunks),
-        (FLOATING_IP, neutron.ips),
-        (ROUTER, neutron.routers),
-        (PORT, neutron.ports),
-        (NETWORK, neutron.networks),
-        (SECURITY_GROUP, neutron.security_groups),
-        (QOS_POLICY, neutron.qos_policies),
-    ):
-        try:
-            for each in listing(project_id=project):
-                yield kind, each, [each.description]
-        except exceptions.ForbiddenException:
-            if kind != QOS_POLICY:  # who may not list them has made none
-                raise
-        except exceptions.NotFoundException:
-            if kind not in (TRUNK, FLOATING_IP, ROUTER, QOS_POLICY):  # Neutron need not have these
-                raise
-    for image in connection.image.images(owner=project):
-        yield IMAGE, image, image.tags or []

@@ -1,157 +1,126 @@
-"""Deletes leftovers in an order that works, going on past any error."""
+"""Deletes leftovers by the tests' own order and rules, going on past any error."""
 
 import contextlib
-from collections.abc import Sequence
-from typing import Any
+import functools
+import operator
+import sys
+from collections.abc import Callable, Sequence
 
-from openstack import exceptions
+from tempest.lib import exceptions
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import retrying, waiting
+from unaddressed_tempest_plugin.cloud import api, deletion, marks
+from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import credentials
-from unaddressed_tools.cleanup import find
-from unaddressed_tools.cleanup.find import Leftover
+from unaddressed_tools import words
+from unaddressed_tools.cleanup.client import Client, asking
+from unaddressed_tools.cleanup.find import INTERFACES, KINDS, Resource, Search
 
-_PATIENCE = 180  # seconds for a server to go, or for a resource to stop being in use
-_ORDER = (
-    *(find.SERVER, find.VOLUME, find.KEY_PAIR, find.SERVER_GROUP, find.IMAGE),
-    *(find.TRUNK, find.FLOATING_IP, find.ROUTER, find.PORT, find.NETWORK, find.SECURITY_GROUP),
-    *(find.QOS_POLICY, find.USER, find.PROJECT),
-)
+_PATIENCE = 180  # seconds for all servers to go, or for a resource to stop being in use
 
 
-class _InUse(Exception):
-    """By something that is not ours."""
+class Removal:
+    """search: lists the cloud anew. Only that shows what has gone, since a proxy may say "done"."""
 
+    def __init__(self, search: Callable[[], Search]) -> None:
+        self.left: dict[str, Resource] = {}  # what could not be deleted, by id
+        self._search = search
+        self._going: list[tuple[Resource, Callable[[], str]]] = []  # each with what remains of it
 
-def turn(leftover: Leftover) -> int:
-    return _ORDER.index(leftover.kind)
+    def delete(self, leftovers: Sequence[Resource]) -> None:
+        """Says at once why one cannot be deleted."""
+        accounts = [each for each in leftovers if each.kind in ("user", "project")]
+        self._delete([each for each in leftovers if each not in accounts])
+        unfinished = {each.project for each in self.left.values()}
+        for each in accounts:
+            if each.project in unfinished:
+                self._fail(each, f"{each} stays until its resources are deleted")
+        self._delete([each for each in accounts if each.id not in self.left])
 
+    def _delete(self, leftovers: Sequence[Resource]) -> None:
+        for kind in deletion.ORDER:
+            for each in leftovers:
+                if each.kind == kind:
+                    self._attempt(each, functools.partial(self._start, each))
+            if kind == "volume" and self._going:
+                self._await_all()
+        listed = self._search().resources if leftovers else {}
+        for each in leftovers:
+            if each.id in listed and each.id not in self.left:
+                self._fail(
+                    each, f"cannot delete {each}: the answer was yes, but it is still listed"
+                )
 
-def all_of(leftovers: Sequence[Leftover]) -> list[str]:
-    """Returns a line for each one that could not be deleted."""
-    problems: list[str] = []
-    unfinished: set[str] = set()  # projects
+    def _start(self, leftover: Resource) -> None:
+        id, client = leftover.id, leftover.client()
+        if leftover.kind == "server":
+            mark, cinder = leftover.body["metadata"][marks.KEY], leftover.client("block_storage")
+            server = deletion.ServerDeletion(id, str(leftover), client, cinder, mark)
+            server.start()
+            self._going.append((leftover, server.remains))
+        elif leftover.kind == "volume":
+            self._going.append((leftover, lambda: deletion.volume_remains(client, id)))
+        else:
+            patience = 0 if self.left else _PATIENCE
+            retrying.call(lambda: _delete(leftover, client), _is_in_use, api.note_retry, patience)
 
-    def attempt(step: Any, leftover: Leftover, *arguments: object) -> bool:
-        what = f"delete {leftover.kind} {leftover.id}"
+    def _await_all(self) -> None:
+        states: list[object] = []
+
+        def look() -> list[object]:
+            seen = [(each, self._attempt(*each)) for each in self._going]
+            self._going = [each for each, state in seen if state]
+            states[:] = [state for _, state in seen if state]
+            return states
+
+        with contextlib.suppress(waiting.Timeout):
+            waiting.until("the servers to go", look, _PATIENCE, operator.not_, waiting.API_INTERVAL)
+        for (each, _), state in zip(self._going, states, strict=True):
+            self._fail(each, f"cannot delete {each}: after {_PATIENCE} s, there is still {state}")
+        self._going = []
+
+    def _attempt(self, leftover: Resource, step: Callable[[], object]) -> object:
         try:
-            with credentials.asking(what), contextlib.suppress(exceptions.NotFoundException):
-                step(leftover, *arguments)
-            return True
+            with asking(f"delete {leftover}"), contextlib.suppress(exceptions.NotFound):
+                return step()
         except BadInput as error:
-            problems.append(str(error))
-        except (_InUse, waiting.Timeout) as error:
-            problems.append(f"cannot {what}: {error}")
-        unfinished.add(leftover.project)
-        return False
+            self._fail(leftover, str(error))
+        return None
 
-    # All servers start to go at once.
-    servers = [each for each in leftovers if each.kind == find.SERVER]
-    for server in [each for each in servers if attempt(_start_deleting, each)]:
-        attempt(_await_deletion, server)
-    for each in sorted(leftovers, key=turn):
-        if each.kind in (find.USER, find.PROJECT) and each.project in unfinished:
-            problems.append(f"{each.kind} {each.name} stays until its resources are deleted")
-        elif each.kind == find.VOLUME:
-            attempt(_await_volume, each)
-        elif each.kind != find.SERVER:
-            attempt(_delete_when_free, each, 0 if problems else _PATIENCE)
-    return problems
+    def _fail(self, leftover: Resource, why: str) -> None:
+        self.left[leftover.id] = leftover
+        print(words.printable(why), file=sys.stderr)
 
 
-def _start_deleting(server: Leftover) -> None:
-    server.connection.compute.delete_server(server.id)
+def _is_in_use(error: Exception) -> bool:
+    return isinstance(error, exceptions.Conflict)
 
 
-def _await_deletion(server: Leftover) -> None:
-    """Until Nova answers 404. It is asked again if it gives up, or keeps the server to restore."""
-    nova = server.connection.compute
-
-    def status() -> str:
-        now = nova.get_server(server.id)
-        if not now.task_state and now.status != "DELETED":
-            nova.delete_server(server.id, force=now.status == "SOFT_DELETED")
-        return str(now.status)
-
-    waiting.until("it to go", status, _PATIENCE, "DELETED".__eq__, interval=2)
-
-
-def _await_volume(volume: Leftover) -> None:
-    """Until Cinder answers 404. Nova leaves one behind if Cinder stumbles, or the build failed."""
-    cinder, state = volume.connection.block_storage, ""
-    for _ in waiting.ticks(_PATIENCE, 1):
-        state = cinder.get_volume(volume.id).status
-        if state == "error_deleting":
-            break
-        if state in ("available", "error"):
-            try:
-                cinder.delete_volume(volume.id)
-            except exceptions.BadRequestException as error:  # as when Nova has just asked too
-                state = f"{state} ({error.details})"
-    raise _InUse(
-        f"it is still {state}. With its server gone, `cleanup` will not find it again: "
-        f"run `openstack volume delete {volume.id}`"
-    )
-
-
-def _delete_when_free(leftover: Leftover, timeout: float) -> None:
-    for _ in waiting.ticks(timeout, 1):
-        try:
-            return _delete(leftover)
-        except exceptions.ConflictException as error:
-            last = error
-    raise last
-
-
-def _delete(leftover: Leftover) -> None:
-    connection, id = leftover.connection, leftover.id
+def _delete(leftover: Resource, client: Client) -> None:
+    id, query = leftover.id, {}
     match leftover.kind:
-        case find.KEY_PAIR:
-            connection.compute.delete_keypair(id, user_id=leftover.user)
-        case find.SERVER_GROUP:
-            connection.compute.delete_server_group(id)
-        case find.IMAGE:
-            connection.image.delete_image(id)
-        case find.TRUNK:
-            connection.network.delete_trunk(id)
-        case find.FLOATING_IP:
-            connection.network.delete_ip(id)
-        case find.ROUTER:
-            _delete_router(connection.network, id)
-        case find.PORT:
-            _delete_port(connection, id)
-        case find.NETWORK:
-            connection.network.delete_network(id)
-        case find.SECURITY_GROUP:
-            connection.network.delete_security_group(id)
-        case find.QOS_POLICY:
-            connection.network.delete_qos_policy(id)
-        case find.USER:
-            connection.identity.delete_user(id)
-        case find.PROJECT:
-            for group in connection.network.security_groups(project_id=id, name="default"):
-                connection.network.delete_security_group(group.id)
-            connection.identity.delete_project(id)
+        case "keypair":
+            query = {"user_id": leftover.body["user_id"]}
+        case "router":
+            for port in list(client.list("/ports", device_id=id)):
+                _take_off_its_router(client, port)
+        case "port":
+            port = client.send("GET", f"/ports/{id}", key="port")["port"]
+            _take_off_its_router(client, port)
+            if port.get("device_owner", "").startswith("compute:") and port["device_id"]:
+                with contextlib.suppress(exceptions.NotFound):
+                    leftover.client("compute").show_server(port["device_id"])
+                    raise ServerError(f"server {port['device_id']} has it")
+            return deletion.delete_port(client, id)
+        case "project":
+            neutron = leftover.client("network")
+            for group in list(neutron.list("/security-groups", project_id=id, name="default")):
+                neutron.delete_resource(f"/security-groups/{group['id']}")
+    client.send("DELETE", f"{KINDS[leftover.kind].path}/{id}", **query)
 
 
-def _delete_router(neutron: Any, id: str) -> None:
-    for port in list(neutron.ports(device_id=id)):
-        if "interface" in port.device_owner:
-            with contextlib.suppress(exceptions.NotFoundException):
-                neutron.remove_interface_from_router(id, None, port.id)
-    neutron.delete_router(id)
-
-
-def _delete_port(connection: Any, id: str) -> None:
-    port = connection.network.get_port(id)
-    if "interface" in (port.device_owner or "") and port.device_id:  # of a borrowed router
-        with contextlib.suppress(exceptions.NotFoundException):
-            connection.network.remove_interface_from_router(port.device_id, None, id)
-    if (port.device_owner or "").startswith("compute:") and port.device_id:
-        with contextlib.suppress(exceptions.NotFoundException):
-            server = connection.compute.get_server(port.device_id)
-            raise _InUse(f"server {server.name} ({server.id}) has it")
-        # Nova failed to release the port, and a member cannot delete a server's port.
-        connection.network.update_port(id, device_owner="")
-    connection.network.delete_port(id)
+def _take_off_its_router(neutron: Client, port: deletion.Body) -> None:
+    if port.get("device_owner") in INTERFACES and port["device_id"]:
+        with contextlib.suppress(exceptions.NotFound):
+            path = f"/routers/{port['device_id']}/remove_router_interface"
+            neutron.update_resource(path, {"port_id": port["id"]})

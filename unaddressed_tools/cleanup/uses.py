@@ -1,87 +1,138 @@
 """What uses what. A marked resource stays if, however indirectly, something that stays uses it."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
-
-def own_volumes(server: Any) -> list[str]:
-    """Those that Nova deletes with the server. They can carry no mark of their own."""
-    attached = server.attached_volumes or ()
-    return [each["id"] for each in attached if each["id"] and each.get("delete_on_termination")]
+from unaddressed_tempest_plugin.cloud import deletion, marks
+from unaddressed_tempest_plugin.cloud.neutron import lets_everything_out
+from unaddressed_tools.cleanup.find import INTERFACES, KINDS, Resource
 
 
 class Uses:
-    def __init__(self) -> None:
+    """A resource of Neutron's uses each one whose id it holds, and all use their project."""
+
+    def __init__(self, resources: dict[str, Resource]) -> None:
+        self._resources = resources
         self._used: dict[str, set[str]] = defaultdict(set)  # by the id of what uses them
-        self._servers: set[str] = set()
-        self._runs: dict[str, str | None] = {}  # whose mark each resource has
-
-    def add(self, user: str | None, *used: str | None) -> None:
-        if user:
-            self._used[user].update(filter(None, used))
-
-    def note(self, kind: str, resource: Any, project: str, run: str | None) -> None:
-        """resource: as the SDK lists it. A project's servers and routers must precede its ports.
-
-        run: the one whose mark it has, if any.
-        """
-        id = resource.id
-        self._runs[id] = run
-        self.add(id, getattr(resource, "qos_policy_id", None))
-        match kind:
-            case "server":
-                self._servers.add(id)
-                self.add(id, resource.key_name, getattr(resource.image, "id", None))
-                self.add("a lock" if resource.is_locked else None, id)
-                for volume in resource.attached_volumes or ():
-                    self.add(id, volume["id"])
-                    if volume["id"] not in own_volumes(resource):
-                        self.add(volume["id"], id)
-            case "server group":
-                for server in resource.member_ids or ():
-                    self.add(server, id)
-            case "trunk":
-                for port in resource.port_id, *(each["port_id"] for each in resource.sub_ports):
-                    self._join(id, port)
-            case "floating IP":  # one that forwards ports has only a router
-                self.add(resource.port_id or (resource.router_id and "a port forwarding"), id)
-            case "port":
-                return self._note_port(resource, project)
-            case "security group":
-                rules = resource.security_group_rules or ()
-                self.add(id, *(rule.get("remote_group_id") for rule in rules))
-                if resource.name == "default":  # it goes with its project
-                    return None
-        return self.add(id, project)
+        self._parts: set[str] = set()  # each stays or goes with what it is a part of
+        for resource in resources.values():
+            self._note(resource)
 
     def needed(self, candidates: Collection[str]) -> dict[str, str]:
         """Those of these ids that must stay, each with what needs it."""
         needed: dict[str, str] = {}
-        staying = [(id, id) for id in self._used if id not in candidates]
+        going = {*candidates, *self._parts}
+        staying = [(id, str(self._resources.get(id, id))) for id in self._used if id not in going]
         for id, cause in staying:  # which grows
-            for used in self._used.get(id, ()):
-                if used in candidates and used not in needed:
-                    needed[used] = cause
-                    staying.append((used, cause))
-        return needed
+            for used in self._used.get(id, set()) & going - needed.keys():
+                needed[used] = cause
+                staying.append((used, cause))
+        return {id: cause for id, cause in needed.items() if id in candidates}
 
-    def _note_port(self, port: Any, project: str) -> None:
-        id, device, owner = port.id, port.device_id, port.device_owner or ""
-        if owner.startswith("network:"):  # of Neutron's own, only a router's interface counts
-            if "interface" in owner and self._runs[id] not in (None, self._runs.get(device)):
-                self._join(id, port.network_id)  # a run's port on a router that it borrowed
-                self.add(id, device)
-            elif "interface" in owner:
-                self._join(device, port.network_id)
-                self.add(device, id)
-            return
-        if device in self._servers and not (port.name or port.description):
-            id = device  # Nova made it, and deletes it with the server
-        elif device in self._servers or not owner.startswith("compute:"):
-            self._join(device, id)
-        self.add(id, project, port.network_id, *(port.security_group_ids or ()))
+    def _note(self, resource: Resource) -> None:
+        id, body = resource.id, resource.body
+        match resource.kind:
+            case "server":
+                self._note_server(resource)
+            case "server_group":
+                self._add_users(id, *body.get("members") or ())
+            case "keypair":
+                self._add(id, body["user_id"])
+            case "volume":
+                self._add_users(id, *(each["server_id"] for each in body.get("attachments", ())))
+            case "snapshot":
+                self._add(id, body["volume_id"])
+            case "user":
+                self._add(resource.project, id)
+            case "role":
+                who = (body.get("user") or body["group"])["id"]
+                if project := body["scope"].get("project", {}).get("id"):
+                    self._add(who, project)
+                    self._add(project, who)
+                return
+            case "port" if not self._note_port(resource):
+                return
+            case "trunk":
+                self._add_users(id, body.get("port_id"), *_strings(body["sub_ports"]))
+            case "floatingip":  # one that forwards ports has only a router
+                forwarding = body.get("router_id") and "a port forwarding"
+                self._add_users(id, body.get("port_id") or forwarding)
+            case "router":
+                self._add_users(id, "a static route" if body.get("routes") else None)
+                self._add_users(id, "a conntrack helper" if body.get("conntrack_helpers") else None)
+            case "network":
+                self._add_users(id, *body.get("subnets") or ())
+            case "subnet" if resource.mark:
+                self._add_part(id, body["network_id"])
+            case "rbac":
+                on = self._resources.get(body["object_id"])
+                target = body.get("target_tenant") or body["target_project"]
+                if on and marks.shared_with(target) in (on.body.get("description") or ""):
+                    self._add_part(id, on.id)
+            case "security_group" if body["name"] == "default":
+                self._add_part(id, resource.project)
+            case "security_group" if resource.mark:
+                for rule in body.get("security_group_rules", ()):
+                    if not (marks.read(rule.get("description")) or lets_everything_out(rule)):
+                        self._add(f"security group rule {rule['id']}", id)
+        if KINDS[resource.kind].service == "network":
+            self._add(id, *_strings(body))
+        self._add(id, resource.project)
 
-    def _join(self, one: str, other: str) -> None:
-        self.add(one, other)
-        self.add(other, one)
+    def _note_server(self, server: Resource) -> None:
+        id, body = server.id, server.body
+        self._add(id, body.get("key_name"), (body.get("image") or {}).get("id"))
+        self._add_users(id, "a lock" if body.get("locked") else None)
+        attached = body.get(deletion.ATTACHED, ())
+        is_its_disk = len(attached) == 1 and not body.get("image")
+        for volume in (each["id"] for each in attached):
+            known = self._resources[volume].body if volume in self._resources else {}
+            # A user may attach one with delete_on_termination too. Nova gives its own no name.
+            is_novas = not known.get("name") and (
+                known.get("snapshot_id") or known.get("bootable") != "false"
+            )
+            if volume in deletion.own_volumes(body) and (is_its_disk or is_novas):
+                self._add_part(volume, id)
+            else:
+                self._add(f"volume {volume}", id, volume)
+
+    def _note_port(self, port: Resource) -> bool:
+        """Whether it counts. Of Neutron's own, only a router's interface does."""
+        id, device, owner = port.id, port.body.get("device_id"), port.body.get("device_owner") or ""
+        network, on = port.body.get("network_id"), self._resources.get(device or "")
+        is_plain = not (port.body.get("name") or port.body.get("description"))
+        if owner.startswith("network:"):
+            if owner not in INTERFACES:
+                return False
+            self._add_users(id, network)
+            if device and is_plain:
+                self._add_part(id, device)
+        elif on or not owner.startswith("compute:"):  # or else its server may be gone
+            self._add_users(id, device)
+            if on and on.kind == "server" and is_plain and self._is_marked(network):
+                self._add_part(id, on.id)  # Nova made it
+        return True
+
+    def _is_marked(self, id: str | None) -> bool:
+        return id in self._resources and bool(self._resources[id].mark)
+
+    def _add(self, user: str, *used: str | None) -> None:
+        self._used[user].update(filter(None, used))
+
+    def _add_users(self, used: str, *users: str | None) -> None:
+        for user in filter(None, users):
+            self._add(user, used)
+
+    def _add_part(self, part: str, whole: str) -> None:
+        self._parts.add(part)
+        self._add(part, whole)
+        self._add(whole, part)
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
