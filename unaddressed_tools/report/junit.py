@@ -16,8 +16,7 @@ def render(report: Report) -> str:
     suite.add_property("verdict", report.verdict)
     for name, values in report.facts.items():
         suite.add_property(printable(name), printable(", ".join(values)))
-    for result in report.results:
-        suite.add_testcase(_case(result))
+    suite.add_testcases([_case(result) for result in report.results])
     # A CI system that reads only this file must not show green for a run that proves too little.
     if report.verdict == "incomplete" and not report.stopped:
         case = junitparser.TestCase("verdict", SUITE, 0)
