@@ -58,10 +58,10 @@ def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
     run = stream.read(lab.cache.results)
-    if process.returncode or not any(test.status == "success" for test in run.tests):
+    if process.returncode or not run.started or "success" not in (t.status for t in run.tests):
         sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")
     return {
-        "seconds": log.times(NETWORK_GONE)[-1] - min(run.times).timestamp(),
+        "seconds": log.times(NETWORK_GONE)[-1] - run.started.timestamp(),
         "API calls": len(log.times(r"Request \(")),
         "servers booted": len(log.times(harness.BOOT)),
         "MB a worker": memory,

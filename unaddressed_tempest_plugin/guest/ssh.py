@@ -129,10 +129,10 @@ def connect(
                         LOG.info("%s: no SSH yet as %s: %s", name, target, seen)
             if refusals and now - refusals[0] >= REFUSAL_TIMEOUT:
                 problem = f"no SSH as {target}: for {REFUSAL_TIMEOUT:g} s, {seen}"
-                raise Refused(name, problem + _diagnose(console))
+                raise Refused(name, problem + why_no_config_drive(console))
             if now >= deadline:
                 problem = f"no SSH as {target} within {timeout:g} s: {seen}"
-                raise error_type(name, problem + _diagnose(console))
+                raise error_type(name, problem + why_no_config_drive(console))
             pauses = [PAUSE, *PAUSES_AFTER_REFUSALS[: len(refusals)]]
             cancel.wait(min(pauses[-1], deadline - now))
         raise ManagementError(name, f"the wait for SSH as {target} was cancelled")
@@ -141,9 +141,9 @@ def connect(
         raise
 
 
-def _diagnose(console: Callable[[], str]) -> str:
+def why_no_config_drive(kernel_log: Callable[[], str]) -> str:
     """Words to add, if the kernel saw a SATA controller (its PCI class), and no drive on it."""
     with contextlib.suppress(Exception):  # it must not hide the failure
-        if "class 0x010601" in (log := console()) and not re.search(r"\b(ahci|sr0)\b", log):
+        if "class 0x010601" in (log := kernel_log()) and not re.search(r"\b(ahci|sr0)\b", log):
             return NO_SATA_DRIVER
     return ""
