@@ -8,7 +8,7 @@ from tempest.lib import exceptions
 
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
-from unaddressed_tempest_plugin import causes, waiting
+from unaddressed_tempest_plugin import causes, phases, waiting
 from unaddressed_tempest_plugin.cloud import (
     boot,
     errors,
@@ -272,3 +272,11 @@ def test_looks_at_the_cloud_get_rarer_and_end_on_time(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: sum(pauses))
     assert len(list(waiting.ticks(40, 2, 1.1))) == len(pauses) + 1
     assert (pauses[0], max(pauses), sum(pauses[:-1]) < 40 <= sum(pauses)) == (2, 4, True)
+
+
+def test_a_wait_tells_what_it_is_for_until_it_ends(monkeypatch):
+    told = []
+    monkeypatch.setattr(phases, "_tell", told.append)
+    with pytest.raises(waiting.Timeout):
+        waiting.until("a port", bool, 0)
+    assert [phase.waits_for for phase in told] == ["a port", ""]

@@ -56,10 +56,12 @@ def until(
     LOG.info("Waiting up to %g s for %s", timeout, what)
     phases.enter(what, timeout)
     began = time.monotonic()
-    for looks, _ in enumerate(ticks(timeout, interval, growth), 1):
-        if good(seen := look()):
-            LOG.info("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
-            phases.end_wait()
-            return seen
+    try:
+        for looks, _ in enumerate(ticks(timeout, interval, growth), 1):
+            if good(seen := look()):
+                LOG.info("Waited %.1f s for %s; checks: %d", time.monotonic() - began, what, looks)
+                return seen
+    finally:
+        phases.end_wait()
     LOG.warning("Gave up after %g s of waiting for %s; last saw %.500r", timeout, what, seen)
     raise Timeout(f"waited {timeout:g} s for {what}; last saw {seen!r}")

@@ -29,6 +29,7 @@ class Cloud:
     """Makes networks, ports and servers for one account, and deletes them all at `close`.
 
     clients: Tempest's client manager for the account.
+    settings: what tempest.conf says, as a test has it in `self.settings`.
     """
 
     def __init__(self, clients: Any, settings: Settings) -> None:
@@ -75,7 +76,7 @@ class Cloud:
     def network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
         """The operator's network for that name, if there is one. Otherwise as `own_network`.
 
-        A test that asks for a certain subnet, or for fields, always gets a network of its own.
+        name, subnet, fields: as for `own_network`. With a subnet or fields, it is always a new one.
         """
         reference = self.settings.existing_networks.get(name)
         if not reference or subnet or fields:
@@ -95,35 +96,53 @@ class Cloud:
     def own_network(self, name: str, subnet: str | None = None, **fields: Any) -> Network:
         """A new network with one subnet.
 
-        subnet: a key of Settings.ranges, by default the network's name.
+        name, fields: as for `bare_network`.
+        subnet: its range: net1, net2, net1_v6, net2_v6, routed1 or routed2. By default, its name.
         """
         network = self.bare_network(name, **fields)
         network.add_subnet(self.settings.ranges[subnet or name])
         return network
 
     def ipv6_network(self, mode: str) -> Network:
-        """A network whose subnet gives addresses by slaac, dhcpv6-stateless or dhcpv6-stateful."""
+        """A new network with one IPv6 subnet.
+
+        mode: how that gives addresses: slaac, dhcpv6-stateless or dhcpv6-stateful.
+        """
         network, cidr = self.bare_network("net2"), self.settings.ranges["net2_v6"]
         network.add_subnet(cidr, enable_dhcp=True, ipv6_address_mode=mode)
         return network
 
     def bare_network(self, name: str, **fields: Any) -> Network:
-        """A new network with no subnet. Its port security is on, unless a field turns it off."""
+        """A new network with no subnet. Its port security is on, unless a field turns it off.
+
+        name: what messages call it, such as net1.
+        fields: more of Neutron's request, such as mtu.
+        """
         return Network(self.neutron, name, self.admit, self.settings.port_fields, **fields)
 
     def wire(self, name: str, **fields: Any) -> Network:
-        """A network with no subnet. Nova boots on it only if its port security is off."""
+        """A new network with no subnet, and port security off, without which Nova refuses it.
+
+        name, fields: as for `bare_network`.
+        """
         return self.bare_network(name, port_security_enabled=False, **fields)
 
     def admit(self, *prefixes: netaddr.IPNetwork) -> str:
-        """The id of the endpoints' security group, which now admits these prefixes too."""
+        """The id of the endpoints' security group.
+
+        prefixes: ranges from which it now admits all traffic too.
+        """
         for prefix in set(prefixes) - self._admitted:
             self.allow(self._group, prefix)
             self._admitted.add(prefix)
         return self._group
 
     def allow(self, group: str, prefix: netaddr.IPNetwork) -> str:
-        """Let a group admit all traffic from a prefix. Returns the id of the new rule."""
+        """Add a rule to a security group, and return the rule's id.
+
+        group: the group's id.
+        prefix: the range from which it admits all traffic.
+        """
         rule = self.neutron.create(
             "security_group_rule",
             security_group_id=group,
@@ -136,7 +155,9 @@ class Cloud:
     def closed_group(self, label: str = "closed") -> str:
         """The id of a new security group that admits nothing, whatever the cloud's template says.
 
-        It lets everything out. `allow` opens it.
+        It is stateful, and lets everything out. `allow` opens it.
+
+        label: a word for its name.
         """
         return self.neutron.closed_group(label)
 
@@ -145,14 +166,19 @@ class Cloud:
     ) -> Server:
         """Ask Nova for a server, and do not wait for it.
 
+        name: what messages call it.
         nics: ports, or entries of Nova's `networks`. With none, it gets no network.
+        image: what it boots from. By default, Tempest's image and flavor.
         fields: more of Nova's request, such as key_name.
         """
         phases.enter("booting")
         return self.nova.create(name, nics, image or self.settings.endpoint, **fields)
 
     def delete(self, *servers: Server) -> None:
-        """Delete these now, with their management ports and floating IPs. Other ports stay."""
+        """Delete servers now, with their management ports and floating IPs. Other ports stay.
+
+        servers: those to delete.
+        """
         if servers:
             phases.enter("deleting")
         self.nova.delete(*servers)
@@ -160,7 +186,11 @@ class Cloud:
             self.management.release([id for each in self.servers for id in each.retry().held])
 
     def attach(self, server: Server, port: Port) -> Body:
-        """Attach a port, and detach it at cleanup: a member cannot delete a port in use."""
+        """Attach a port, and detach it at cleanup: a member cannot delete a port in use.
+
+        server: this Cloud's, or a shared one.
+        port: one that no server has.
+        """
 
         def detach() -> None:
             if port.id in server.ports():
@@ -171,9 +201,9 @@ class Cloud:
         return server.attach(port)
 
     def boot(self, *vms: Vm) -> list[Server]:
-        """Boot these together, each with a management port too, and log in to each.
+        """Boot guests together, each with a management port too, and log in to each.
 
-        A private Vm gets neither: it is only waited for, until it is ACTIVE.
+        vms: what to boot. A private Vm is only waited for, until it is ACTIVE.
         """
         return Boot(self.nova, lambda: self.management, vms).run()
 

@@ -15,8 +15,10 @@ _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 class Network:
-    """A network that the test makes.
+    """A network that the test makes, through a Cloud. It has an `id`, an `mtu` and a `cidr`.
 
+    neutron: that Cloud's.
+    name, fields: as for `Cloud.bare_network`.
     group: gives the id of a security group that admits the prefix that it is called with.
     port_fields: what each of its ports is made with, such as binding:vnic_type.
     """
@@ -39,7 +41,11 @@ class Network:
         self._port_security = body.get("port_security_enabled", True)
 
     def add_subnet(self, cidr: netaddr.IPNetwork, **fields: Any) -> Body:
-        """Add one with no gateway and no DHCP. Its last addresses are spares, outside the pool."""
+        """Add one with no gateway and no DHCP. Its last addresses are spares, outside the pool.
+
+        cidr: its range.
+        fields: more of Neutron's request, such as gateway_ip.
+        """
         self.cidr = cidr
         plain = {
             "gateway_ip": None,
@@ -56,31 +62,49 @@ class Network:
         )
 
     def spare_address(self, number: int = 0) -> str:
-        """An address in the subnet that nothing uses. number: which of the two, 0 or 1."""
+        """An address in the subnet that nothing uses.
+
+        number: which of the two, 0 or 1.
+        """
         if not self.cidr:
             raise ValueError(f"the network {self.name} has no subnet, and so no spare address")
         return str((self.cidr[-2], self.cidr[-3])[number])
 
     def port(self, **fields: Any) -> Port:
-        """An addressed port. Its port security is on, and its group admits this subnet."""
+        """An addressed port. Its port security is on, and its group admits this subnet.
+
+        fields: as for `plain_port`.
+        """
         if not self._port_security:  # Neutron would refuse the port's security group
             fields.setdefault("port_security_enabled", True)
         return self.plain_port(**{"security_groups": [self._group(self.cidr)], **fields})
 
     def unaddressed_port(self, **fields: Any) -> Port:
-        """A port as an appliance needs it: no address, and port security off."""
+        """A port as an appliance needs it: no address, and port security off.
+
+        fields: as for `plain_port`.
+        """
         return self.plain_port(**{"fixed_ips": [], "port_security_enabled": False, **fields})
 
     def plain_port(self, **fields: Any) -> Port:
-        """A port with Neutron's defaults for all but these fields."""
+        """A port with Neutron's defaults.
+
+        fields: more of Neutron's request, such as mac_address.
+        """
         return self._new_port(fields, bulk=False)
 
     def bulk_port(self, **fields: Any) -> Port:
-        """As `plain_port`, but through the bulk form of the request."""
+        """As `plain_port`, but through the bulk form of the request.
+
+        fields: as there.
+        """
         return self._new_port(fields, bulk=True)
 
     def wrap(self, body: Body) -> Port:
-        """A Port for what Neutron says of a port on this network."""
+        """A Port for one that was made or changed through `neutron`.
+
+        body: what Neutron says of that port, which is on this network.
+        """
         ips = [fixed["ip_address"] for fixed in body["fixed_ips"]]
         address = f"{ips[0]}/{self.cidr.prefixlen}" if ips and self.cidr else None
         return Port(body["id"], body["mac_address"], self.name, self.mtu, address, self.existing)

@@ -14,8 +14,8 @@ from unaddressed_tempest_plugin.cloud.addressed_retry import (
     swapped,
     unchanged,
 )
+from unaddressed_tempest_plugin.cloud.deletion import Body
 
-Body = dict[str, Any]
 UNNAMED = ("floatingip", "security_group_rule")
 _CAN_BE_DOWN = ("network", "port", "router", "trunk")
 _EXTENSION_OF = {
@@ -154,11 +154,9 @@ class Neutron:
             body["name"] = self.name(label or kind)
 
         def send() -> Any:
-            if bulk:
-                return self.client.create_resource(_uri(kind), {_plural(kind): [body]})[
-                    _plural(kind)
-                ][0]
-            return self.client.create_resource(_uri(kind), {kind: body})[kind]
+            key = _plural(kind) if bulk else kind
+            answer = self.client.create_resource(_uri(kind), {key: [body] if bulk else body})[key]
+            return answer[0] if bulk else answer
 
         def find() -> list[Body]:
             listed = self.find(kind, description=description)  # Neutron may ignore a filter

@@ -65,6 +65,9 @@ class Server:
     host, zone: Nova's hostId and its availability zone, as of the last wait.
     """
 
+    address: str | None = None
+    gateway: "Server | None" = None
+
     def __init__(
         self,
         clients: Any,
@@ -83,8 +86,6 @@ class Server:
         self.name, self.image, self.timeout = name, image, timeout
         self.on_volume = on_volume
         self.private = private  # it runs the user's own image, which we never look into
-        self.address: str | None = None
-        self.gateway: Server | None = None
         self.host = self.zone = ""
         self.hosts_seen: set[str] = set()
         self.built = False  # whether it was seen to leave BUILD

@@ -13,6 +13,7 @@ MAX_USER_DATA = 65535 // 4 * 3  # bytes. Nova's limit is on the base64, and its 
 class Vm:
     """A guest to boot.
 
+    name: what messages call it.
     ports: its data ports, or entries of Nova's `networks`. It also gets a management port.
     capable: boot it from the forwarder's image, which has more tools than Tempest's default.
     apart_from: the name of an earlier Vm, whose compute host this one avoids if it can.
