@@ -61,7 +61,10 @@ def _test(lab: Lab, flags: Sequence[str], extra: Sequence[str]) -> int:
     command = [*lab.sandbox.enter("net"), sys.executable, "-m", "unaddressed_tools"]
     command += ["run", "--config-file", given.config_file, *flags]
     command += ["--log-dir", str(workspace), "--html", str(workspace / "report.html")]
-    code = _call([*command, "--", *extra] if extra else command, lab.environment())
+    environment = lab.environment()
+    if not extra and "--all" not in flags:  # the lab's own command would add its test to the core
+        environment.setdefault("OS_UNADDRESSED__MAINTENANCE_COMMAND", "")
+    code = _call([*command, "--", *extra] if extra else command, environment)
     try:
         lab.require_healthy()
     except host.LabError as error:

@@ -48,14 +48,17 @@ def run(args: Arguments) -> int:
     os.environ.pop(hook.VARIABLE, None)  # another run's
     with signals.interrupting(), workspace.temporary() as space:
         if args.write_config:
-            return _write_config(options.load(args, None, space), args.write_config)
+            return _write_config(
+                args.requiring(*sorted(options.load(args, None, space))), args.write_config
+            )
         stream = _new_stream(args, space)
         space.flags = None if config_file else flags.BY_OPTION
         try:
             _withdraw_earlier_verdict(args.outputs, stream)
-            args = options.load(args, config_file, space)
-            if args.tests.picks_tests:
-                discovery.require_a_match(args.tests)
+            implied = options.load(args, config_file, space)
+            if args.tests.picks_tests:  # an option asks nothing of the tests that are left out
+                implied &= discovery.claims_proved_by(args.tests)
+            args = args.requiring(*sorted(implied))
             with contextlib.ExitStack() as stack:
                 survey = _prepare(args, bool(config_file), space, stack)
                 progress = survey and _test(args, survey, space, stream)

@@ -26,9 +26,11 @@ def load_tests(loader: unittest.TestLoader, *_: Any) -> unittest.TestSuite:
     return suite
 
 
-def require_a_match(picked: Selection) -> None:
+def claims_proved_by(picked: Selection) -> set[str]:
+    """If they pass. Raises BadInput if no test is picked."""
     loader, files = unittest.TestLoader(), picked.files
-    ids = {test.id() for test in testtools.iterate_tests(load_tests(loader))}
+    tests = {test.id(): test for test in testtools.iterate_tests(load_tests(loader))}
+    ids = set(tests)
     if "load-list" in files:
         ids &= set(map(str.strip, read_text(files["load-list"], "--load-list").splitlines()))
     lists = files.get("exclude-list"), files.get("include-list")
@@ -42,3 +44,5 @@ def require_a_match(picked: Selection) -> None:
             "no other is run on your cloud",
             "\n".join(["`tempest run --list-tests` gives the ids", *map(str, loader.errors)]),
         )
+    methods = (getattr(tests[id], tests[id]._testMethodName) for id in ids)
+    return {claim for method in methods for claim in getattr(method, "proves", ())}

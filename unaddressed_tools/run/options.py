@@ -16,8 +16,8 @@ from unaddressed_tools.run.arguments import Arguments
 from unaddressed_tools.run.workspace import Workspace
 
 
-def load(args: Arguments, config_file: Path | None, space: Workspace) -> Arguments:
-    """Refuse what cannot work, with no question to the cloud. Adds the claims that they require."""
+def load(args: Arguments, config_file: Path | None, space: Workspace) -> set[str]:
+    """Refuse what cannot work, with no question to the cloud. Gives the claims that they require."""
     names = {"image": args.appliance_image, "flavor": args.appliance_flavor}  # ids come later
     given = {f"unaddressed.appliance_{n}_ref": name for n, name in names.items() if name}
     given |= args.options
@@ -31,13 +31,13 @@ def load(args: Arguments, config_file: Path | None, space: Workspace) -> Argumen
         conf.load(space.config_file)
     _anchor(set(arguments.FOLDER_BOUND) - set(given))
     asking = (each for each in OPTIONS if _is_on(each) and _value(each) != each.default)
-    args = args.requiring(*(option.requires for option in asking if option.requires))
+    implied = {option.requires for option in asking if option.requires}
     try:
         configured.settings()
         appliance.configured()
         if not args.write_config:
             conf.require_tempest_can_start()
-        for claim in args.required:
+        for claim in args.requiring(*implied).required:
             enabling = [option for option in OPTIONS if option.enables == claim]
             if enabling and not any(map(_is_on, enabling)):
                 named = " or ".join(f"[unaddressed] {option.name}" for option in enabling)
@@ -45,7 +45,7 @@ def load(args: Arguments, config_file: Path | None, space: Workspace) -> Argumen
                 raise BadInput(problem, "give a value other than 0, or do not require that claim")
     except BadInput as error:
         raise BadInput(advice.with_flags(str(error), flags.BY_OPTION)) from None
-    return args
+    return implied
 
 
 def _anchor(names: set[str]) -> None:
