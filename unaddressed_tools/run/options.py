@@ -17,7 +17,7 @@ from unaddressed_tools.run.workspace import Workspace
 
 
 def load(args: Arguments, config_file: Path | None, space: Workspace) -> set[str]:
-    """Refuse what cannot work, with no question to the cloud. Gives the claims that they require."""
+    """Refuse what cannot work, without asking the cloud. Gives the claims that they require."""
     names = {"image": args.appliance_image, "flavor": args.appliance_flavor}  # ids come later
     given = {f"unaddressed.appliance_{n}_ref": name for n, name in names.items() if name}
     given |= args.options

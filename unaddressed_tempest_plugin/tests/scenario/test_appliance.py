@@ -135,7 +135,7 @@ class ApplianceTest(ScenarioTest):
             self.traffic.delivered(f"multicast to {probe.group}", flows, [probe])
         self.assertDownStops(flows[0], datagrams.MULTICAST[0])
 
-    @checks("A3")
+    @checks(part_of=["A3"])
     @decorators.idempotent_id("b9bd56e6-8f30-4097-a1c6-749bc2199923")
     def test_tunnels_fragments_and_dscp(self) -> None:
         bridge = self.bare_bridge()
@@ -145,7 +145,7 @@ class ApplianceTest(ScenarioTest):
         self.assertCarries("IP protocols", bridge, [frames.UNICAST, *datagrams.TUNNELS])
         self.assertOnlyPath(bridge, datagrams.TUNNELS[0])
 
-    @checks("A3")
+    @checks(part_of=["A3"])
     @decorators.idempotent_id("0424783c-1bed-4f94-b1c3-9da9be1633ea")
     def test_frame_sizes_tcp_options_and_ecn(self) -> None:
         bridge = self.bare_bridge()

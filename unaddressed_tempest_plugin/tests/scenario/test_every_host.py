@@ -50,6 +50,8 @@ class EveryHostTest(ScenarioTest):
             )
         limit = CONF.unaddressed.max_hosts
         self.record.figures["hosts tried"] = f"{len(hosts[:limit])} of {len(hosts)}"
+        if hosts[limit:]:
+            self.leave_out(f"{len(hosts[limit:])} hosts, since [unaddressed] max_hosts is {limit}")
         return hosts[:limit]
 
     @checks(touches=["N1", "N3", "N7"])  # if only one host is tried, nothing crosses between hosts
