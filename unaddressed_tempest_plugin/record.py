@@ -2,16 +2,11 @@
 
 import dataclasses
 import json
-import re
 from dataclasses import dataclass, field
 
 BORROWED = "borrowed router"  # a fact
 ATTACHMENT = "unaddressed-record"
 VERSION = 3  # the report migrates a record of an earlier one
-# The sentence that places a loss, or another fault, between two ports.
-_PLACED = re.compile(
-    r"\b(\w+ on .{1,200}?), between (\S+ port .{1,300}?) and (\S+ port .+?)\.(?= |$)"
-)
 
 
 @dataclass
@@ -61,21 +56,6 @@ class Check:
     @property
     def ok(self) -> bool:
         return all(row.ok for row in self.rows)
-
-
-def said_once(message: str) -> str:
-    """Without the lines that place a fault where an earlier line has placed it."""
-    lines, seen = [], set()
-    for line in message.split("\n"):
-        if found := _PLACED.search(line[:1000]):
-            what, sender, receiver = found.groups()
-            if found[0] == line and (what, sender, receiver) in seen:
-                continue
-            if found[0] == line and (what, receiver, sender) in seen:
-                line = f"{what} in the other direction too."
-            seen.add((what, sender, receiver))
-        lines.append(line)
-    return "\n".join(lines)
 
 
 @dataclass

@@ -200,3 +200,10 @@ def test_pings_that_are_lost_have_no_round_trip(world):
     world.filter("oifname third-net2 numgen inc mod 100 != 0 drop")
     with pytest.raises(Stalled, match="with 1 received"):
         speed.round_trip(flow)
+
+
+def test_a_denial_is_never_tried_until_it_holds(world, traffic):
+    flow, traffic.timeout = opaque(running_router(world)), 30
+    traffic.delivered("open", [flow], [CONTROL])
+    world.filter("oifname third-net2 udp dport 53 numgen inc mod 100000 >= 1 drop")
+    failure(traffic, traffic.silent, "as udp/53", [flow], UDP, eventually=True)

@@ -97,11 +97,12 @@ class Checker:
 
         reaches: how many NICs after the sender's must see the probe. That shows the path alive up
             to the obstacle. With 0, `delivered` must have passed between these ends.
-        eventually: the cloud makes the obstacle, and has `timeout` to do it.
+        eventually: the cloud makes the obstacle, and has `timeout` to do it. An appliance's
+            rules get no such time: wait for it with `steady` first.
         """
-        filtered = [f for f in flows if probe.name not in self._proofs.of(f)]
-        if reaches or eventually:
-            filtered = []
+        new = [flow for flow in flows if probe.name not in self._proofs.of(flow)]
+        eventually = eventually and not any(flow.opaque for flow in new)
+        filtered = [] if reaches or eventually else new
         proofs = [proof for flow in filtered for proof in self._proofs.of(flow).values()]
         self._prove(f"just before: {title}", (each for each in proofs if not each.is_recent))
         with self._check(title, flows) as diagnosis:

@@ -20,7 +20,7 @@ class Stalled(causes.Disproved):
     unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
 
 
-class Stream:
+class PingStream:
     """It only reads files in the sender: it does nothing that could mend the path."""
 
     def __init__(self, ping: Pinging, capture: Capture) -> None:
@@ -53,9 +53,9 @@ class Stream:
 
 
 @contextlib.contextmanager
-def streaming(flow: Flow, full_size: bool = False) -> Iterator[Stream]:
+def streaming(flow: Flow, full_size: bool = False) -> Iterator[PingStream]:
     """full_size: with packets of exactly the MTU."""
     with capturing([flow.sender]) as captures:
         ping = Pinging(flow, 10**6, INTERVAL, full_size_of(flow) if full_size else 56)
         with ping.job:
-            yield Stream(ping, captures[flow.sender])
+            yield PingStream(ping, captures[flow.sender])

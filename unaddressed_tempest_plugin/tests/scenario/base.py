@@ -34,7 +34,7 @@ from unaddressed_tempest_plugin.traffic.checker import (
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.probe import Probe
-from unaddressed_tempest_plugin.traffic.stream import Stalled, Stream, streaming
+from unaddressed_tempest_plugin.traffic.stream import PingStream, Stalled, streaming
 
 CONF = config.CONF
 READ_CONFIG_DRIVE = """
@@ -176,7 +176,7 @@ class ScenarioTest(ServerTest):
         after: Sequence[Flow],
         limit: str | None = None,
         full_size: bool = False,
-    ) -> Iterator[Stream]:
+    ) -> Iterator[PingStream]:
         """A stream runs through the block, and then goes on with no help. Its gap is recorded.
 
         after: the flows to probe if it does not go on, to say where it is lost.

@@ -135,7 +135,7 @@ class MigrationTest(_Migrating):
             # Before 2026.2, an attach makes Nova forget the MTU of the other ports, addressed or
             # not, and libvirt then refuses to migrate. This has Nova read the ports again.
             if not tested_cloud.nova_offers(self.os_primary, "2.104"):
-                self.nova.inject_network_info(middle.id)
+                middle.do(self.nova.inject_network_info, "ACTIVE")
         self.nat = self.trio.nat()
         self.assertCarries("before the migration", self.nat, [PING])
 
