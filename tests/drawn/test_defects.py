@@ -125,27 +125,26 @@ class Case(NamedTuple):
 
 
 TO_STANDBY, IPV4 = [("middle-net1", "standby-net1")], ip_traffic(4)
-APPLIANCE, WIRE = test_appliance.ApplianceTest, test_wire.WireTest
 BRIDGE = test_multinode.BridgeMigrationTest, "test_live_migration_of_a_bridge"
 CASES = {
     "link control": Case(
         "link-control-dropped",
         BACKENDS[1:],
-        WIRE,
+        test_wire.WireTest,
         "test_link_control_protocols",
         link_control,
         NET1,
     ),
     "secured neighbour": Case(
-        *("secured-neighbour-drops-replies", ["ovn"], APPLIANCE),
+        *("secured-neighbour-drops-replies", ["ovn"], test_appliance.ApplianceTest),
         *("test_lone_replies_beside_a_secured_port", secured_neighbour, TO_STANDBY),
     ),
     "stateless group": Case(
-        *("stateless-group-is-stateful", ["ovs"], WIRE),
+        *("stateless-group-is-stateful", ["ovs"], test_wire.WireTest),
         *("test_lone_replies_pass_a_group_that_was_made_stateless", down_port, NET1[:1]),
     ),
     "down port": Case(
-        *("down-port-hears-other-hosts", ["ovn"], WIRE),
+        *("down-port-hears-other-hosts", ["ovn"], test_wire.WireTest),
         *("test_a_port_that_is_down_hears_nothing", down_port, NET1),
     ),
     "router's ARP": Case(
@@ -154,12 +153,12 @@ CASES = {
         *(router_arp, [("middle-net1", "third-net1")]),
     ),
     "wide pair": Case(
-        *("wide-pair-opens-group", ["ovs-hybrid"], APPLIANCE),
+        *("wide-pair-opens-group", ["ovs-hybrid"], test_appliance.ApplianceTest),
         *("test_a_wide_pair_does_not_open_a_remote_group", lambda b, _: quartet(b)),
         [("firstbare-net1", "standby-net1")],
     ),
     "shared MAC": Case(
-        *("shared-mac-stays-on-one-port", BACKENDS[:2], APPLIANCE),
+        *("shared-mac-stays-on-one-port", BACKENDS[:2], test_appliance.ApplianceTest),
         *("test_failover_with_port_security_on", lambda b, _: quartet(b)),
         *([*LINE[1:3], ("standby-net1", "first-net1"), ("standby-net2", "third-net2")], IPV4),
     ),

@@ -24,9 +24,11 @@ class Bridge:
         )
 
     def start(self) -> None:
+        """Put both NICs into the bridge."""
         for nic in self.line.left, self.line.right:
             self.guest.run(f"ip link set {nic.name} master {NAME}")
 
     def stop(self) -> None:
+        """Take them out. They still hear every frame."""
         for nic in self.line.left, self.line.right:
             self.guest.run(f"ip link set {nic.name} nomaster promisc on")

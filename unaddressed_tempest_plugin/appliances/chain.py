@@ -9,7 +9,7 @@ _REDIRECTS = "for file in /proc/sys/net/ipv4/conf/*/send_redirects; do echo {} >
 
 
 class Chain:
-    """Both directions cross these NICs, in pairs as a Flow has them. One NIC may be there twice.
+    """Both directions cross these nics, in pairs as a Flow has them. One may be there twice.
 
     gateway: an unused address, by which each VM knows the next.
     """
@@ -26,15 +26,17 @@ class Chain:
             last.near.pin(flow.to, last.far.mac)
 
     def start(self) -> None:
+        """Turn forwarding on in each VM on the way."""
         for guest in self.guests:  # a redirect would tell the sender to go round
             guest.change(_REDIRECTS.format(0), undo=_REDIRECTS.format(1))
             guest.change(f"echo 1 >{SWITCH[4]}", f"echo 0 >{SWITCH[4]}")
 
     def stop_last(self) -> None:
+        """Turn it off in the last of them."""
         self.guests[-1].run(f"echo 0 >{SWITCH[4]}")
 
     def divert_udp(self, way_out: Nic) -> Flow:
-        """The first appliance sends UDP straight to the receiver, out of this NIC."""
+        """The first appliance sends UDP straight to the receiver, by its NIC way_out."""
         flow, rule = self.flows[0], f"ipproto udp to {self.flows[0].to} lookup {_TABLE}"
         way_out.guest.require("iproute2")
         way_out.pin(flow.to, flow.receiver.mac)

@@ -32,7 +32,11 @@ class Announcement(frames.RawProbe):
 
 
 class Failover:
-    """The lines differ only in their middle VM, and that of the first starts as the active one."""
+    """Two NATs with one virtual MAC on each network.
+
+    one, other: two lines that differ only in their middle VM. That of one starts as the active.
+    third_alias, first_alias: as for Nat.
+    """
 
     def __init__(self, one: Line, other: Line, third_alias: str, first_alias: str) -> None:
         for nic in *one, *other:

@@ -17,8 +17,9 @@ class Forwarding:
             nic.pin(endpoint.ip, endpoint.mac)
 
     def start(self) -> None:
+        """Turn IP forwarding on."""
         self.guest.change(f"echo 1 >{SWITCH[self.version]}", f"echo 0 >{SWITCH[self.version]}")
 
     def stop(self) -> None:
-        """Deleting a NAT rule would not do: conntrack keeps old flows."""
+        """Turn it off. Deleting a NAT rule would not do: conntrack keeps old flows."""
         self.guest.run(f"echo 0 >{SWITCH[self.version]}")

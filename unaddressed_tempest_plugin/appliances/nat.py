@@ -54,7 +54,7 @@ class Nat(Forwarding):
             self.guest.change(rules, UNDO[dialect].format(tool=tool, ip=ip))
 
     def answer_arp(self, nic: Nic, alias: str) -> None:
-        """By proxy ARP, so that the NIC still has no address. It needs a route out of the other."""
+        """The nic answers ARP for the alias by proxy, and so still has no address."""
         nic.port.require_own_network("answer ARP for an address that is not its own")
         other = self.line.right if nic is self.line.left else self.line.left
         self.guest.require("iproute2")

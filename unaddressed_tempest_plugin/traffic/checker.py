@@ -38,9 +38,9 @@ NO_LEAK = "leaks between net1 and net2"
 
 @dataclass
 class Checker:
-    """Sends probes, records what they show, and raises TrafficError if that is not as wanted.
+    """Sends probes along flows, and raises TrafficError if they do not go as wanted.
 
-    Each check takes a title for the record and the message, and the flows to send along.
+    Each check is recorded under its title.
     """
 
     record: Record
@@ -62,8 +62,9 @@ class Checker:
         probes: Sequence[Probe] = IP_PROBES,
         idle: float | None = None,
     ) -> None:
-        """Each probe arrives once, whole and unaltered, by way of each NIC. No listener hears it.
+        """Each of the probes arrives once, whole and unaltered, by way of each NIC of the flows.
 
+        title: the check's.
         idle: first send nothing for so many seconds. The path then gets no time to come up.
         """
         self._deliver(title, flows, probes, idle, LINGER + self._lag)
@@ -71,8 +72,9 @@ class Checker:
     def steady(
         self, title: str, flow: Flow, probes: Sequence[Probe], seconds: float, boot_timeout: float
     ) -> None:
-        """Every probe arrives each time that it is sent, for so many seconds on end.
+        """Each of the probes arrives whenever it is sent along the flow, for so many seconds.
 
+        title: the check's.
         boot_timeout: how long a VM on the way may take to let anything through.
         """
         with self._check(title, [flow]) as diagnosis:
@@ -90,11 +92,12 @@ class Checker:
         reaches: int = 0,
         eventually: bool = False,
     ) -> None:
-        """Not one packet arrives, although the sender keeps sending and the path is alive.
+        """Not one packet of the probe arrives, although it is sent and the flows are alive.
 
         If this probe never passed, as at a firewall, all that did pass is sent just before and
         just after. If it did, it must pass again by the end of the test: prefer `blocked`.
 
+        title: what makes the silence, such as "with the group closed".
         reaches: how many NICs after the sender's must see the probe. That shows the path alive up
             to the obstacle. With 0, `delivered` must have passed between these ends.
         eventually: the cloud makes the obstacle, and has `timeout` to do it. An appliance's
@@ -136,9 +139,9 @@ class Checker:
         reaches: int = 0,
         eventually: bool = True,
     ) -> None:
-        """The probe passes, is silent while the obstacle is in place, and then passes again.
+        """The probe passes the flows, is silent while the obstacle is there, and passes again.
 
-        reaches, eventually: as for `silent`.
+        title, reaches, eventually: as for `silent`.
         """
         known = (self._proofs.of(flow).get(probe.name) for flow in flows)
         if not all(proof and proof.is_recent for proof in known):
@@ -148,13 +151,13 @@ class Checker:
         self._deliver(f"again, no longer {title}", flows, [probe])
 
     def isolated(self, line: Line) -> None:
-        """Each endpoint is reached on its own network, and no frame crosses to the other."""
+        """Each endpoint of the line is reached on its own network, and no frame crosses over."""
         with self.listening_for_leaks(line):
             pass
 
     @contextlib.contextmanager
     def listening_for_leaks(self, line: Line) -> Iterator[None]:
-        """As `isolated`, and the block's traffic must not leak either. It must not be bridged."""
+        """As `isolated`, also for the block's traffic. The line must not be bridged."""
         watch = leak.Watch(line, self._listen([Flow(line)]))
         self._reach_endpoints(watch)
         with self._check(NO_LEAK, [Flow(line)]):
@@ -170,7 +173,7 @@ class Checker:
             self._reach_endpoints(watch, again=True)
 
     def captured(self, nic: Nic) -> list[Packet]:
-        """All that the checks have seen on this NIC, since `close` was last called."""
+        """All that the checks have seen on the nic, since `close` was last called."""
         return self._kept.on([nic])[nic].packets
 
     def finish(self) -> None:

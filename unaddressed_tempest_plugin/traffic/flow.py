@@ -45,35 +45,46 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class Flow:
-    """One direction of traffic, from the first of its NICs to the last."""
+    """One direction of traffic, from the first of its NICs to the last.
 
-    nics: tuple[Nic, ...]  # in pairs: the two ends of each network that it crosses
-    to: str = ""  # the address that the sender sends to
-    seen_from: str = ""  # the source that the receiver must see
-    routers: int = 0  # by how much the TTL must fall
-    other_receivers: tuple[Nic, ...] = ()  # on the last network; for broadcast and multicast
-    listeners: tuple[Nic, ...] = ()  # they must hear none of it
-    opaque: str = ""  # see `through`
+    nics: in pairs, which are the two ends of each network that it crosses.
+    to: the address that the sender sends to.
+    seen_from: the source that the receiver must see.
+    routers: by how much the TTL must fall.
+    other_receivers: on the last network, for broadcast and multicast.
+    listeners: NICs that must hear none of it.
+    opaque: the name of a VM on the way that cannot be looked into.
+    """
+
+    nics: tuple[Nic, ...]
+    to: str = ""
+    seen_from: str = ""
+    routers: int = 0
+    other_receivers: tuple[Nic, ...] = ()
+    listeners: tuple[Nic, ...] = ()
+    opaque: str = ""
 
     @classmethod
     def through(cls, sender: Nic, name: str, receiver: Nic) -> "Flow":
-        """By way of a VM that cannot be looked into. It may change the source and the TTL."""
+        """From sender to receiver, by an opaque VM of this name. It may change source and TTL."""
         return cls((sender, receiver), receiver.ip, sender.ip, opaque=name)
 
     @classmethod
     def between(cls, *nics: Nic, routers: int = 0) -> "list[Flow]":
-        """Both directions, with no translation."""
+        """Both directions over these nics, with so many routers on the way and no NAT."""
         return cls(nics, nics[-1].ip, nics[0].ip, routers).and_back()
 
     def and_back(self) -> "list[Flow]":
+        """This flow, and the other direction."""
         back = dataclasses.replace(self, nics=self.nics[::-1], to=self.seen_from, seen_from=self.to)
         return [self, back]
 
     def unheard_by(self, *listeners: Nic) -> "Flow":
+        """The same flow, of which these listeners must hear nothing."""
         return dataclasses.replace(self, listeners=listeners)
 
     def own(self, nic: Nic, packets: list[Packet]) -> list[Packet]:
-        """Where a NIC turns traffic back, a switch may flood each hop's frames to the other's."""
+        """Of the packets on a nic, this flow's. A switch may flood both hops of a turn back."""
         if len(set(self.nics)) == len(self.nics):
             return packets
         return [p for p in packets if nic.mac in (p.source_mac, p.destination_mac)]

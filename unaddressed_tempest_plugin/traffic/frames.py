@@ -146,11 +146,18 @@ def _numbers(stamps: Stamps, heard: Iterable[Packet]) -> set[int]:
 
 @dataclass
 class Frames(RawProbe):
-    """Frames that are not IP."""
+    """Frames that are not IP.
+
+    name, full_size, measures_loss: as for Ping.
+    destination: by default the receiver's MAC.
+    foreign: send from a MAC that no port has.
+    sent_tag, seen_tag: the VLAN tag with which they leave, and must arrive.
+    packets: how many.
+    """
 
     name: str
-    destination: str | None = None  # by default the receiver's MAC
-    foreign: bool = False  # from a MAC that no port has
+    destination: str | None = None
+    foreign: bool = False
     full_size: bool = False
     sent_tag: int | None = None
     seen_tag: int | None = None
@@ -204,7 +211,7 @@ class FromMany(RawProbe):
 
 
 class ToMany(FromMany):
-    """A frame to each of the MACs that `FromMany` uses when the receiver sends it."""
+    """A frame to each MAC that the receiver uses in `FromMany`, with this first and count."""
 
     name = "to many MACs"
 

@@ -53,7 +53,12 @@ class Pinging:
 
 
 class Ping(Probe):
-    """So many pings, each of which must arrive and be answered. full_size: as large as the MTU."""
+    """count pings, each of which must arrive and be answered.
+
+    name: the probe's, in a message.
+    full_size: as large as the MTU.
+    measures_loss: send them once, and allow [unaddressed] max_packet_loss.
+    """
 
     sender_does = ("ping",)
     answered = True

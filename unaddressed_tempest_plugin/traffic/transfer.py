@@ -27,9 +27,10 @@ _HASH_DIGITS = 32
 
 
 class Transfer(Probe):
-    """So many random bytes, by "tcp" or in one "udp" datagram, which must keep their hash.
+    """Random bytes, which must keep their hash.
 
-    size: with 0, a datagram as large as the MTU allows.
+    protocol: "tcp", or "udp" for one datagram.
+    size: in bytes. With 0, a datagram as large as the MTU allows.
     port: by default a fresh one for each attempt. If a server of the receiver's own has it, as SSH
         has 22, only the datagram or TCP's handshake is checked.
     """
@@ -201,9 +202,10 @@ class _Captured(Probe):
 
 
 class Burst(_Captured):
-    """Many "tcp" SYNs or "udp" datagrams, each from its own port. A transfer would hide a loss.
+    """count SYNs or datagrams, each from its own port. A transfer would hide their loss.
 
     It is sent raw, to the MAC to which the sender has sent an earlier probe.
+    protocol, port: as for Transfer.
     """
 
     sender_does, optional = ("inject",), True

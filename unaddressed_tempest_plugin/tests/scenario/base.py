@@ -15,7 +15,9 @@ from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.cloud import lookup
 from unaddressed_tempest_plugin.cloud.backend import Binding
 from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.guest import ssh
 from unaddressed_tempest_plugin.guest.nic import AddressError, Nic, NicError, Port, give_addresses
+from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import needs
@@ -74,7 +76,7 @@ class ScenarioTest(ServerTest):
         super().tearDown()
 
     def explain(self, error: BaseException) -> causes.Disproved | causes.Stopped:
-        """Addressed ports try the same, where a NIC or traffic between hosts was lost."""
+        """As `Test.explain`. Where the error is a lost NIC or packet, addressed ports try too."""
         meaning = super().explain(error)
         if isinstance(meaning, NicError) and needs.met(needs.feature("interface_attach")):
             return controls.hot_plug_an_addressed_port(self, meaning)
@@ -83,7 +85,7 @@ class ScenarioTest(ServerTest):
         return meaning
 
     def assertNoAddress(self, *nics: Nic) -> None:
-        """Of any family, in Neutron and in the guest."""
+        """These nics have no address of any family, in Neutron or in the guest."""
         self.assertUnaddressed(*(nic.port for nic in nics))
         for nic in nics:
             where = f"addresses of {nic.name} ({nic.port.network}) in {nic.guest.name}"
@@ -95,10 +97,8 @@ class ScenarioTest(ServerTest):
 
     def _note_where(self, nic: Nic) -> None:
         binding = Binding(accounts.admin(), nic.port)
-        self.record.drivers, self.record.facts["network type"] = (
-            binding.drivers,
-            binding.network_type(),
-        )
+        self.record.drivers = binding.drivers
+        self.record.facts["network type"] = binding.network_type()
         if zone := self.server_of(nic.guest).zone:
             self.record.facts.setdefault("availability zone", zone)
 
@@ -138,11 +138,12 @@ class ScenarioTest(ServerTest):
         skip_if_seen()
 
     def assertSound(self, *flows: Flow) -> None:
-        """The control of a known defect, between ports whose security is off."""
+        """The control of a known defect: every kind of packet, along flows of unsecured ports."""
         self.traffic.delivered("all but the known defect", flows, protocols.EVERY_PACKET)
 
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
+        """The port is administratively down for the block."""
         self.neutron.update("port", port.id, admin_state_up=False)
         try:
             yield
@@ -151,7 +152,7 @@ class ScenarioTest(ServerTest):
 
     @contextlib.contextmanager
     def secured(self, nics: Sequence[Nic], group: str) -> Iterator[None]:
-        """Port security is on for the block, with this group."""
+        """The ports of these nics have port security on for the block, with this group."""
         try:
             for nic in nics:
                 self.neutron.update(
@@ -166,6 +167,7 @@ class ScenarioTest(ServerTest):
                 self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
 
     def add_pair(self, nic: Nic, **pair: str) -> None:
+        """Give the nic's port one address pair: an ip_address, and perhaps a mac_address."""
         self.neutron.update("port", nic.port.id, allowed_address_pairs=[pair])
 
     @contextlib.contextmanager
@@ -177,10 +179,12 @@ class ScenarioTest(ServerTest):
         limit: str | None = None,
         full_size: bool = False,
     ) -> Iterator[PingStream]:
-        """A stream runs through the block, and then goes on with no help. Its gap is recorded.
+        """Pings run along the flow through the block, and must then go on with no help.
 
-        after: the flows to probe if it does not go on, to say where it is lost.
+        title: under which their longest gap is recorded.
+        after: the flows to probe if they do not go on, to say where they are lost.
         limit: the option in [unaddressed] that bounds the gap.
+        full_size: whether they are as large as the MTU.
         """
         try:
             with streaming(flow, full_size) as stream:
@@ -204,12 +208,18 @@ class ScenarioTest(ServerTest):
             )
 
     def read_config_drive(self, guest: Guest, file: str) -> dict[str, Any]:
-        return dict(json.loads(guest.run(READ_CONFIG_DRIVE.format(file=file))))
+        """A JSON file of the guest's config drive, such as meta_data.json."""
+        try:
+            return dict(json.loads(guest.run(READ_CONFIG_DRIVE.format(file=file))))
+        except GuestError as error:
+            if why := ssh.why_no_config_drive(lambda: guest.run("dmesg")):
+                raise GuestError(guest.name, f"it cannot read its config drive.{why}") from error
+            raise
 
     def assertCarries(
         self, title: str, appliance: Forwarding | Bridge, probes: Sequence[Probe] = IP_PROBES
     ) -> None:
-        """Traffic passes through the middle VM, which has no address before or after."""
+        """The probes pass the appliance, which keeps having no address. title: the check's."""
         line = appliance.line
         self.assertNoAddress(line.left, line.right)
         self.traffic.delivered(title, appliance.flows, probes)
@@ -218,7 +228,11 @@ class ScenarioTest(ServerTest):
     def assertExchange(
         self, title: str, ends: dict[Server, Port], probes: Sequence[Probe] = IP_PROBES
     ) -> list[Flow]:
-        """With addresses that the guests give themselves, and Neutron never hears of."""
+        """The probes pass between two ports, with addresses that Neutron never hears of.
+
+        title: the check's.
+        ends: each of the two servers, with its port.
+        """
         one, other = (Nic(server.guest, port) for server, port in ends.items())
         self.assertNoAddress(one, other)
         give_addresses(one, other, self.settings.ranges["net1"])
@@ -228,12 +242,12 @@ class ScenarioTest(ServerTest):
         return flows
 
     def assertOnlyPath(self, appliance: Forwarding | Bridge, probe: Probe = CONTROL) -> None:
-        """The control: with the appliance off, traffic reaches it and goes no further."""
+        """The control: while the appliance is off, the probe reaches it and goes no further."""
         title, off = "with the middle VM off", stopped(appliance.stop, appliance.start)
         self.traffic.blocked(title, appliance.flows, off, probe, reaches=1, eventually=False)
 
     def assertDownStops(self, flow: Flow, probe: Probe = CONTROL) -> None:
-        """The control where there is no middle VM. It is left out if ports cannot be set down."""
+        """The control with no middle VM: the probe stops while the flow's sender is set down."""
         if reason := needs.port_admin_state():
             self.leave_out(f"the control with a port that is down, since {reason}")
             return
@@ -241,17 +255,18 @@ class ScenarioTest(ServerTest):
         self.traffic.blocked("from a port that is down", [flow], down, probe)
 
     def leave_out(self, what: str) -> None:
-        """Say beside each of the test's claims that it did not try this."""
+        """Say beside each of the test's claims what it did not try."""
         for claim in self.record.claims:
             self.record.left_out.setdefault(claim, []).append(what)
 
     def assertNats(self, nat: Nat) -> None:
+        """Traffic passes this running nat, and only that way, and nothing leaks."""
         with self.traffic.listening_for_leaks(nat.line):
             self.assertCarries("NAT", nat)
         self.assertOnlyPath(nat)
 
     def start_bridge(self, line: Line) -> Bridge:
-        """Between two endpoints that have addresses."""
+        """Make the line's middle VM a bridge between two endpoints that have addresses."""
         self.traffic.isolated(line)  # first: a bridge over networks that leak is a loop
         bridge = Bridge(line)
         for flow in bridge.flows:
@@ -260,6 +275,7 @@ class ScenarioTest(ServerTest):
         return bridge
 
     def assertBridges(self, line: Line) -> None:
+        """IP traffic passes the line's middle VM as a bridge, and only that way."""
         bridge = self.start_bridge(line)
         self.assertCarries("bridge", bridge)  # each ping must arrive with its TTL unchanged
         for flow in bridge.flows:
@@ -267,6 +283,7 @@ class ScenarioTest(ServerTest):
         self.assertOnlyPath(bridge)
 
     def assertBridgesFrames(self, line: Line) -> None:
+        """As `assertBridges`, with frames that are not IP, on a line with no address."""
         self.traffic.isolated(line)
         bridge = Bridge(line)
         bridge.start()
@@ -280,7 +297,7 @@ class ScenarioTest(ServerTest):
     def assertStillForwards(
         self, trio: Trio, nat: Nat, probes: Sequence[Probe] = QUICK_PROBES
     ) -> None:
-        """After something was done to the forwarder."""
+        """After something was done to the trio's middle VM, the probes pass its nat."""
         macs = {id: each["mac_addr"] for id, each in trio.middle.ports().items()}
         for port in trio.ports[1:3]:
             self.assertEqual(port.mac, macs.get(port.id), f"the MAC of port {port.id}")
@@ -288,7 +305,7 @@ class ScenarioTest(ServerTest):
         self.assertOnlyPath(nat)
 
     def assertForwardsAfterBoot(self, trio: Trio) -> None:
-        """The forwarder really booted again, and so must be set up again."""
+        """The trio's middle VM really booted again, and NATs once it is set up again."""
         guest = trio.middle.guest
         before = guest.boot_id
         guest.reconnect()
@@ -310,14 +327,14 @@ class ScenarioTest(ServerTest):
             self.assertStillForwards(trio, nat)
 
     def assertRecovered(self, moved: Forwarding | Bridge) -> None:
-        """Traffic passes at once, now that a VM that changed host has sent something."""
+        """Traffic passes at once, now that the moved appliance has sent something."""
         probe = Ping("after it has sent", PING.packets)
         self.traffic.delivered("once the moved VM has sent", moved.flows, [probe], idle=0)
 
 
 @contextlib.contextmanager
 def stopped(stop: Callable[[], object], start: Callable[[], object]) -> Iterator[None]:
-    """An obstacle for `Checker.blocked`. After a failure it stays, to be looked at."""
+    """An obstacle for `Checker.blocked`: call stop, and afterwards start, unless it failed."""
     stop()
     yield
     start()

@@ -34,7 +34,7 @@ class Quartet:
         self.guests = {name: server.guest for name, server in self.servers.items()}
 
     def nics(self, forwarder: str) -> tuple[Nic, Nic]:
-        """Its NICs on net1 and net2, freshly brought up."""
+        """The NICs on net1 and net2 of the forwarder "middle" or "standby", freshly brought up."""
         return self._nic(forwarder, 0), self._nic(forwarder, 1)
 
     def bare_ends(self) -> tuple[Nic, Nic]:
@@ -46,9 +46,11 @@ class Quartet:
         return self._nic("middle", 2), self._nic("standby", 2)
 
     def line(self) -> Line:
+        """From first through middle to third, freshly brought up."""
         return Line(self._nic("first", 0), *self.nics("middle"), self._nic("third", 0))
 
     def nat(self) -> Nat:
+        """middle as a running NAT."""
         nat = Nat(self.line(), *self.aliases)
         nat.pin_aliases()
         nat.start()

@@ -16,12 +16,14 @@ def by_vm(ports: Sequence[Port]) -> dict[str, list[Port]]:
 
 
 class Trio:
-    """`ports` are first's, the middle VM's two, and third's. By default only the ends have IPs.
+    """Three VMs that the cloud boots in a line: first --net1-- middle --net2-- third.
 
-    The endpoints boot from Tempest's default image, unless they must be `capable` of more than
-    CirrOS is. `apart` keeps both of them off the middle VM's host. Without it, `ends_apart` keeps
-    them off each other's. With a `tag`, the middle VM's second port is a subport of its first.
-    `more` has further ports for a VM, by its name.
+    ports: first's, the middle VM's two, and third's. By default only the ends have addresses.
+    capable: boot the endpoints from the forwarder's image, and not from Tempest's default.
+    apart: keep both endpoints off the middle VM's host.
+    tag: make the middle VM's second port a subport of its first, with this VLAN tag.
+    ends_apart: without `apart`, keep the endpoints off each other's host.
+    more: further ports for a VM, by its name.
     """
 
     def __init__(
@@ -59,21 +61,24 @@ class Trio:
 
     @classmethod
     def addressed(cls, cloud: Cloud, apart: bool = False) -> "Trio":
+        """On the cloud's net1 and net2. apart: as above."""
         return cls(cloud, cloud.network("net1"), cloud.network("net2"), apart=apart)
 
     @classmethod
     def subnetless(cls, cloud: Cloud, apart: bool = False) -> "Trio":
+        """On two new networks of the cloud that have no subnet. apart: as above."""
         net1, net2 = cloud.wire("net1"), cloud.wire("net2")
         ports = [net.unaddressed_port() for net in (net1, net1, net2, net2)]
         return cls(cloud, net1, net2, ports, capable=True, apart=apart)
 
     @classmethod
     def trunked(cls, cloud: Cloud, ends_apart: bool = False) -> "Trio":
+        """On the cloud's net1 and net2, by a trunk of the middle VM. ends_apart: as above."""
         net1, net2 = cloud.network("net1"), cloud.network("net2")
         return cls(cloud, net1, net2, tag=100, ends_apart=ends_apart)
 
     def over(self, net1: Network, net2: Network, ports: Sequence[Port]) -> "Trio":
-        """The same VMs, in a line over other ports of theirs."""
+        """The same VMs, in a line over other ports of theirs on this net1 and net2."""
         other = copy.copy(self)
         other.net1, other.net2, other.ports = net1, net2, ports
         return other
