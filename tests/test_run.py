@@ -2,6 +2,7 @@
 
 import struct
 import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -112,8 +113,8 @@ def test_an_id_outranks_a_name():
     assert choose.named("--flavor", "1", [thing("2", name="1"), thing("1", name="x")]).name == "x"
 
 
-def test_an_image_file_is_known_by_its_content(tmp_path):
-    pytest.importorskip("oslo_utils.imageutils.format_inspector")
+def test_an_image_file_is_known_by_its_content(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "oslo_utils.imageutils.format_inspector", None)  # as in 2024.1
     path = tmp_path / "disk.img"
     path.write_bytes(struct.pack(">4sI16xQ480x", b"QFI\xfb", 3, 5 * 2**30))
     assert (upload.read(path).disk_format, upload.read(path).image.disk) == ("qcow2", 5)

@@ -15,8 +15,6 @@ from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import credentials
 from unaddressed_tools.resources import Image
 
-# Glance's name for each that we take. The inspector's "raw" is anything that it does not know.
-_FORMATS = {"qcow2": "qcow2", "gpt": "raw"}
 _SAVING = 600  # seconds for which Glance may go on storing an image after a balancer gave up
 
 
@@ -30,24 +28,21 @@ class ImageFile:
 def read(path: Path | None) -> ImageFile | None:
     if not path:
         return None
-    try:  # here, since all else works under the upper constraints of OpenStack 2024.2 and older
-        from oslo_utils.imageutils.format_inspector import ImageFormatError, detect_file_format
-    except ImportError:
-        raise BadInput("--image-file needs oslo.utils 7.4. Upgrade it, or use --image") from None
-    try:
-        found, size = detect_file_format(str(path)), path.stat().st_size
+    try:  # by hand: oslo.utils has no format inspector under the constraints of 2024.1 and older
+        with path.open("rb") as file:
+            header, size = file.read(512), path.stat().st_size
     except OSError as error:
         raise BadInput(f"--image-file {path}: {error.strerror}. Name a disk image") from None
-    except ImageFormatError:  # it fits several formats
-        found = None
-    if not found or str(found) not in _FORMATS:
-        raise BadInput(
-            f"--image-file {path} is neither a qcow2 nor a raw disk. Unpack it if it is "
-            "compressed, or convert it with `qemu-img convert -O qcow2`"
-        )
     id = str(uuid.uuid4())  # ours, so that the image can be deleted even if Glance never answers
-    image = Image(id, path.name, size=size, virtual_size=max(found.virtual_size, size))
-    return ImageFile(path, _FORMATS[str(found)], image)
+    if header.startswith(b"QFI\xfb"):
+        disk = int.from_bytes(header[24:32], "big")
+        return ImageFile(path, "qcow2", Image(id, path.name, size=size, virtual_size=disk))
+    if header[510:] == b"\x55\xaa":  # a boot sector
+        return ImageFile(path, "raw", Image(id, path.name, size=size))
+    raise BadInput(
+        f"--image-file {path} is neither a qcow2 nor a raw disk. Unpack it if it is compressed, "
+        "or convert it with `qemu-img convert -O qcow2`"
+    )
 
 
 def create(connection: Any, file: ImageFile, removal: contextlib.ExitStack) -> None:
