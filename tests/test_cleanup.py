@@ -295,6 +295,10 @@ USES = {
         ),
         set(),
     ),
+    "the subnet with no mark of an earlier RoutedNetworkTest": (
+        add("subnets", network_id="net", name="tempest-unaddressed-routed-123"),
+        set(),
+    ),
     "their port in our group": (add("ports", security_groups=["rules"]), {"rules"}),
     "their rule about our group": (
         add("security_groups", security_group_rules=[{"remote_group_id": "rules"}]),
@@ -501,6 +505,24 @@ def test_an_account_that_someone_has_put_to_use_stays(admin, use):
         other = role("alice", PROJECT) if use == "member" else role("user", "x")
         admin.lists.role_assignments.append(other)
     assert clean(admin) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("target", "action", "goes"),
+    [
+        ("primary", "access_as_shared", True),
+        ("primary", "access_as_external", False),
+        ("ours", "access_as_shared", False),
+        ("*", "access_as_shared", False),
+    ],
+)
+def test_an_earlier_release_shared_its_network_only_with_a_test_account(
+    admin, target, action, goes
+):
+    admin.lists.projects.append(thing("primary", f"here-{mark()}", None, domain_id="d"))
+    policy = thing("p", "", PROJECT, object_id="net", target_tenant=target, action=action)
+    has(admin, networks=[thing("net", mark(), PROJECT)], rbac_policies=[policy])
+    assert ("net" in clean(admin)[1]) == goes
 
 
 def test_an_account_of_a_run_in_another_region_stays(admin):

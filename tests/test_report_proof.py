@@ -167,6 +167,7 @@ def test_silence_between_hosts_is_not_traffic_across_hosts():
     isolated.rows[0].attempts = [AttemptRecord("silent", "silence", True)]
     document = report(CORE + ran(NAT, observed=Record([check(), isolated], declared_hosts=2)))
     assert "no traffic crossed hosts" in document["reasons"][0]
+    assert document["crossed_hosts"] is False
 
 
 def test_a_claim_passed_across_hosts_only_if_a_test_that_proves_it_did():

@@ -81,6 +81,16 @@ def test_all_goes_on_only_after_the_core_passed(run):
     )
 
 
+def test_a_stream_that_is_cut_between_its_two_parts_is_no_pass(run):
+    part = writing(event(NAT, "exists") + GOOD)
+    assert run(part, part, flags=["--all", "--log-dir", "logs"]) == 0
+    whole = Path("logs/results.subunit").read_bytes()
+    cut = whole[: whole.index(GOOD) + len(GOOD)]
+    for stream, code in (whole, 0), (whole + whole, 0), (cut, 2), (cut + whole, 2):
+        Path("stream").write_bytes(stream)
+        assert main(["report", "stream"]) == code
+
+
 def test_a_required_claim_adds_its_tests_and_no_others(run):
     core = writing(event(NAT, "exists") + GOOD)
     assert run(core, core, flags=["--require", "A1"]) == 2  # as these prove no A1

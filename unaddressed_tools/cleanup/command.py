@@ -39,7 +39,7 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
 
     ended = {name: resources for name, resources in runs.items() if _has_ended(name, resources)}
     left = {each.id: each for resources in ended.values() for each in resources}
-    needed = Uses(search.resources).needed(left)
+    needed = Uses(search).needed(left)
     for name, resources in ended.items():
         _list(name, resources, needed)
     for project in search.unmarked.keys() & {each.project for each in left.values()}:

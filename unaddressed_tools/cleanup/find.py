@@ -93,6 +93,8 @@ class Search:
                 self._search(connection.current_project_id, [None])
                 if all_projects:
                     self._search_other_projects()
+        admins = {each.current_project_id for each in connections if all_projects}
+        self.test_projects = self._projects - admins  # of the accounts that tests use
 
     def leftovers(self) -> list[tuple[marks.Mark, Resource]]:
         """What has a mark and is deleted by itself, in the order of deletion."""

@@ -1,22 +1,26 @@
 """What uses what. A marked resource stays if, however indirectly, something that stays uses it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from unaddressed_tempest_plugin.cloud import deletion, marks
 from unaddressed_tempest_plugin.cloud.neutron import lets_everything_out
-from unaddressed_tools.cleanup.find import INTERFACES, KINDS, Resource
+from unaddressed_tools.cleanup.find import INTERFACES, KINDS, Resource, Search
+
+# Earlier releases wrote no mark on this subnet. It counts only on a network that has one.
+_ROUTED_SUBNET = re.compile(r"(^|-)unaddressed-routed-\d+$")
 
 
 class Uses:
     """A resource of Neutron's uses each one whose id it holds, and all use their project."""
 
-    def __init__(self, resources: dict[str, Resource]) -> None:
-        self._resources = resources
+    def __init__(self, search: Search) -> None:
+        self._resources, self._test_projects = search.resources, search.test_projects
         self._used: dict[str, set[str]] = defaultdict(set)  # by the id of what uses them
         self._parts: set[str] = set()  # each stays or goes with what it is a part of
-        for resource in resources.values():
+        for resource in self._resources.values():
             self._note(resource)
 
     def needed(self, candidates: Collection[str]) -> dict[str, str]:
@@ -63,13 +67,10 @@ class Uses:
                 self._add_users(id, "a conntrack helper" if body.get("conntrack_helpers") else None)
             case "network":
                 self._add_users(id, *body.get("subnets") or ())
-            case "subnet" if resource.mark:
+            case "subnet" if resource.mark or _ROUTED_SUBNET.search(body["name"]):
                 self._add_part(id, body["network_id"])
-            case "rbac":
-                on = self._resources.get(body["object_id"])
-                target = body.get("target_tenant") or body["target_project"]
-                if on and marks.shared_with(target) in (on.body.get("description") or ""):
-                    self._add_part(id, on.id)
+            case "rbac" if self._is_our_policy(body):
+                self._add_part(id, body["object_id"])
             case "security_group" if body["name"] == "default":
                 self._add_part(id, resource.project)
             case "security_group" if resource.mark:
@@ -113,6 +114,16 @@ class Uses:
             if on and on.kind == "server" and is_plain and self._is_marked(network):
                 self._add_part(id, on.id)  # Nova made it
         return True
+
+    def _is_our_policy(self, policy: deletion.Body) -> bool:
+        """Its network names it. Those of earlier releases only lead to another test account."""
+        network = self._resources.get(policy["object_id"])
+        if not network or network.kind != "network":
+            return False
+        target = policy.get("target_tenant") or policy["target_project"]
+        return marks.shared_with(target) in (network.body.get("description") or "") or (
+            target in self._test_projects and policy["action"] == "access_as_shared"
+        )
 
     def _is_marked(self, id: str | None) -> bool:
         return id in self._resources and bool(self._resources[id].mark)

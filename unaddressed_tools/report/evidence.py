@@ -55,7 +55,7 @@ class Evidence:
     @property
     def crossed_hosts(self) -> bool | None:
         """None where no check knew its guests' hosts."""
-        most = max((hosts(c) for test in self._witnesses() for c in test.record.checks), default=0)
+        most = max(map(_count_hosts, self._checks_of_hosts()), default=0)
         return most > 1 if most else None
 
     @property
@@ -65,8 +65,9 @@ class Evidence:
     def _state(self, test: ReportedTest) -> str:
         return test.state
 
-    def _witnesses(self) -> list[ReportedTest]:
-        return self.results
+    def _checks_of_hosts(self) -> list[Check]:
+        """Those that count for `crossed_hosts`."""
+        raise NotImplementedError
 
 
 @dataclass
@@ -163,11 +164,11 @@ class Claim(Evidence):
         elsewhere = test.state == FAILED and self.id not in test.disproves
         return FAILED_ELSEWHERE if elsewhere else test.state
 
-    def _witnesses(self) -> list[ReportedTest]:
+    def _checks_of_hosts(self) -> list[Check]:
         """A claim passed across hosts only if a test that proves it did."""
-        return self._provers if self.status == PASSED else self.results
+        tests = self._provers if self.status == PASSED else self.results
+        return [check for test in tests for check in test.record.checks]
 
 
-def hosts(check: Check) -> int:
-    """How many hosts its path has."""
+def _count_hosts(check: Check) -> int:
     return len({host for guest, host in check.hosts.items() if host and guest in check.chain})

@@ -14,6 +14,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
+import subunit
+
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import ATTACHMENT
 from unaddressed_tools import words
@@ -28,6 +30,8 @@ TRACES = ("tempest.log", "logs/tempest.log", ".stestr.conf", "etc/tempest.conf")
 DAMAGED = "the stream is damaged or cut off"
 # Tests that subunit and stestr make up, to say that something went wrong with the run itself.
 RUN_ERRORS = {"subunit.parser": DAMAGED, "process-returncode": "a test worker died"}
+# `run` writes these before and after all its tests, as attachments that belong to no test.
+RUN_STARTS, RUN_ENDS = "unaddressed-run-starts", "unaddressed-run-ends"
 
 
 @dataclass
@@ -65,15 +69,18 @@ class Run:
         self.damage: list[str] = []  # why the stream is not the whole run
         self.started: datetime | None = None
         self.ended: datetime | None = None
+        self.open_runs = 0  # how many more RUN_STARTS it has than RUN_ENDS
         self._running: dict[tuple[str, str | None], SubunitTest] = {}  # by id and route code
         self._listed: dict[str, set[str]] = defaultdict(set)  # by class: those with no end since
         self._cut_off: set[str] = set()
 
     def status(self, test_id: str | None, test_status: str | None = None, **event: Any) -> None:
         """Takes the stream's next event, as testtools.StreamResult does."""
+        if test_id is None:
+            self.open_runs += {RUN_STARTS: 1, RUN_ENDS: -1}.get(event.get("file_name", ""), 0)
+            return
         if test_id in RUN_ERRORS:
             self.damage.append(RUN_ERRORS[test_id])
-        if test_id is None or test_id in RUN_ERRORS:
             return
         if now := event.get("timestamp"):
             self.started, self.ended = min(self.started or now, now), max(self.ended or now, now)
@@ -125,6 +132,19 @@ class Run:
 
 def class_of(name: str) -> str:
     return name.rpartition(".")[0]
+
+
+@contextlib.contextmanager
+def marking_ends(path: Path) -> Iterator[None]:
+    """Around the `tempest run`s that add to one stream, so that a cut between two of them shows."""
+
+    def mark(name: str) -> None:
+        with path.open("ab") as file:
+            subunit.StreamResultToBytes(file).status(file_name=name, file_bytes=b"", eof=True)
+
+    mark(RUN_STARTS)
+    yield
+    mark(RUN_ENDS)  # not after an error or an interrupt
 
 
 def read(path: Path) -> Run:
@@ -186,7 +206,7 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
 def parse(path: Path, file: IO[bytes]) -> Run:
     run = Run(str(path))
-    if not Parser(file, run.status).parse():
+    if not Parser(file, run.status).parse() or run.open_runs:
         run.damage.append(DAMAGED)
     # stestr writes a run to tmp*, and gives it a number when it ends.
     if any(p.match(".stestr/tmp*") for p in (path.absolute(), path.resolve())):

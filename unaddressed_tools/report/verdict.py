@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.record import ATTACHMENT, Check
 from unaddressed_tools import require
 from unaddressed_tools.report import catalog, results
-from unaddressed_tools.report.evidence import MEASURED, NOT_PROVED, Claim, Evidence, hosts
+from unaddressed_tools.report.evidence import MEASURED, NOT_PROVED, Claim, Evidence
 from unaddressed_tools.report.results import FAILED, PASSED, SKIPPED, ReportedTest
 from unaddressed_tools.report.stream import DAMAGED, Run, class_of
 from unaddressed_tools.words import count, duration, one_line
@@ -42,7 +42,7 @@ class Report(Evidence):
     @property
     def caveat(self) -> str:
         """What follows the verdict on its own line."""
-        return ", on one host only" if self.verdict == "pass" and not _crossed(self) else ""
+        return ", on one host only" if self.verdict == "pass" and not self.crossed_hosts else ""
 
     @property
     def reasons(self) -> list[str]:
@@ -96,6 +96,14 @@ class Report(Evidence):
         """Listed known defects that a test looked for, and that no test met."""
         looked_for = {name for result in self.results for name in result.record.absent_defects}
         return sorted(looked_for - set(self.defects))
+
+    def _checks_of_hosts(self) -> list[Check]:
+        return [
+            check
+            for test in self.results
+            for check in test.record.checks
+            if test.status == FAILED or _carried_traffic(check)
+        ]
 
 
 def build_report(run: Run, required: Sequence[str] = ()) -> Report:
@@ -182,7 +190,7 @@ def _gaps(run: Run, report: Report) -> Iterator[str]:
     if others := [claim.id for claim in core if claim not in tried]:
         yield f"no test ran to a pass for the core claims {', '.join(others)}"
     declared = max((result.record.declared_hosts for result in report.results), default=1)
-    if declared > 1 and not _crossed(report):
+    if declared > 1 and not report.crossed_hosts:
         yield f"no traffic crossed hosts, though [compute] min_compute_nodes is {declared}"
 
 
@@ -199,11 +207,6 @@ def _exceptions(report: Report) -> Iterator[str]:
                 left_out[phrase].append(claim.id)
     for phrase, ids in left_out.items():
         yield f"{', '.join(ids)} passed without trying {phrase}"
-
-
-def _crossed(report: Report) -> bool:
-    checks = (check for test in report.results for check in test.record.checks)
-    return any(hosts(check) > 1 and _carried_traffic(check) for check in checks)
 
 
 def _carried_traffic(check: Check) -> bool:

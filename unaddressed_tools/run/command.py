@@ -59,7 +59,7 @@ def run(args: Arguments) -> int:
             if args.tests.picks_tests:  # an option asks nothing of the tests that are left out
                 implied &= discovery.claims_proved_by(args.tests)
             args = args.requiring(*sorted(implied))
-            with contextlib.ExitStack() as stack:
+            with contextlib.ExitStack() as stack, streams.marking_ends(stream):
                 survey = _prepare(args, bool(config_file), space, stack)
                 progress = survey and _test(args, survey, space, stream)
             if not progress:
