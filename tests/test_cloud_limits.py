@@ -14,7 +14,6 @@ from unaddressed_tempest_plugin.cloud import (
     errors,
     evidence,
     marks,
-    ssh_failures,
 )
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Image, Vm
 from unaddressed_tempest_plugin.guest import ssh
@@ -43,8 +42,7 @@ def connect(monkeypatch):
 
 @pytest.fixture
 def stub(monkeypatch, connect):
-    monkeypatch.setattr(ssh_failures, "_failed", {})
-    monkeypatch.setattr(ssh_failures, "_worked", set())
+    monkeypatch.setattr(boot, "_logins", {})
     monkeypatch.setattr(waiting, "ticks", lambda *_: range(5))
     stub = cloud_stubs.clients()
     cloud_stubs.active(stub)
@@ -280,3 +278,9 @@ def test_a_wait_tells_what_it_is_for_until_it_ends(monkeypatch):
     with pytest.raises(waiting.Timeout):
         waiting.until("a port", bool, 0)
     assert [phase.waits_for for phase in told] == ["a port", ""]
+
+
+def test_a_flavor_is_asked_for_again_after_an_outage(stub, cloud_with):
+    stub.flavors_client.show_flavor.side_effect = [exceptions.ServerFault, {"flavor": {"disk": 0}}]
+    cloud = cloud_with(volumes=True)
+    assert [cloud.server(name).on_volume for name in "abc"] == [False, True, True]

@@ -64,7 +64,7 @@ def test_an_existing_network_is_never_changed_or_deleted(stub, on_vlan):
     with pytest.raises(ConfigError, match="would change it"):
         net.add_subnet(netaddr.IPNetwork("192.0.2.0/24"))
     stub.network_extensions_client.update_resource.return_value = {"security_group": {}}
-    cloud._refresh_mark("mark")
+    cloud.neutron.renew_mark("mark")
     cloud.close()
     assert (net.mtu, str(net.cidr)) == (9000, SUBNET["cidr"])
     assert posted(stub, "network") == posted(stub, "subnet") == []
@@ -239,3 +239,10 @@ def test_with_no_second_host_the_guests_share_one(stub, cloud_with, by_filter):
 def test_with_no_quota_for_a_server_group_the_guests_still_boot(stub, cloud_with):
     stub.server_groups_client.create_server_group.side_effect = exceptions.Forbidden("quota")
     assert len(cloud_with(different_host_filter=False).boot(*TRIO)) == 3
+
+
+def test_deleting_a_server_keeps_the_data_ports_on_the_network_for_ssh(stub, cloud_with):
+    stub.networks_client.list_resources.return_value = {"networks": [VLAN], "subnets": [SUBNET]}
+    cloud = cloud_with(existing_networks={"net1": "vlan"}, ssh_network="vlan")
+    cloud.delete(*cloud.boot(Vm("one", [cloud.network("net1").unaddressed_port()])))
+    assert deleted(stub) == ["server-1", "port-2"]

@@ -305,3 +305,15 @@ def test_only_a_tests_own_assertion_disproves_its_claims(cloud, name):
     test.cloud = cloud
     meaning = meaning_of(cloud, getattr(test, name))
     assert getattr(meaning, "cause", None) == (None if name.startswith("own") else causes.TEST)
+
+
+@pytest.mark.parametrize("secured", [True, False])
+def test_a_controls_port_names_no_field_that_only_a_networks_owner_may_set(stub, cloud, secured):
+    """As for the management port, where SSH is by another project's network."""
+    in_error(stub, RETRIES, 1, 3)
+    net = cloud.own_network("net1", port_security_enabled=True)
+    port = net.plain_port(fixed_ips=[], port_security_enabled=secured, allowed_address_pairs=[])
+    meaning_of(cloud, lambda: cloud.server("one", port).wait("ACTIVE"))
+    _, *twins = cloud_stubs.posted(stub, "port")
+    assert [each.get("port_security_enabled") for each in twins] == [None if secured else False] * 2
+    assert not any("allowed_address_pairs" in each for each in twins)

@@ -5,19 +5,19 @@ from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.cloud import api
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
+from unaddressed_tempest_plugin.cloud.deletion import Deletions
 
 
 def clean_up(*errors):
     """A step that meets these errors, and then works."""
-    left, cleanups = list(errors), Cleanups(30)
+    left, deletions = list(errors), Deletions(30)
 
     def step():
         if left:
             raise left.pop()
 
-    cleanups.add(step)
-    cleanups.run()
+    deletions.add("port", step)
+    deletions.run()
 
 
 @pytest.mark.parametrize("error", [exceptions.ServerFault("oops"), api.NoAnswer("oops")])

@@ -4,6 +4,7 @@ from unittest import mock
 
 import pytest
 
+from unaddressed_tempest_plugin.cloud import lookup
 from unaddressed_tempest_plugin.settings import accounts, tested_cloud
 
 UP, OFF = {"state": "up", "status": "enabled"}, {"state": "up", "status": "disabled"}
@@ -32,7 +33,7 @@ def test_only_an_admin_can_tell_that_there_is_one_host(monkeypatch, answer, one)
     ids=["that one", "an older one", "none", "no answer"],
 )
 def test_which_microversion_nova_offers(monkeypatch, answer, offered):
-    monkeypatch.setattr(tested_cloud, "CONF", mock.Mock())
+    monkeypatch.setattr(lookup, "_answers", {})
     clients = mock.Mock()
     listed = answer if answer is OSError else {"versions": [{"version": ""}, {"version": answer}]}
     clients.compute_versions_client.list_versions.side_effect = [listed]

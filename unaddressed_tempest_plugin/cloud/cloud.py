@@ -41,7 +41,7 @@ class Cloud:
         self.control = Control(self.neutron, settings.ranges["net1"])
         self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
         self._admitted: set[netaddr.IPNetwork] = set()
-        self._stop_heartbeat = marks.start_heartbeat(self._refresh_mark)
+        self._stop_heartbeat = marks.start_heartbeat(self.neutron.renew_mark)
 
     @property
     def servers(self) -> list[Server]:
@@ -118,7 +118,9 @@ class Cloud:
         name: what messages call it, such as net1.
         fields: more of Neutron's request, such as mtu.
         """
-        return Network(self.neutron, name, self.admit, self.settings.port_fields, **fields)
+        secured = self.neutron.if_offered(port_security_enabled=True)
+        body = self.neutron.create("network", name, **secured | fields)
+        return Network(self.neutron, name, self.admit, self.settings.port_fields, body)
 
     def wire(self, name: str, **fields: Any) -> Network:
         """A new network with no subnet, and port security off, without which Nova refuses it.
@@ -143,14 +145,8 @@ class Cloud:
         group: the group's id.
         prefix: the range from which it admits all traffic.
         """
-        rule = self.neutron.create(
-            "security_group_rule",
-            security_group_id=group,
-            direction="ingress",
-            ethertype=f"IPv{prefix.version}",
-            remote_ip_prefix=str(prefix),
-        )
-        return str(rule["id"])
+        ethertype = f"IPv{prefix.version}"
+        return self.neutron.add_rule(group, "ingress", ethertype, remote_ip_prefix=str(prefix))
 
     def closed_group(self, label: str = "closed") -> str:
         """The id of a new security group that admits nothing, whatever the cloud's template says.
@@ -183,7 +179,7 @@ class Cloud:
             phases.enter("deleting")
         self.nova.delete(*servers)
         if "management" in vars(self):
-            self.management.release([id for each in self.servers for id in each.retry().held])
+            self.management.release_unused()
 
     def attach(self, server: Server, port: Port) -> Body:
         """Attach a port, and detach it at cleanup: a member cannot delete a port in use.
@@ -209,12 +205,8 @@ class Cloud:
 
     @functools.cached_property
     def management(self) -> Management:
-        return Management(self.nova, self.neutron, self.router, self.settings)
+        return Management(self.nova, self.router)
 
     @functools.cached_property
     def _group(self) -> str:
         return self.closed_group("traffic")
-
-    def _refresh_mark(self, mark: str) -> None:
-        # The heartbeat has its own thread, so it must not use the client that the test does.
-        self.neutron.renew_mark(self.clients.network_extensions_client, mark)

@@ -20,8 +20,9 @@ from unaddressed_tempest_plugin.cloud.addressed_retry import (
 from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
 from unaddressed_tempest_plugin.guest.nic import Port
 
-_COPIED = "port_security_enabled", "security_groups", "allowed_address_pairs", "binding:vnic_type"
-_COPIED_IF_SET = "qos_policy_id", "vlan_transparent"
+_SECURITY = "port_security_enabled"
+_COPIED = _SECURITY, "security_groups", "binding:vnic_type"
+_COPIED_IF_SET = "allowed_address_pairs", "qos_policy_id", "vlan_transparent"
 _PROVIDER = "provider:network_type", "provider:physical_network"
 
 
@@ -29,6 +30,9 @@ def meaning_of(error: BaseException) -> causes.Disproved | causes.Stopped:
     """What this error, which ended a test, says by itself."""
     if isinstance(error, causes.Disproved):
         return error
+    refusal = error.__context__
+    if type(error) is AssertionError and isinstance(refusal, exceptions.RestClientException):
+        return meaning_of(refusal)  # the test expected a refusal, but with another message
     if isinstance(error, AssertionError) and _is_a_tests_own(error):
         return causes.Disproved(str(error) or type(error).__name__)
     cause = errors.cause_of(error)
@@ -126,11 +130,12 @@ class Control:
             off = self._neutron.if_offered(port_security_enabled=False)
             body = {"network_id": self._neutron.create("network", "control", **off)["id"], **off}
         like = {name: fields.get(name, body[name]) for name in _COPIED if name in body}
-        like |= _set_in(body, _COPIED_IF_SET)
-        if addressed:
-            like["network_id"] = self._with_a_subnet(body["network_id"])
-        else:
-            like |= {"network_id": body["network_id"], "fixed_ips": []}
+        like |= _set_in(body | fields, _COPIED_IF_SET)
+        network = self._with_a_subnet(body["network_id"]) if addressed else body["network_id"]
+        like |= {"network_id": network} if addressed else {"network_id": network, "fixed_ips": []}
+        # On another project's network, Neutron forbids this field even with its default value.
+        if like.get(_SECURITY) == self._neutron.show("network", network).get(_SECURITY):
+            like.pop(_SECURITY, None)
         twin = self._neutron.create("port", "control", **like)
         if trunk := body.get("trunk_details"):
             members = [

@@ -1,21 +1,30 @@
 """The order and the rules of deletion, for the tests and for `unaddressed-tempest cleanup`."""
 
 import contextlib
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from tempest.lib import exceptions
 from tempest.lib.common.api_microversion_fixture import APIMicroversionFixture
 
-from unaddressed_tempest_plugin import interrupts
+from unaddressed_tempest_plugin import causes, interrupts, retrying
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
-from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of
+from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of, is_gone
 
+LOG = logging.getLogger(__name__)
 Body = dict[str, Any]
 TASK = "OS-EXT-STS:task_state"
 ATTACHED = "os-extended-volumes:volumes_attached"
 _WILL_NOT_MARK = exceptions.BadRequest, exceptions.Forbidden, exceptions.NotFound
+_TRANSIENT = (
+    api.NoAnswer,
+    exceptions.Conflict,
+    exceptions.Forbidden,  # as Neutron's policy says just after a restart
+    exceptions.NotFound,  # likewise, for what is not gone
+    exceptions.ServerFault,
+    exceptions.Unauthorized,  # the next try has a new token
+)
 
 # Servers are only asked to go. They are waited for in the turn of their volumes, so that what
 # does not need them gone is deleted meanwhile.
@@ -27,10 +36,10 @@ ORDER = (
 
 
 class Deletions:
-    """The steps that delete what one Cloud made. timeout: as for Cleanups."""
+    """The steps that delete what was made. timeout: the seconds for which one is tried again."""
 
     def __init__(self, timeout: float) -> None:
-        self.cleanups = Cleanups(timeout)
+        self.timeout = timeout  # 0 once a step has used it up: each later one gets one try
         self._steps: list[tuple[str, Callable[[], object]]] = []
 
     def add(self, kind: str, step: Callable[[], object]) -> None:
@@ -61,17 +70,43 @@ class Deletions:
             self.add(kind, lambda: delete(made))
         return made
 
+    @interrupts.held()
     def run(self) -> None:
-        """By ORDER, and the newest first. Any other kind goes after all that was made later."""
+        """By ORDER, and the newest first. Any other kind goes after all that was made later.
+
+        If several steps fail, all are logged and the first is raised: it often causes the others.
+        """
         turns: list[tuple[int, Callable[[], object]]] = []
         while self._steps:
             kind, step = self._steps.pop()
             latest = max((turn for turn, _ in turns), default=0)
             turns.append((ORDER.index(kind) if kind in ORDER else latest, step))
         turns.sort(key=lambda each: each[0])
-        for _, step in reversed(turns):  # Cleanups takes the last one first
-            self.cleanups.add(step)
-        self.cleanups.run()
+        failures = [error for _, step in turns if (error := self._failure_of(step))]
+        passed, api.unreported[:] = api.unreported[:1], []
+        if failures:
+            advice = "Remove what is left with `unaddressed-tempest cleanup`"
+            raise causes.Stopped(f"{failures[0]}\n{advice}", causes.CLEANUP) from failures[0]
+        if passed:
+            raise causes.Stopped(f"{passed[0]}\nA later try deleted it.", causes.REQUEST)
+
+    def _failure_of(self, step: Callable[[], object]) -> Exception | None:
+        def is_transient(error: Exception) -> bool:
+            return isinstance(error, _TRANSIENT) and not is_gone(error)
+
+        def note(error: Exception) -> None:
+            in_use = isinstance(error, exceptions.Conflict)  # no error: its user is being deleted
+            (api.note_retry if in_use else api.note_error)(f"a cleanup step failed: {error}")
+
+        try:
+            retrying.call(step, is_transient, note, self.timeout, longest_pause=2)
+        except Exception as error:
+            if not is_gone(error):
+                if isinstance(error, (ServerError, *_TRANSIENT)):
+                    self.timeout = 0
+                LOG.error("Gave up on a cleanup step: %s", error)
+                return error
+        return None
 
 
 class ServerDeletion:

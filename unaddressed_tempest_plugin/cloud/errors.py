@@ -58,12 +58,12 @@ def fault_of(server: dict[str, Any]) -> str:
     return str(server.get("fault", {}).get("message", "no fault given"))
 
 
-def is_gone(error: exceptions.NotFound) -> bool:
+def is_gone(error: Exception) -> bool:
     """Just after a restart, Neutron answers HTTPNotFound for resources that exist.
 
     For one that is really gone it names the kind, as in PortNotFound.
     """
-    return "HTTPNotFound" not in str(error)
+    return isinstance(error, exceptions.NotFound) and "HTTPNotFound" not in str(error)
 
 
 def found_no_host(error: Exception) -> bool:

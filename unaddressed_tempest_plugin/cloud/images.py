@@ -6,7 +6,6 @@ from typing import Any
 
 from unaddressed_tempest_plugin.cloud import lookup
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
-from unaddressed_tempest_plugin.guest.vm import Guest
 
 
 def disk_size(image: dict[str, Any]) -> int:
@@ -31,8 +30,3 @@ def for_endpoints(clients: Any, settings: Settings) -> Image:
     if default.id == settings.forwarder.id:
         return default
     return settings.forwarder if is_old_cirros(lookup.image(clients, default.id)) else default
-
-
-def has_tools(guest: Guest) -> bool:
-    """Whether it can be an endpoint. An image's name does not always tell."""
-    return bool(guest.tool("iputils-ping") and guest.tool("tcpdump", "python3"))

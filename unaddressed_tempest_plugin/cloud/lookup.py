@@ -1,8 +1,12 @@
-"""What the cloud says of its images, flavors and extensions. Each is asked for once a process."""
+"""What the cloud says of its images, flavors, versions and extensions: asked once a process."""
 
 import logging
 from collections.abc import Callable
 from typing import Any
+
+from tempest.lib import exceptions
+
+from unaddressed_tempest_plugin.cloud import api
 
 LOG = logging.getLogger(__name__)
 
@@ -17,6 +21,12 @@ def flavor(clients: Any, id: str) -> dict[str, Any]:
     return _optional(f"flavor {id}", lambda: clients.flavors_client.show_flavor(id)["flavor"])
 
 
+def microversion(clients: Any) -> str:
+    """The highest that Nova offers, if it says."""
+    listed = _optional("Nova's versions", lambda: clients.compute_versions_client.list_versions())
+    return next((each["version"] for each in listed.get("versions", ()) if each.get("version")), "")
+
+
 def extensions(clients: Any) -> list[str]:
     """The aliases that Neutron offers."""
     if "extensions" not in _answers:
@@ -25,11 +35,12 @@ def extensions(clients: Any) -> list[str]:
 
 
 def _optional(what: str, read: Callable[[], Any]) -> dict[str, Any]:
-    """Empty if it cannot be read, since no test depends on it."""
+    """Empty if it cannot be read, as no test depends on it. An outage is not remembered."""
     if what not in _answers:
         try:
             _answers[what] = dict(read())
         except Exception as error:
             LOG.warning("Could not read %s: %s", what, error)
-            _answers[what] = {}
-    return dict(_answers[what])
+            if not isinstance(error, api.NoAnswer | exceptions.ServerFault):
+                _answers[what] = {}
+    return dict(_answers.get(what, {}))

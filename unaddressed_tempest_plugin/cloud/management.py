@@ -1,7 +1,6 @@
 """How the test reaches its guests: a key, and an addressed port for each."""
 
 import logging
-from collections.abc import Collection
 
 import netaddr
 from tempest.lib import exceptions
@@ -9,11 +8,10 @@ from tempest.lib import exceptions
 from unaddressed_tempest_plugin import causes
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import errors
-from unaddressed_tempest_plugin.cloud.neutron import Body, Neutron
+from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.nova import Nova
 from unaddressed_tempest_plugin.cloud.router import NeutronRouter
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest import ssh
 
 LOG = logging.getLogger(__name__)
@@ -22,10 +20,10 @@ LOG = logging.getLogger(__name__)
 class Management:
     """A network of our own, so that dynamic and pre-provisioned accounts take one path."""
 
-    def __init__(
-        self, nova: Nova, neutron: Neutron, router: NeutronRouter, settings: Settings
-    ) -> None:
-        self.neutron, self.settings, self._nova, self._router = neutron, settings, nova, router
+    def __init__(self, nova: Nova, router: NeutronRouter) -> None:
+        self.neutron, self._nova, self._router = nova.neutron, nova, router
+        self.settings = settings = nova.settings
+        self._made: set[str] = set()  # the ids of our ports: the network may have data ports too
         self._unrouted: list[Body] = []  # our subnet, until it is on the router
         self._ports: dict[Server, Body] = {}  # in the order in which they were given an address
         self._addresses: dict[str, str] = {}  # by port id: those that are reached directly
@@ -43,7 +41,9 @@ class Management:
 
     def port(self) -> Body:
         groups = {"security_groups": [self.group]} if self.group else {}
-        return self.neutron.create("port", "management", network_id=self.network, **groups)
+        port = self.neutron.create("port", "management", network_id=self.network, **groups)
+        self._made.add(port["id"])
+        return port
 
     def add_router(self) -> None:
         """Join our own network to the external one, unless that is done."""
@@ -80,21 +80,19 @@ class Management:
             return str(made["floating_ip_address"])
         return self._fixed_address(port)
 
-    def release(self, held: Collection[str]) -> None:
-        """Give back each port but these, and its floating IP.
+    def release_unused(self) -> None:
+        """Delete each of our ports that no server has, and its floating IP.
 
         A guest whose gateway is gone gets another way in, and a new connection.
         """
-        ours = [b for k, b in self.neutron.made if k == "port" and b["network_id"] == self.network]
-        routers = {port["id"] for port in self._router.ports.values()}
-        free = {port["id"] for port in ours} - {*held} - routers
+        live, ours = self._nova.servers, self._made | {port["id"] for port in self._ports.values()}
+        free = ours - {id for server in live for id in server.retry().held}
         for kind, body in reversed(self.neutron.made):
             if body.get("port_id" if kind == "floatingip" else "id") in free:
                 self.neutron.delete(kind, body)
         for id in free & self._addresses.keys():
             del self._addresses[id]
             self._refused = False
-        live = self._nova.servers
         for server, port in list(self._ports.items()):
             if server in live and server.gateway and server.gateway not in live:
                 self.give_address(server, port)
@@ -113,15 +111,8 @@ class Management:
 
     def _ssh_group(self) -> str:
         group = self.neutron.closed_group("ssh")  # so that no rule of a template collides with ours
-        self.neutron.create(
-            "security_group_rule",
-            security_group_id=group,
-            direction="ingress",
-            ethertype=f"IPv{self.version}",
-            protocol="tcp",
-            port_range_min=22,
-            port_range_max=22,
-        )
+        to_ssh = {"protocol": "tcp", "port_range_min": 22, "port_range_max": 22}
+        self.neutron.add_rule(group, "ingress", f"IPv{self.version}", **to_ssh)
         return group
 
     def _own_network(self) -> Body:

@@ -18,25 +18,19 @@ class Network:
     """A network that the test makes, through a Cloud. It has an `id`, an `mtu` and a `cidr`.
 
     neutron: that Cloud's.
-    name, fields: as for `Cloud.bare_network`.
+    name: what messages call it.
     group: gives the id of a security group that admits the prefix that it is called with.
     port_fields: what each of its ports is made with, such as binding:vnic_type.
+    body: what Neutron says of it.
     """
 
     existing = False
 
     def __init__(
-        self,
-        neutron: Neutron,
-        name: str,
-        group: Callable[..., str],
-        port_fields: Body | None = None,
-        **fields: Any,
+        self, neutron: Neutron, name: str, group: Callable[..., str], port_fields: Body, body: Body
     ) -> None:
-        self.neutron, self.name, self._group = neutron, name, group
-        self._port_fields = port_fields or {}
+        self.neutron, self.name, self._group, self._port_fields = neutron, name, group, port_fields
         self.cidr: netaddr.IPNetwork | None = None
-        body = self._obtain(fields)
         self.id, self.mtu = body["id"], body.get("mtu", 1500)
         self._port_security = body.get("port_security_enabled", True)
 
@@ -91,14 +85,15 @@ class Network:
 
         fields: more of Neutron's request, such as mac_address.
         """
-        return self._new_port(fields, bulk=False)
+        fields = {"network_id": self.id, **self._port_fields, **fields}
+        return self.wrap(self.neutron.create("port", self.name, **fields))
 
     def bulk_port(self, **fields: Any) -> Port:
         """As `plain_port`, but through the bulk form of the request.
 
         fields: as there.
         """
-        return self._new_port(fields, bulk=True)
+        return self.plain_port(bulk=True, **fields)
 
     def wrap(self, body: Body) -> Port:
         """A Port for one that was made or changed through `neutron`.
@@ -108,16 +103,6 @@ class Network:
         ips = [fixed["ip_address"] for fixed in body["fixed_ips"]]
         address = f"{ips[0]}/{self.cidr.prefixlen}" if ips and self.cidr else None
         return Port(body["id"], body["mac_address"], self.name, self.mtu, address, self.existing)
-
-    def _new_port(self, fields: Body, bulk: bool) -> Port:
-        fields = {"network_id": self.id, **self._port_fields, **fields}
-        if bulk:
-            return self.wrap(self.neutron.create_in_bulk("port", **fields))
-        return self.wrap(self.neutron.create("port", self.name, **fields))
-
-    def _obtain(self, fields: Body) -> Body:
-        secured = self.neutron.if_offered(port_security_enabled=True)
-        return self.neutron.create("network", self.name, **secured | fields)
 
 
 class ExistingNetwork(Network):
@@ -136,9 +121,9 @@ class ExistingNetwork(Network):
         port_fields: Body,
         reference: str,
     ) -> None:
-        self._reference = reference
+        self.neutron, self.name, self._reference = neutron, name, reference
         self._spares: dict[int, str] = {}
-        super().__init__(neutron, name, group, port_fields)
+        super().__init__(neutron, name, group, port_fields, self._find())
         subnet = self._subnet()
         self.cidr = netaddr.IPNetwork(subnet["cidr"])
         self._from_subnet = [{"subnet_id": subnet["id"]}]
@@ -160,16 +145,16 @@ class ExistingNetwork(Network):
             self._spares[number] = port["fixed_ips"][0]["ip_address"]
         return self._spares[number]
 
-    def _new_port(self, fields: Body, bulk: bool) -> Port:
+    def plain_port(self, **fields: Any) -> Port:
         try:
-            return super()._new_port({"fixed_ips": self._from_subnet, **fields}, bulk)
+            return super().plain_port(**{"fixed_ips": self._from_subnet, **fields})
         except exceptions.Forbidden as error:
             raise self._unfit(
                 f"where Neutron forbids this account such a port ({error.resp_body})",
                 "use the project that owns the network, or an admin",
             ) from error
 
-    def _obtain(self, fields: Body) -> Body:
+    def _find(self) -> Body:
         as_id = self._reference.lower()
         key, value = ("id", as_id) if re.fullmatch(_UUID, as_id) else ("name", self._reference)
         found = self.neutron.find("network", **{key: value})

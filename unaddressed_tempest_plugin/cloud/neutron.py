@@ -1,6 +1,7 @@
 """Neutron's resources by kind. What is made here is deleted at cleanup."""
 
 import uuid
+from collections.abc import Callable
 from typing import Any
 
 from tempest.lib import exceptions
@@ -55,13 +56,22 @@ class Neutron:
         offered = lookup.extensions(self._clients)
         return {name: value for name, value in fields.items() if _EXTENSION_OF[name] in offered}
 
-    def create(self, kind: str, label: str = "", /, **fields: Any) -> Body:
-        """kind: as Neutron calls one, such as security_group. label: a word for its name."""
-        return self._post(kind, label, fields, bulk=False)
+    def create(self, kind: str, label: str = "", /, bulk: bool = False, **fields: Any) -> Body:
+        """kind: as Neutron calls one, such as security_group. label: a word for its name.
 
-    def create_in_bulk(self, kind: str, **fields: Any) -> Body:
-        """One resource, but through the bulk form of the request."""
-        return self._post(kind, "", fields, bulk=True)
+        bulk: make this one resource through the bulk form of the request.
+        """
+        if not (kind == "port" and fields.get("fixed_ips") == []):
+            return self._with_control(lambda each: self._post(kind, label, each, bulk), fields)
+
+        def repeat(swap: Swap) -> None:
+            like = {name: value for name, value in fields.items() if name != "fixed_ips"}
+            like["network_id"] = swap(fields["network_id"])
+            self.create(kind, label, bulk, **(fields if swap is unchanged else like))
+
+        retry = RetryWithAddressedPorts([fields["network_id"]], repeat, claims.ABOUT_ALLOCATION)
+        with retry.on_failure():
+            return self._post(kind, label, fields, bulk)
 
     def show(self, kind: str, id: str) -> Body:
         return dict(self.client.show_resource(f"{_uri(kind)}/{id}")[kind])
@@ -75,14 +85,14 @@ class Neutron:
         return list(self.client.list_resources(_uri(kind), **filters)[_plural(kind)])
 
     def update(self, kind: str, id: str, **fields: Any) -> Body:
-        def repeat(swap: Swap) -> None:
-            self.update(kind, swap(id), **fields)
-
-        with RetryWithAddressedPorts({id} & self.unaddressed, repeat).on_failure():
+        def send(id: str) -> Body:
             return dict(self.client.update_resource(f"{_uri(kind)}/{id}", {kind: fields})[kind])
 
-    def renew_mark(self, client: Any, mark: str) -> None:
+        return self._with_control(send, id)
+
+    def renew_mark(self, mark: str) -> None:
         """Write it on one resource. A security group is best: no agent reads its text."""
+        client = self._clients.network_extensions_client  # the test's thread uses self.client
         for wanted in "security_group", "network", "port":
             for kind, body in list(self.made):
                 uri = f"{_uri(kind)}/{body['id']}"
@@ -104,30 +114,28 @@ class Neutron:
             else:
                 self.delete("security_group_rule", rule)
         for ethertype in sorted(missing):
-            outward = {"direction": "egress", "ethertype": ethertype}
-            self.create("security_group_rule", security_group_id=group["id"], **outward)
+            self.add_rule(group["id"], "egress", ethertype)
         return str(group["id"])
+
+    def add_rule(self, group: str, direction: str, ethertype: str, **limits: Any) -> str:
+        """Its id."""
+        rule = {"security_group_id": group, "direction": direction, "ethertype": ethertype}
+        return str(self.create("security_group_rule", **rule, **limits)["id"])
 
     def add_router_interface(self, router: str, **target: str) -> None:
         uri = f"/routers/{router}/%s_router_interface"
 
-        def find() -> list[Body]:
-            ports = self.find("port", device_id=router)
-            return [port for port in ports if all(id in str(port) for id in target.values())]
+        @interrupts.held()
+        def add(target: dict[str, str]) -> Body:
+            def find() -> Body:
+                ports = self.find("port", device_id=router)
+                return next((p for p in ports if all(id in str(p) for id in target.values())), {})
 
-        def repeat(swap: Swap) -> None:
-            self.add_router_interface(router, **{name: swap(id) for name, id in target.items()})
+            put = self.client.update_resource
+            self.deletions.add("router_interface", lambda: put(uri % "remove", target))
+            return api.create_once("its port", lambda: put(uri % "add", target), find)
 
-        self.deletions.add(
-            "router_interface", lambda: self.client.update_resource(uri % "remove", target)
-        )
-        with (
-            interrupts.held(),
-            RetryWithAddressedPorts(self.unaddressed & {*target.values()}, repeat).on_failure(),
-        ):
-            api.create_once(
-                "its port", lambda: self.client.update_resource(uri % "add", target), find
-            )
+        self._with_control(add, target)
 
     def share(self, network: str, project: str) -> None:
         """The policy goes when its network does. It can have no mark, so the network names it."""
@@ -139,10 +147,18 @@ class Neutron:
         api.create_once(
             "the policy",
             lambda: self.client.create_resource("/rbac-policies", request),
-            lambda: self.client.list_resources("/rbac-policies", object_id=network)[
-                "rbac_policies"
-            ],
+            lambda: self.find("rbac_policy", object_id=network),
         )
+
+    def _with_control(self, send: Callable[[Any], Body], request: Any) -> Body:
+        """If a request that names an unaddressed port fails, a control can send it with others."""
+
+        def repeat(swap: Swap) -> None:
+            self._with_control(send, swapped(request, swap))
+
+        named = [id for id in self.unaddressed if id in str(request)]
+        with RetryWithAddressedPorts(named, repeat).on_failure():
+            return send(request)
 
     @interrupts.held()
     def _post(self, kind: str, label: str, fields: Body, bulk: bool) -> Body:
@@ -163,27 +179,9 @@ class Neutron:
             return [each for each in listed if each.get("description") == description]
 
         alone = kind not in ("subnet", "security_group_rule")  # these go with their parents
-        with self._retry(kind, label, fields, bulk).on_failure():
-            made = self.deletions.create(kind, send, find, lambda b: self.delete(kind, b), alone)
+        made = self.deletions.create(kind, send, find, lambda b: self.delete(kind, b), alone)
         self.made.append((kind, made))
         return made
-
-    def _retry(self, kind: str, label: str, fields: Body, bulk: bool) -> RetryWithAddressedPorts:
-        """For a request that makes an unaddressed port, or that names one."""
-
-        def new_port(swap: Swap) -> None:
-            like = {name: value for name, value in fields.items() if name != "fixed_ips"}
-            like["network_id"] = swap(fields["network_id"])
-            self._post(kind, label, fields if swap is unchanged else like, bulk)
-
-        if kind == "port" and fields.get("fixed_ips") == []:
-            return RetryWithAddressedPorts(
-                [fields["network_id"]], new_port, claims.ABOUT_ALLOCATION
-            )
-        named = [id for id in self.unaddressed if id in str(fields)]
-        return RetryWithAddressedPorts(
-            named, lambda swap: self._post(kind, label, swapped(fields, swap), bulk)
-        )
 
     def delete(self, kind: str, *resources: Body) -> None:
         """One that is gone already is fine: a request that got no answer may have deleted it."""
@@ -208,8 +206,8 @@ def lets_everything_out(rule: Body) -> bool:
 
 
 def _plural(kind: str) -> str:
-    return "policies" if kind == "policy" else f"{kind}s"
+    return f"{kind}s".replace("policys", "policies")
 
 
 def _uri(kind: str) -> str:
-    return "/qos/policies" if kind == "policy" else f"/{kind.replace('_', '-')}s"
+    return "/qos/policies" if kind == "policy" else f"/{_plural(kind).replace('_', '-')}"

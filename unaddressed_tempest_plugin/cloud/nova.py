@@ -17,7 +17,7 @@ _MAPPING = "block_device_mapping_v2"
 class Nova:
     def __init__(self, clients: Any, neutron: Neutron, settings: Settings) -> None:
         self.clients, self.settings = clients, settings
-        self._neutron, self._deletions = neutron, neutron.deletions
+        self.neutron, self._deletions = neutron, neutron.deletions
         self.servers: list[Server] = []
         _make_admin_pass_optional(clients.servers_client)
 
@@ -47,7 +47,7 @@ class Nova:
                 self.delete(control)
 
             return RetryWithAddressedPorts(
-                (self._neutron.unaddressed & ports) | {p.id for p in attached if not p.address},
+                (self.neutron.unaddressed & ports) | {p.id for p in attached if not p.address},
                 repeat,
                 about=None if history else claims.ABOUT_BOOTING,
                 held=ports | {port.id for port in attached},
@@ -79,9 +79,7 @@ class Nova:
         api.counts["servers"] += 1
         self.servers.append(server)
         self._deletions.add("server", server.start_deleting)
-        self._deletions.add(
-            "volume", lambda: server.await_deletion(self._deletions.cleanups.timeout)
-        )
+        self._deletions.add("volume", lambda: server.await_deletion(self._deletions.timeout))
         return server
 
     def delete(self, *servers: Server) -> None:
@@ -96,7 +94,7 @@ class Nova:
 
     def new_key_pair(self, public_key: str) -> str:
         """Its name."""
-        client, name = self.clients.keypairs_client, self._neutron.marked_name("key")
+        client, name = self.clients.keypairs_client, self.neutron.marked_name("key")
         self._deletions.create(
             "keypair",
             lambda: client.create_keypair(name=name, public_key=public_key)["keypair"],
@@ -108,7 +106,7 @@ class Nova:
     def new_group(self, policy: str = "anti-affinity") -> str:
         """The id of a group whose servers all get different hosts, or with "affinity" the same."""
         label = "together" if policy == "affinity" else "apart"
-        client, name = self.clients.server_groups_client, self._neutron.marked_name(label)
+        client, name = self.clients.server_groups_client, self.neutron.marked_name(label)
         made = self._deletions.create(
             "server_group",
             lambda: client.create_server_group(name=name, policies=[policy])["server_group"],
@@ -119,7 +117,7 @@ class Nova:
 
     def _request(self, label: str, networks: list[Body], image: Image, fields: Body) -> Body:
         request = {
-            "name": self._neutron.name(label),
+            "name": self.neutron.name(label),
             "flavorRef": image.flavor,
             "networks": networks or "none",
             "config_drive": self.settings.config_drive,
@@ -152,7 +150,7 @@ class Nova:
 
     def _version_for(self, networks: list[Body], fields: Body) -> str | None:
         """The microversion that this request needs."""
-        with_policy = {body["id"] for _, body in self._neutron.made if body.get("qos_policy_id")}
+        with_policy = {body["id"] for _, body in self.neutron.made if body.get("qos_policy_id")}
         if "host" in fields:
             return "2.74"
         if any(nic.get("port") in with_policy for nic in networks):  # it may ask for bandwidth

@@ -22,7 +22,6 @@ class NeutronRouter:
         self._neutron, self._settings = neutron, settings
         self._external = None if settings.ssh_network else settings.external_network
         self.borrowed: Body | None = None
-        self.ports: dict[str, Body] = {}  # ours on a borrowed router, by the id of their subnet
 
     @functools.cached_property
     def id(self) -> str:
@@ -55,7 +54,7 @@ class NeutronRouter:
             return
         self._refuse_overlap(self.borrowed, netaddr.IPNetwork(subnet["cidr"]))
         # A port that we make has our mark, so `cleanup` can take it off a router that has none.
-        port = self.ports[subnet["id"]] = self._neutron.create(
+        port = self._neutron.create(
             "port",
             "router",
             network_id=network_id,

@@ -52,7 +52,10 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
             said = f"waited {slow.timeout:g} s for {what}; its task is {slow.show().get(TASK)}"
             with slow.retry().on_failure():
                 raise ServerError(said) from None
-        yield from (server for server in pending if server not in still)
+        for server in pending:
+            if server not in still:
+                server.built = True
+                yield server
         pending = still
 
 
@@ -145,10 +148,7 @@ class Server:
 
         statuses: it must then have one of these, such as "ACTIVE".
         """
-        return next(as_built(self)).settle(*statuses)
-
-    def settle(self, *statuses: str) -> Body:
-        """As `wait`, for a server that has left BUILD."""
+        next(as_built(self))
         body: Body = {}
 
         def state() -> tuple[str, str | None]:
@@ -163,7 +163,6 @@ class Server:
         what = f"{self} to be {' or '.join(statuses)}"
         with self.retry().on_failure():
             self.poll(what, state, lambda now: now[0] in statuses and not now[1])
-        self.built = body["status"] != "BUILD"
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         self.hosts_seen |= {self.host} - {""}
         if self._guest:

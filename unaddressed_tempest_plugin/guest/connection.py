@@ -74,19 +74,19 @@ class Connection:
         if errors:
             raise errors[0]
 
-    def open_jump_host(self) -> paramiko.Transport:
+    def open_jump_host(self, jump: JumpHost) -> paramiko.Transport:
         """Log in to the jump host, unless that is done."""
-        assert self.jump
         if not (self._jump_transport and self._jump_transport.is_active()):
-            self._step = f"no TCP answer from the jump host {self.jump}"
-            link = self._tcp(self.jump.host, self.jump.port, timeout=10)
-            self._step = f"the jump host {self.jump} did not finish the SSH login"
-            self._jump_transport = log_in(self.jump, self._own(paramiko.SSHClient()), link)
+            self._step = f"no TCP answer from the jump host {jump}"
+            link = self._tcp(jump.host, jump.port, timeout=10)
+            self._step = f"the jump host {jump} did not finish the SSH login"
+            self._jump_transport = log_in(jump, self._own(paramiko.SSHClient()), link)
         return self._jump_transport
 
     def open(self, address: str, user: str, key: paramiko.PKey) -> None:
         """Log in to the guest and start the shell. After a failure it may be called again."""
-        link = self._via_gateway(address, key) if self.gateway else self._reach(address)
+        via = self.gateway
+        link = self._via_gateway(via, address, key) if via else self._reach(address)
         self._transport = self._own(paramiko.Transport(link))
         try:
             self._log_in(user, key)
@@ -168,12 +168,12 @@ class Connection:
             f"the jump host {self.jump} does not allow TCP forwarding to {address}: "
             "see AllowTcpForwarding and PermitOpen in its sshd_config"
         )
-        return self._forward(self.open_jump_host(), f"{prefix}the jump host", address, forbidden)
+        transport = self.open_jump_host(self.jump)
+        return self._forward(transport, f"{prefix}the jump host", address, forbidden)
 
-    def _via_gateway(self, address: str, key: paramiko.PKey) -> paramiko.Channel:
+    def _via_gateway(self, gateway: Gateway, address: str, key: paramiko.PKey) -> paramiko.Channel:
         """Through a login of its own, which the gateway's shell does not share."""
-        gateway, transport = self.gateway, self._gateway_transport
-        assert gateway
+        transport = self._gateway_transport
         if not (transport and transport.is_authenticated()):
             if transport:
                 transport.close()

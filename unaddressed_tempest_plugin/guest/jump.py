@@ -81,8 +81,8 @@ def log_in(jump: JumpHost, client: paramiko.SSHClient, link: socket.socket) -> p
             "key file that the host accepts. It must be a private key with no passphrase. For a "
             "key with a passphrase, add it to the SSH agent and name no key file"
         ) from None
-    transport = client.get_transport()
-    assert transport
+    if not (transport := client.get_transport()):
+        raise EOFError("the connection is closed")  # by another thread, when its time ran out
     transport.set_keepalive(30)  # firewalls forget a connection that is idle while a server moves
     return transport
 

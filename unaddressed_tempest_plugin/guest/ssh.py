@@ -67,7 +67,7 @@ def check_jump_host(jump: JumpHost, timeout: float = 20) -> None:
     """Log in to the jump host once, or raise JumpHostError with the reason."""
     connection = Connection(jump)
     try:
-        connection.within(timeout, connection.open_jump_host)
+        connection.within(timeout, lambda: connection.open_jump_host(jump))
     except ERRORS as error:
         raise JumpHostError(connection.explain(error)) from None
     finally:

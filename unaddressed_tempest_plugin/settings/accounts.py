@@ -11,7 +11,7 @@ from tempest.lib.common.utils import data_utils, test_utils
 
 from unaddressed_tempest_plugin import causes, hook
 from unaddressed_tempest_plugin.cloud import api, marks
-from unaddressed_tempest_plugin.cloud.cleanups import Cleanups
+from unaddressed_tempest_plugin.cloud.deletion import Deletions
 from unaddressed_tempest_plugin.settings import clients
 
 CONF = config.CONF
@@ -64,7 +64,7 @@ class Accounts:
         self.kept: set[str] = set()  # the projects that must stay
         self._name, self._dynamic = name, dynamic or CONF.auth.use_dynamic_credentials
         self._held: dict[str, auth.Credentials] = {}
-        self._cleanups = Cleanups(CONF.network.build_timeout)
+        self._deletions = Deletions(CONF.network.build_timeout)
 
     def get(self, kind: str, roles: Sequence[str] = (), new: bool = False) -> auth.Credentials:
         """kind: Tempest's word, such as primary, alt or admin. roles: these, and not the kind's."""
@@ -85,7 +85,7 @@ class Accounts:
 
     def release(self) -> None:
         """Give back or delete each account, going on past any error."""
-        self._cleanups.run()
+        self._deletions.run()
 
     def _take(self, kind: str, roles: Sequence[str], new: bool) -> auth.Credentials:
         if self._dynamic:
@@ -101,7 +101,7 @@ class Accounts:
     @functools.cached_property
     def _preprovisioned(self) -> Any:
         provider = clients.preprovisioned(self._name)
-        self._cleanups.add(provider.clear_creds)
+        self._deletions.add("project", provider.clear_creds)
         return provider
 
     def _make(self, roles: Sequence[str]) -> auth.Credentials:
@@ -126,7 +126,7 @@ class Accounts:
         mark = f"{manager.networks_client.region}-{marks.new()}"  # regions share their accounts
 
         made: dict[str, str] = {}
-        self._cleanups.add(lambda: self._delete(manager, named, mark, made))
+        self._deletions.add("project", lambda: self._delete(manager, named, mark, made))
         project = made["project"] = api.create_once(
             f"project {name}",
             lambda: projects.create_project(**named, description=mark)["project"]["id"],

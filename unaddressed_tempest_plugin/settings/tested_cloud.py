@@ -17,14 +17,12 @@ from unaddressed_tempest_plugin.settings import accounts
 CONF = config.CONF
 LOG = log.getLogger(__name__)
 
-# By Keystone's URL, so that Nova is asked once in each process.
-_microversions: dict[str, str] = {}
-
 
 def describe(clients: Any, settings: Settings) -> dict[str, str]:
     """For the report. It holds no secret, and gathering it never raises."""
     url = urlsplit(words.without_logins(CONF.identity.uri_v3 or ""))
-    compute = CONF.service_available.nova and f"compute {_microversion(clients) or 'unknown'}"
+    nova = CONF.service_available.nova
+    compute = nova and f"compute {lookup.microversion(clients) or 'unknown'}"
     versions = compute, "network 2.0", f"identity {CONF.identity.auth_version[1:]}"
     dynamic = CONF.auth.use_dynamic_credentials
     endpoint = images.for_endpoints(clients, settings)
@@ -60,19 +58,8 @@ def has_one_host() -> bool:
 
 def nova_offers(clients: Any, microversion: str) -> bool:
     """Whatever tempest.conf allows. False if Nova does not say."""
-    return APIVersionRequest(_microversion(clients) or "2.1") >= APIVersionRequest(microversion)
-
-
-def _microversion(clients: Any) -> str:
-    """The highest that Nova offers, if it says."""
-    if (cloud := CONF.identity.uri_v3) not in _microversions:
-        try:
-            offered = clients.compute_versions_client.list_versions()["versions"]
-            _microversions[cloud] = next(each["version"] for each in offered if each.get("version"))
-        except Exception as error:
-            LOG.warning("Could not read Nova's API version: %s", error)
-            _microversions[cloud] = ""
-    return _microversions[cloud]
+    highest = lookup.microversion(clients) or "2.1"
+    return APIVersionRequest(highest) >= APIVersionRequest(microversion)
 
 
 def _image(clients: Any, image: Image) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from tempest import config, test
-from tempest.lib import exceptions
 from tempest.lib.common import fixed_network
 
 from unaddressed_tempest_plugin import causes, interrupts, phases, waiting
@@ -43,7 +42,6 @@ class Test(test.BaseTestCase):
     settings: ClassVar[Settings]
     clouds: ClassVar[Clouds]
     _facts: ClassVar[dict[str, str]]
-    _extensions: ClassVar[list[str]]
     _recorder: ClassVar[recorder.Recorder]  # of the test that runs, or ran last
     _held: ClassVar[contextlib.ExitStack | None] = None  # from the class's set-up to its end
 
@@ -108,7 +106,7 @@ class Test(test.BaseTestCase):
         super().resource_setup()
         try:
             interrupts.allow()
-            cls._extensions = lookup.extensions(cls.os_primary)
+            lookup.extensions(cls.os_primary)  # now, while Ctrl-C can end the request
             cls._facts = tested_cloud.describe(cls.os_primary, cls.settings)
         except KeyboardInterrupt:  # Tempest gives the accounts back only after an Exception
             raise InterruptedError("interrupted in the set-up of a test class") from None
@@ -161,7 +159,7 @@ class Test(test.BaseTestCase):
         self.addCleanup(self._recorder.keep_if_asked)
         self.addCleanup(self._recorder.note_a_borrowed_router)
         try:
-            configured.require_ip_allocation(self._extensions)
+            configured.require_ip_allocation(lookup.extensions(self.os_primary))
         except causes.ConfigError as error:
             raise causes.AllocationError(str(error)) from None
         interrupts.allow()  # until tearDown, or an exception: never in a cleanup
@@ -234,10 +232,6 @@ class Test(test.BaseTestCase):
 
         error: what ended the test.
         """
-        if type(error) is AssertionError and isinstance(
-            error.__context__, exceptions.RestClientException
-        ):
-            return control.meaning_of(error.__context__)  # it wanted a refusal in other words
         if retry := retry_of(error):
             return self.owner_of(*retry.ids).control.run(error, retry)
         return control.meaning_of(error)
