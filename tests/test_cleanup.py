@@ -449,7 +449,9 @@ def test_a_root_volume_and_its_server_stay_together(cloud, use):
 def test_novas_refusal_is_said_at_once(cloud, capsys):
     from_a_volume(cloud, "in-use")
     cloud.answers["DELETE servers/server"] = [(409, {"conflictingRequest": {"message": "Busy"}})]
+    marks.key_folder(ENDED).mkdir(parents=True)
     assert (clean(cloud), cloud.waits) == ((1, ["server"]), [])
+    assert marks.key_folder(ENDED).exists()
     error = capsys.readouterr().err
     assert "Busy" in error and "gone" not in error
 

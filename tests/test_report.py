@@ -309,15 +309,6 @@ def test_retries_show(capsys):
     assert "\n".join(retries) in Path("page").read_text()
 
 
-def test_equal_attempts_are_one_line():
-    lost = check(False)
-    lost.rows[0].attempts = [record.AttemptRecord("silent", "silence", False, n) for n in range(18)]
-    report(ran(NAT, "fail", Record([lost], problem="lost")))
-    assert re.findall("Attempt.*", Path("page").read_text()) == [
-        "Attempts 1 to 18 of 18, silent: silence"
-    ]
-
-
 def test_the_counts_of_joined_runs_are_summed(capsys):
     first = ran(NAT, observed=Record(counts={"servers": 3, "api_calls": 100}))
     second = ran(f"{ADMIN}.test_x", "skip", Record(counts={"servers": 1, "api_calls": 20}))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.report_streams import CORE, HIDDEN, NAT, PORTS, check, ran, report, workspace  # noqa: F401
 from unaddressed_tempest_plugin.record import AttemptRecord, Record
-from unaddressed_tools.report import figures
+from unaddressed_tools.report import changes
 
 TCP = "TCP, through the forwarder"
 FIRST, MIDDLE = "first's port 1 (192.0.2.1/24, host a.b)", "middle's port 2 (unaddressed, host c)"
@@ -25,8 +25,7 @@ def test_against_shows_how_a_figure_changed(earlier, capsys):
     report(measuring("312 Mbit/s"))
     Path("run").rename("earlier.subunit")
     Path("json").rename("earlier.json")
-    changes = report(measuring("2 Mbit/s"), "--against", earlier)["changes"]
-    assert changes["figures"] == [
+    assert report(measuring("2 Mbit/s"), "--against", earlier)["changes"]["figures"] == [
         {"test": NAT, "name": TCP, "before": "312 Mbit/s", "after": "2 Mbit/s", "percent": -99.4}
     ]
     assert f"{TCP}  312 Mbit/s -> 2 Mbit/s  -99.4%" in capsys.readouterr().out
@@ -43,7 +42,7 @@ def test_against_shows_how_a_figure_changed(earlier, capsys):
     ],
 )
 def test_the_change_in_percent(before, after, said):
-    assert figures.change(figures.percent(before, after)) == said
+    assert changes.signed(changes.percent(before, after)) == said
 
 
 @pytest.mark.parametrize(("name", "claim", "following"), [(NAT, "N1", "N2"), (HIDDEN, "B1", "B2")])
@@ -72,7 +71,7 @@ def test_equal_attempts_are_one_line_though_others_come_between():
     lost = check(False)
     texts = ["silence", "silence", "3 of 30", "silence"]
     lost.rows[0].attempts = [
-        AttemptRecord("x", t, False, sent_hash=str(n)) for n, t in enumerate(texts)
+        AttemptRecord("x", t, False, seconds=n, sent_hash=str(n)) for n, t in enumerate(texts)
     ]
     report(ran(NAT, "fail", Record([lost], problem="lost")))
     page = Path("page").read_text()

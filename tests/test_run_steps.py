@@ -17,7 +17,6 @@ from oslo_config import cfg
 from tests.report_streams import CORE, GOOD, NAT, event, ran, store, workspace  # noqa: F401
 from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.cloud import kept, marks
-from unaddressed_tempest_plugin.errors import Interrupted
 from unaddressed_tools import worker
 from unaddressed_tools.main import main
 from unaddressed_tools.resources import Image
@@ -177,7 +176,7 @@ if signal.sigtimedwait([signal.SIGINT], 60):
 def test_a_later_sigterm_does_not_cut_the_cleanup_short():
     before = signal.getsignal(signal.SIGTERM)
     with signals.interrupting():
-        with pytest.raises(Interrupted):
+        with pytest.raises(signals.Interrupted):
             signal.raise_signal(signal.SIGTERM)
         signal.raise_signal(signal.SIGTERM)
     assert signal.getsignal(signal.SIGTERM) == before

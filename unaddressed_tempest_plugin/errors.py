@@ -7,11 +7,3 @@ class BadInput(Exception):
     def __init__(self, problem: str, fix: str = "") -> None:
         super().__init__(f"{problem}; {fix}" if fix else problem)
         self.problem, self.fix = problem, fix
-
-
-class Interrupted(KeyboardInterrupt):
-    """A signal, such as SIGTERM, that ends the command as Ctrl-C does."""
-
-    def __init__(self, signal_number: int) -> None:
-        super().__init__()
-        self.signal_number = signal_number

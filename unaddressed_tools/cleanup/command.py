@@ -44,7 +44,7 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
         _list(name, resources, needed)
     for project in search.unmarked.keys() & {each.project for each in left.values()}:
         print(words.printable(f"Project {search.unmarked[project]} has no mark, so it stays."))
-    doomed = [each for each in left.values() if each.id not in needed]
+    unused = [each for each in left.values() if each.id not in needed]
     outcome = _SOME_REMAIN if needed or len(ended) < len(runs) or search.cut_short else _DONE
 
     finished = [run for run in ended if not any(each.id in needed for each in ended[run])]
@@ -57,7 +57,7 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
     for lock in stale:
         print(f"Stale account lock: {lock}")
 
-    total = len(doomed) + len(keys) + len(stale)
+    total = len(unused) + len(keys) + len(stale)
     if not total:
         print("Nothing to delete." if outcome == _DONE else f"Nothing was deleted. {_STAYS}")
         return outcome
@@ -66,11 +66,12 @@ def run(connections: Sequence[Any], yes: bool, only_run: str | None) -> int:
         return outcome
 
     removal = Removal(lambda: Search(connections, bool(dynamic)))
-    removal.delete(doomed)
+    removal.delete(unused)
     failed = bool(removal.left)
     try:
-        for folder in keys:
-            shutil.rmtree(folder)
+        for folder in keys:  # a server that is left still needs its key
+            if not any(each.kind == "server" for each in removal.left & {*runs[folder.name]}):
+                shutil.rmtree(folder)
         if lock_folder and stale:
             locks.remove(lock_folder, stale)
     except OSError as error:

@@ -60,7 +60,7 @@ INTERFACES = (  # the device_owner of a router's port on a subnet
 _PORTS_OF = {"network": "network_id", "router": "device_id", "server": "device_id"}
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Resource:
     kind: str
     id: str
@@ -118,7 +118,7 @@ class Search:
             if id == self._connection.current_project_id or text.startswith(elsewhere):
                 continue
             if marks.read(text):
-                self._note("project", id, [project])
+                self._store("project", id, [project])
                 named = self._list("user", id, domain_id=project["domain_id"], name=name)
                 users = [user.id for user in named if user.mark]
                 for user in users:
@@ -174,9 +174,9 @@ class Search:
         )
         if kind == "keypair":
             listed = ({**e["keypair"], "id": e["keypair"]["name"], **query} for e in listed)
-        return self._note(kind, project, listed)
+        return self._store(kind, project, listed)
 
-    def _note(self, kind: str, project: str, bodies: Iterable[Body]) -> list[Resource]:
+    def _store(self, kind: str, project: str, bodies: Iterable[Body]) -> list[Resource]:
         found = []
         for body in bodies:
             id = str(body) if kind == "role" else body["id"]

@@ -1,10 +1,10 @@
 """Deletes leftovers by the tests' own order and rules, going on past any error."""
 
 import contextlib
-import functools
-import operator
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from tempest.lib import exceptions
 
@@ -16,70 +16,64 @@ from unaddressed_tools import words
 from unaddressed_tools.cleanup.client import Client, asking
 from unaddressed_tools.cleanup.find import INTERFACES, KINDS, Resource, Search
 
-_PATIENCE = 180  # seconds for all servers to go, or for a resource to stop being in use
+_TIMEOUT = 180  # seconds for all servers to go, or for a resource to stop being in use
+Remains = Callable[[], str]  # says what is left of a server or a volume that is being deleted
+T = TypeVar("T")
 
 
 class Removal:
     """search: lists the cloud anew. Only that shows what has gone, since a proxy may say "done"."""
 
     def __init__(self, search: Callable[[], Search]) -> None:
-        self.left: dict[str, Resource] = {}  # what could not be deleted, by id
+        self.left: set[Resource] = set()  # what could not be deleted
         self._search = search
-        self._going: list[tuple[Resource, Callable[[], str]]] = []  # each with what remains of it
 
     def delete(self, leftovers: Sequence[Resource]) -> None:
         """Says at once why one cannot be deleted."""
         accounts = [each for each in leftovers if each.kind in ("user", "project")]
         self._delete([each for each in leftovers if each not in accounts])
-        unfinished = {each.project for each in self.left.values()}
+        unfinished = {each.project for each in self.left}
         for each in accounts:
             if each.project in unfinished:
                 self._fail(each, f"{each} stays until its resources are deleted")
-        self._delete([each for each in accounts if each.id not in self.left])
+        self._delete([each for each in accounts if each not in self.left])
 
     def _delete(self, leftovers: Sequence[Resource]) -> None:
+        going: dict[Resource, Remains] = {}
         for kind in deletion.ORDER:
             for each in leftovers:
-                if each.kind == kind:
-                    self._attempt(each, functools.partial(self._start, each))
-            if kind == "volume" and self._going:
-                self._await_all()
+                if each.kind == kind and (remains := self._try(each, partial(self._start, each))):
+                    going[each] = remains
+            if kind == "volume" and going:
+                self._wait(going)
         listed = self._search().resources if leftovers else {}
         for each in leftovers:
-            if each.id in listed and each.id not in self.left:
-                self._fail(
-                    each, f"cannot delete {each}: the answer was yes, but it is still listed"
-                )
+            if each.id in listed and each not in self.left:
+                self._fail(each, f"cannot delete {each}: it is still listed after its deletion")
 
-    def _start(self, leftover: Resource) -> None:
+    def _start(self, leftover: Resource) -> Remains | None:
         id, client = leftover.id, leftover.client()
         if leftover.kind == "server":
             mark, cinder = leftover.body["metadata"][marks.KEY], leftover.client("block_storage")
             server = deletion.ServerDeletion(id, str(leftover), client, cinder, mark)
             server.start()
-            self._going.append((leftover, server.remains))
-        elif leftover.kind == "volume":
-            self._going.append((leftover, lambda: deletion.volume_remains(client, id)))
-        else:
-            patience = 0 if self.left else _PATIENCE
-            retrying.call(lambda: _delete(leftover, client), _is_in_use, api.note_retry, patience)
+            return server.remains
+        if leftover.kind == "volume":
+            return partial(deletion.volume_remains, client, id)
+        timeout = 0 if self.left else _TIMEOUT  # what is left may be what uses it
+        retrying.call(partial(_delete, leftover, client), _is_in_use, api.note_retry, timeout)
+        return None
 
-    def _await_all(self) -> None:
-        states: list[object] = []
+    def _wait(self, going: dict[Resource, Remains]) -> None:
+        states = dict.fromkeys(going, "")
+        for _ in waiting.ticks(_TIMEOUT, waiting.API_INTERVAL):
+            states = {each: state for each in states if (state := self._try(each, going[each]))}
+            if not states:
+                return
+        for each, state in states.items():
+            self._fail(each, f"cannot delete {each}: after {_TIMEOUT} s, there is still {state}")
 
-        def look() -> list[object]:
-            seen = [(each, self._attempt(*each)) for each in self._going]
-            self._going = [each for each, state in seen if state]
-            states[:] = [state for _, state in seen if state]
-            return states
-
-        with contextlib.suppress(waiting.Timeout):
-            waiting.until("the servers to go", look, _PATIENCE, operator.not_, waiting.API_INTERVAL)
-        for (each, _), state in zip(self._going, states, strict=True):
-            self._fail(each, f"cannot delete {each}: after {_PATIENCE} s, there is still {state}")
-        self._going = []
-
-    def _attempt(self, leftover: Resource, step: Callable[[], object]) -> object:
+    def _try(self, leftover: Resource, step: Callable[[], T]) -> T | None:
         try:
             with asking(f"delete {leftover}"), contextlib.suppress(exceptions.NotFound):
                 return step()
@@ -88,7 +82,7 @@ class Removal:
         return None
 
     def _fail(self, leftover: Resource, why: str) -> None:
-        self.left[leftover.id] = leftover
+        self.left.add(leftover)
         print(words.printable(why), file=sys.stderr)
 
 

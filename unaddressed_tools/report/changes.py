@@ -1,15 +1,21 @@
 """`--against`: the claims and tests whose state differs from an earlier run's, and figures."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools.report import catalog, document, figures, json_input, migration, stream
+from unaddressed_tools.report import catalog, document, json_input, migration, stream
 from unaddressed_tools.report.evidence import NOT_RUN
-from unaddressed_tools.report.results import CLASS_STEPS, FAILED, PASSED, STOPPED
+from unaddressed_tools.report.results import (
+    CLASS_STEPS,
+    FAILED,
+    MEASUREMENT,
+    PASSED,
+    STOPPED,
+    grouped,
+)
 from unaddressed_tools.report.verdict import Report, build_report
 
 ABSENT = "not in the run"
@@ -50,46 +56,47 @@ def read_earlier(path: Path) -> States:
 
 
 def compare(earlier: States, report: Report) -> Changes:
-    now = _states(report.source, document.of(report))
-    earlier = _as_named_now(earlier, {*now.tests, *report.absent})
+    now = _states(report.run.source, document.of(report))
+    moved = _moved(earlier.tests, {*now.tests, *report.absent})
+    tests = {moved.get(test, test): state for test, state in earlier.tests.items()}
+    figures = {(moved.get(test, test), name): v for (test, name), v in earlier.figures.items()}
     return {
         "source": earlier.source,
         "verdict": earlier.verdict,
         "claims": _differences(earlier.claims, now.claims, NOT_RUN),
-        "tests": _differences(earlier.tests, now.tests, ABSENT),
+        "tests": _differences(tests, now.tests, ABSENT),
         "figures": [
-            {
-                "test": test,
-                "name": name,
-                "before": before,
-                "after": after,
-                "percent": figures.percent(before, after),
-            }
-            for (test, name), after in now.figures.items()
-            if (before := earlier.figures.get((test, name)))
+            {"test": test, "name": name, "before": old, "after": new, "percent": percent(old, new)}
+            for (test, name), new in now.figures.items()
+            if (old := figures.get((test, name)))
         ],
     }
 
 
-def _as_named_now(earlier: States, names: set[str]) -> States:
+def percent(before: str, after: str) -> float | None:
+    """The change between two measured figures. None from zero, or to another unit."""
+    (old, old_unit), (new, new_unit) = before.split(" "), after.split(" ")
+    if old_unit != new_unit or (float(old) == 0 and float(new) != 0):
+        return None
+    return round(100 * (float(new) - float(old)) / abs(float(old) or 1), 1) or 0.0  # never -0.0
+
+
+def signed(percent: float | None) -> str:
+    return "" if percent is None else f"{percent:+.1f}%" if percent else "0%"
+
+
+def _moved(earlier: Iterable[str], names: set[str]) -> dict[str, str]:
     """A test that is gone has moved, if one other in its package has its method's name."""
-    moved, was, now = {}, _by_method(earlier.tests), _by_method(names)
-    for key, (old, *others) in was.items():
-        if old not in names and not others and len(now[key]) == 1 and key[1] not in CLASS_STEPS:
-            moved[old] = now[key][0]
-    return replace(
-        earlier,
-        tests={moved.get(test, test): state for test, state in earlier.tests.items()},
-        figures={(moved.get(t, t), name): value for (t, name), value in earlier.figures.items()},
+    was, now = (
+        grouped(((name.partition(".")[0], name.rpartition(".")[2]), name) for name in each)
+        for each in (earlier, names)
     )
-
-
-def _by_method(names: Iterable[str]) -> dict[tuple[str, str], list[str]]:
-    """By their package and their method."""
-    found = defaultdict(list)
-    for name in names:
-        found[name.partition(".")[0], name.rpartition(".")[2]].append(name)
-    return found
+    return {
+        old: now[key][0]
+        for key, (old, *others) in was.items()
+        if old not in names and not others and len(now.get(key, ())) == 1
+        if key[1] not in CLASS_STEPS
+    }
 
 
 def _states(source: str, run: Any) -> States:
@@ -99,8 +106,9 @@ def _states(source: str, run: Any) -> States:
         # Where a stream holds a test twice, a failure outweighs its other results.
         if state == FAILED or states.tests.get(name) not in (FAILED, STOPPED):
             states.tests[name] = state
-            for figure, value in figures.measured(test.get("figures", {})).items():
-                states.figures[name, figure] = value
+            for figure, value in test.get("figures", {}).items():
+                if MEASUREMENT.fullmatch(str(value)):
+                    states.figures[name, figure] = value
     others = (each for name, each in catalog.read().items() if states.tests.get(name) != PASSED)
     lack_a_part = {claim for each in others for claim in each.part_of}
     for claim in run["claims"]:

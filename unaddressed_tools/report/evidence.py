@@ -7,6 +7,7 @@ from functools import cached_property
 from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tempest_plugin.record import Check
 from unaddressed_tools import require, words
+from unaddressed_tools.report import results
 from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, STOPPED, ReportedTest
 from unaddressed_tools.report.stream import class_of
 
@@ -30,10 +31,7 @@ class Evidence:
         return [test for test in self.results if test.trouble]
 
     def by_reason(self, status: str) -> dict[str, list[ReportedTest]]:
-        groups: dict[str, list[ReportedTest]] = {}
-        for test in self.having(status):
-            groups.setdefault(test.reason, []).append(test)
-        return groups
+        return results.grouped((test.reason, test) for test in self.having(status))
 
     @property
     def tally(self) -> str:
@@ -134,8 +132,7 @@ class Claim(Evidence):
     @property
     def measuring(self) -> list[ReportedTest]:
         """The tests whose figures show beside this claim."""
-        having = (test for test in self.results if test.record.figures)
-        return [test for test in having if test.main_claim == self.id and test.figures]
+        return [test for test in self.results if test.measurements and test.main_claim == self.id]
 
     @cached_property
     def _provers(self) -> list[ReportedTest]:

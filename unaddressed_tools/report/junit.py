@@ -11,8 +11,8 @@ SUITE = "unaddressed-tempest-plugin"
 
 def render(report: Report) -> str:
     suite = junitparser.TestSuite(SUITE)
-    if report.started:
-        suite.timestamp = f"{report.started:%Y-%m-%dT%H:%M:%S}"
+    if report.run.started:
+        suite.timestamp = f"{report.run.started:%Y-%m-%dT%H:%M:%S}"
     suite.add_property("verdict", report.verdict)
     for name, values in report.facts.items():
         suite.add_property(printable(name), printable(", ".join(values)))
@@ -31,7 +31,7 @@ def render(report: Report) -> str:
 
 def _case(result: ReportedTest) -> junitparser.TestCase:
     cls, _, method = printable(result.name).rpartition(".")
-    case = junitparser.TestCase(method, cls, round(result.seconds or 0, 3))
+    case = junitparser.TestCase(method, cls, round(result.subunit.seconds or 0, 3))
     if result.status == FAILED:
         kind = junitparser.Error if result.trouble else junitparser.Failure
         problem = kind(printable(result.reason.partition("\n")[0]), result.trouble or None)

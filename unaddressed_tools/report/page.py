@@ -11,9 +11,8 @@ import jinja2
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.record import AttemptRecord, Check, Row
 from unaddressed_tools import require, words
-from unaddressed_tools.report import figures
-from unaddressed_tools.report.changes import Changes
-from unaddressed_tools.report.results import ReportedTest
+from unaddressed_tools.report.changes import Changes, signed
+from unaddressed_tools.report.results import ReportedTest, by_subject, grouped
 from unaddressed_tools.report.verdict import Report
 
 SPECS = {
@@ -38,12 +37,13 @@ def render(report: Report, changes: Changes | None = None) -> Iterator[str]:
     pieces = _TEMPLATES.get_template("page.html").generate(
         report=report,
         changes=changes,
-        conclusion=_conclusion,
+        without_probes=_without_probes,
         blamed_members=_blamed_members,
-        folded=_folded,
-        unsaid=_unsaid,
+        imperfect_attempts=_imperfect_attempts,
+        new_findings=_new_findings,
         counted=_counted,
-        figures=figures,
+        by_subject=by_subject,
+        signed=signed,
         claims=claims,
         specs=SPECS,
         nat_test=require.NAT_TEST,
@@ -58,14 +58,14 @@ def _blamed_members(check: Check) -> list[str]:
     return [each for each in check.chain if {each, *each.split(" / ")} & set(check.blamed)]
 
 
-def _conclusion(result: ReportedTest) -> str:
+def _without_probes(result: ReportedTest) -> str:
     """A failure's message, without the table of probes that the page draws itself."""
     rows = tuple({f"  {row.flow}  " for check in result.record.checks for row in check.rows})
     lines = result.reason.split("\n")
     return "\n".join(line for line in lines if not line.startswith(rows))
 
 
-def _unsaid(result: ReportedTest) -> list[str]:
+def _new_findings(result: ReportedTest) -> list[str]:
     """For each check, what it found that neither the message nor an earlier check has said."""
     said, found = result.reason, []
     for check in result.record.checks:
@@ -78,13 +78,13 @@ def _unsaid(result: ReportedTest) -> list[str]:
     return found
 
 
-def _folded(row: Row) -> list[tuple[str, AttemptRecord]]:
+def _imperfect_attempts(row: Row) -> list[tuple[str, AttemptRecord]]:
     """The first of each set of equal attempts that were not perfect, with their numbers."""
-    alike: dict[str, list[int]] = {}
-    for number, attempt in enumerate(row.attempts, 1):
-        if not attempt.ok:  # each attempt has a time and a payload of its own
-            seen = replace(attempt, seconds=0, sent_hash="", received_hash="")
-            alike.setdefault(repr(seen), []).append(number)
+    alike = grouped(  # each attempt has a time and a payload of its own
+        (repr(replace(attempt, seconds=0, sent_hash="", received_hash="")), number)
+        for number, attempt in enumerate(row.attempts, 1)
+        if not attempt.ok
+    )
     return [(_numbered(numbers), row.attempts[numbers[0] - 1]) for numbers in alike.values()]
 
 

@@ -1,4 +1,4 @@
-"""Parses subunit of version 1 and 2, in any mix, and notices where a stream was cut.
+"""Feeds python-subunit's parsers of version 1 and 2, in any mix, and notices a cut.
 
 Version 2 is binary packets, with any lines of text between them. Version 1 is such text.
 """

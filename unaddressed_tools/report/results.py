@@ -1,14 +1,15 @@
 """Picks out of a run the tests that the report is about, each with its claims and its record."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from unaddressed_tempest_plugin import causes, claims
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.record import ATTACHMENT, Check, Record
 from unaddressed_tools import words
-from unaddressed_tools.report import figures, json_input, migration
+from unaddressed_tools.report import json_input, migration
 from unaddressed_tools.report.catalog import Catalog, Declared, claims_in
 from unaddressed_tools.report.raised import Raised
 from unaddressed_tools.report.stream import Run, SubunitTest, class_of
@@ -17,7 +18,11 @@ PASSED, FAILED, DEFECT, SKIPPED = "passed", "failed", "known defect", "skipped"
 STOPPED = "stopped by the environment"  # a failure that says nothing about unaddressed ports
 PACKAGE = "unaddressed_tempest_plugin."
 CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
+MEASUREMENT = re.compile(r"-?\d{1,15}(\.\d{1,15})? [^\d\s]\S*")  # a figure such as "0.40 s"
 _ORDER = {claim: place for place, claim in enumerate(claims.CLAIMS)}
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -43,10 +48,6 @@ class ReportedTest:
     @property
     def state(self) -> str:
         return STOPPED if self.trouble else self.status
-
-    @property
-    def seconds(self) -> float | None:
-        return self.subunit.seconds
 
     @property
     def short_name(self) -> str:
@@ -75,9 +76,10 @@ class ReportedTest:
         return {name: self.subunit.text(name).strip() for name in ("resources", "kept")}
 
     @property
-    def figures(self) -> dict[str, list[tuple[str, str]]]:
-        """Those that show beside its main claim."""
-        return figures.by_subject(figures.beside_a_claim(self.record.figures))
+    def measurements(self) -> dict[str, str]:
+        """The figures that show beside its main claim: the measured ones, and what limited them."""
+        figures = self.record.figures.items()
+        return {n: v for n, v in figures if MEASUREMENT.fullmatch(v) or n.endswith(", limited by")}
 
     @property
     def main_claim(self) -> str:
@@ -91,7 +93,20 @@ class ReportedTest:
         return max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
 
 
-def ours(run: Run) -> Iterator[SubunitTest]:
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    groups: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
+
+
+def by_subject(figures: dict[str, str]) -> dict[str, list[tuple[str, str]]]:
+    """A figure named "TCP, ratio" is the detail "ratio" of the subject "TCP"."""
+    split = ((name.partition(", "), value) for name, value in figures.items())
+    return grouped((subject, (detail, value)) for (subject, _, detail), value in split)
+
+
+def judged(run: Run) -> Iterator[SubunitTest]:
     """Our tests, all that carry a record, and the class steps of the packages that have such."""
     marked = [test.name for test in run.tests if ATTACHMENT in test.attachments]
     marked += [cls for cls, ids in run.ids.items() if any(map(claims_in, ids.values()))]
@@ -99,7 +114,7 @@ def ours(run: Run) -> Iterator[SubunitTest]:
     for test in run.tests:
         if test.name.startswith(f"{PACKAGE}tests.") or ATTACHMENT in test.attachments:
             yield test
-        elif _step(test) in CLASS_STEPS:
+        elif test.method in CLASS_STEPS:
             raised = Raised(test.text("traceback"))
             if test.name.partition(".")[0] in packages or raised.type.startswith(PACKAGE):
                 yield test
@@ -107,27 +122,21 @@ def ours(run: Run) -> Iterator[SubunitTest]:
 
 def reported(tests: list[SubunitTest], run: Run, catalog: Catalog) -> Iterator[ReportedTest]:
     """A class's skip is a skip of each of its tests. Its failure is one, with all their claims."""
-    classes: dict[str, dict[str, str]] = defaultdict(dict)
-    for name in catalog:
-        classes[class_of(name)][name] = name
+    classes = grouped((class_of(name), name) for name in catalog)
     for test in tests:
-        if _step(test) not in CLASS_STEPS:
+        if test.method not in CLASS_STEPS:
             yield _reported(test.name, _record(test, catalog), test)
             continue
         cls = class_of(test.name)
         listed = {n: id for n, id in run.ids[cls].items() if n.startswith(f"{cls}.test")}
         members = {
-            name: catalog[name].claims if name in catalog else claims_in(test_id)
-            for name, test_id in (listed or classes[cls]).items()
+            name: catalog[name].claims if name in catalog else claims_in(listed[name])
+            for name in list(listed) or classes.get(cls, [])
         }
         if test.status != "skip" or not members:
             members = {test.name: [claim for each in members.values() for claim in each]}
         for name, named in members.items():
             yield _reported(name, Record(claims={c: claims.text(c) for c in named}), test)
-
-
-def _step(test: SubunitTest) -> str:
-    return test.name.rpartition(".")[2]
 
 
 def _record(test: SubunitTest, catalog: Catalog) -> Record:
@@ -160,9 +169,9 @@ def _reported(name: str, record: Record, test: SubunitTest) -> ReportedTest:
         return ReportedTest(name, DEFECT if record.defect else SKIPPED, record, test, reason)
     if not record.problem:  # a class's step, or an error that the base class never saw
         # The first traceback is what ended the test. Any others are from cleaning up after that.
-        raised, cause = Raised(test.text("traceback")), CLASS_STEPS.get(_step(test))
+        raised, cause = Raised(test.text("traceback")), CLASS_STEPS.get(test.method)
         record.problem = str(raised)
-        record.trouble = raised.cause or cause if cause else record.trouble or causes.TEST
+        record.trouble = (raised.cause or cause) if cause else (record.trouble or causes.TEST)
     trouble = "" if record.disproves else record.trouble
     return ReportedTest(
         name, FAILED, record, test, record.problem, disproves=record.disproves, trouble=trouble

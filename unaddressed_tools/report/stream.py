@@ -25,7 +25,7 @@ MAX_MIB = 256
 MAX_AGE = 3600  # seconds, for a run that was not named
 KEPT_BYTES = 2**18  # of each end of a long attachment
 # A `tempest run` that dies at its start stores no run. One of these is then newer than the last.
-TRACES = ("tempest.log", "logs/tempest.log", ".stestr.conf", "etc/tempest.conf")
+STARTUP_FILES = ("tempest.log", "logs/tempest.log", ".stestr.conf", "etc/tempest.conf")
 
 DAMAGED = "the stream is damaged or cut off"
 # Tests that subunit and stestr make up, to say that something went wrong with the run itself.
@@ -44,6 +44,10 @@ class SubunitTest:
     status: str = ""  # subunit's: inprogress, success, fail, skip, xfail, uxsuccess
     seconds: float | None = None
     attachments: dict[str, bytearray] = field(default_factory=dict)
+
+    @property
+    def method(self) -> str:
+        return self.name.rpartition(".")[2]
 
     def text(self, attachment: str) -> str:
         return self.attachments.get(attachment, b"").decode(errors="replace")
@@ -121,11 +125,11 @@ class Run:
             test.attachments = {name: test.attachments[name] for name in needed}
         test.status = status
         self.tests.append(test)
-        owner, _, step = test.name.rpartition(".")
+        owner = class_of(test.name)
         self._listed[owner].discard(test.name)
-        if step == "setUpClass":
+        if test.method == "setUpClass":
             del self._listed[owner]
-        elif step == "setUpModule":
+        elif test.method == "setUpModule":
             for cls in [each for each in self._listed if each.startswith(f"{owner}.")]:
                 del self._listed[cls]
 
@@ -171,8 +175,8 @@ def read_last(workspace: Path) -> Run:
     run = read(path)
     age = time.time() - min(written, run.ended.timestamp() if run.ended else written)
     # The workers of a run that was cut off go on logging, and such a run cannot pass.
-    traces = [] if run.damage or run.unfinished() else [workspace / name for name in TRACES]
-    newer = [each for each in traces if each.exists() and each.stat().st_mtime > written]
+    files = [] if run.damage or run.unfinished() else [workspace / name for name in STARTUP_FILES]
+    newer = [each for each in files if each.exists() and each.stat().st_mtime > written]
     if age > MAX_AGE or newer:
         since = f", and {newer[0]} was written after it" if newer else ""
         raise BadInput(

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from unaddressed_tools import words
-from unaddressed_tools.report import figures
-from unaddressed_tools.report.changes import ABSENT, Changes
+from unaddressed_tools.report import results
+from unaddressed_tools.report.changes import ABSENT, Changes, signed
 from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, ReportedTest
 from unaddressed_tools.report.verdict import Report
 
@@ -58,7 +58,7 @@ def _claims(report: Report) -> Iterator[str]:
 
 def _figures(result: ReportedTest, margin: str) -> Iterator[str]:
     yield f"{margin}{result.short_name} measured"
-    subjects = result.figures
+    subjects = results.by_subject(result.measurements)
     left = max(map(len, subjects))
     middle = max(len(detail) for values in subjects.values() for detail, _ in values)
     for subject, values in subjects.items():
@@ -79,7 +79,7 @@ def _notes(report: Report) -> Iterator[str]:
         fix = "remove it from [unaddressed] known_defects"
         yield f"  The known defect {name} no longer shows: {fix}"
     for result in report.results:
-        if result.figures and not result.main_claim:
+        if result.measurements and not result.main_claim:
             yield from _figures(result, "  ")
         flaws = [
             f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
@@ -97,24 +97,20 @@ def _notes(report: Report) -> Iterator[str]:
 
 
 def _failures(title: str, failed: list[ReportedTest]) -> Iterator[str]:
-    groups: dict[str, list[ReportedTest]] = {}
-    for result in failed:
-        paragraphs = _shortened(result.reason), *result.resources.values()
-        groups.setdefault("\n\n".join(filter(None, paragraphs)), []).append(result)
-    if groups:
+    if failed:
         yield title
-    for message, group in groups.items():
+    for message, group in results.grouped((_message(each), each) for each in failed).items():
         yield _names(group, "  ")
         yield textwrap.indent(message, "      ")
 
 
-def _shortened(message: str) -> str:
-    first, gap, rest = message.partition("\n\n")
+def _message(failure: ReportedTest) -> str:
+    first, gap, rest = failure.reason.partition("\n\n")
     lines = first.split("\n")
     if len(lines) > MESSAGE_LINES:
         middle = slice(MESSAGE_LINES // 2, -MESSAGE_LINES // 2)
         lines[middle] = ["[...]", *(line for line in lines[middle] if line.endswith("WRONG"))]
-    return "\n".join(lines) + gap + rest
+    return "\n\n".join(filter(None, ("\n".join(lines) + gap + rest, *failure.resources.values())))
 
 
 def _changes(changes: Changes) -> Iterator[str]:
@@ -131,7 +127,7 @@ def _changes(changes: Changes) -> Iterator[str]:
         yield "  No claim or test changed"
     for test, group in groupby(changes["figures"], lambda change: change["test"]):
         yield f"  {words.short(test)}"
-        rows = [(c["name"], c["before"], c["after"], figures.change(c["percent"])) for c in group]
+        rows = [(c["name"], c["before"], c["after"], signed(c["percent"])) for c in group]
         left, olds, news, percents = (max(map(len, each)) for each in zip(*rows, strict=True))
         for name, old, new, percent in rows:
             line = f"{name:{left}}  {old:>{olds}} -> {new:>{news}}  {percent:>{percents}}"
@@ -146,8 +142,8 @@ def _names(group: list[ReportedTest], indent: str) -> str:
 
 
 def _verdict(report: Report) -> Iterator[str]:
-    when = f", started {report.started:%Y-%m-%d %H:%M %Z}" if report.started else ""
-    yield f"Run: {report.source}{when}"
+    when = f", started {report.run.started:%Y-%m-%d %H:%M %Z}" if report.run.started else ""
+    yield f"Run: {report.run.source}{when}"
     if report.results:
         absent = f"; {len(report.absent)} not in this run" if report.absent else ""
         foreign = f"; {report.foreign} of other suites, not judged" if report.foreign else ""

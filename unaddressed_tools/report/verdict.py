@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
+from functools import cached_property
 
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.record import ATTACHMENT, Check
 from unaddressed_tools import require
 from unaddressed_tools.report import catalog, results
 from unaddressed_tools.report.evidence import MEASURED, NOT_PROVED, Claim, Evidence
-from unaddressed_tools.report.results import FAILED, PASSED, SKIPPED, ReportedTest
+from unaddressed_tools.report.results import FAILED, PASSED, SKIPPED, ReportedTest, grouped
 from unaddressed_tools.report.stream import DAMAGED, Run, class_of
 from unaddressed_tools.words import count, duration, one_line
 
@@ -22,18 +23,26 @@ EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 2}
 class Report(Evidence):
     """A run, with its verdict."""
 
-    source: str
-    started: datetime | None
-    ended: datetime | None
+    run: Run
     claims: list[Claim]
     required: list[str]  # claims that must pass, beside the core
-    gaps: list[str]  # why the run proves too little
-    absent: list[str]  # the plugin's tests of which the run has no result
     foreign: int  # other tests in the stream, which are only counted
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        """Why the run proves too little."""
+        return list(_gaps(self.run, self))
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """The plugin's tests of which the run has no result."""
+        names = {test.name for test in self.results}
+        return [n for n in catalog.read() if not {n, f"{class_of(n)}.setUpClass"} & names]
 
     @property
     def seconds(self) -> float | None:
-        return (self.ended - self.started).total_seconds() if self.started and self.ended else None
+        started, ended = self.run.started, self.run.ended
+        return (ended - started).total_seconds() if started and ended else None
 
     @property
     def verdict(self) -> str:
@@ -52,14 +61,14 @@ class Report(Evidence):
             return [*faults, *broken, *_what_failed(self.failures), *self.gaps]
         also = f"; so did the required {', '.join(self.required)}" if self.required else ""
         passed = f"the NAT test and every core claim passed{also}, and nothing failed"
-        return [passed, *_exceptions(self)]
+        return [passed, *_not_covered(self)]
 
     @property
     def scope(self) -> str:
         """The run's age and how much it left out, so that an old or a partial run is noticed."""
-        if not self.ended:
+        if not self.run.ended:
             age = "the run's age is not known"
-        elif (seconds := (datetime.now(timezone.utc) - self.ended).total_seconds()) < -60:
+        elif (seconds := (datetime.now(timezone.utc) - self.run.ended).total_seconds()) < -60:
             age = f"the run's end is {duration(-seconds)} ahead of this machine's clock"
         else:
             age = f"the run ended {duration(max(seconds, 0))} ago"
@@ -69,11 +78,7 @@ class Report(Evidence):
     @property
     def facts(self) -> dict[str, list[str]]:
         """Each fact of the cloud, with every value that a test saw."""
-        found = defaultdict(list)
-        for result in self.results:
-            for name, value in result.record.facts.items():
-                if value:
-                    found[name].append(value)
+        found = grouped(f for test in self.results for f in test.record.facts.items() if f[1])
         return {name: list(dict.fromkeys(values)) for name, values in found.items()}
 
     @property
@@ -108,30 +113,18 @@ class Report(Evidence):
 
 def build_report(run: Run, required: Sequence[str] = ()) -> Report:
     """required: as --require has them, the claims that must pass like the core ones."""
-    declared, ours = catalog.read(), list(results.ours(run))
-    tests = sorted(results.reported(ours, run, declared), key=lambda test: test.name)
-    found = _claims(tests, declared)
-    names = {test.name for test in tests}
-    report = Report(
-        results=tests,
-        source=run.source,
-        started=run.started,
-        ended=run.ended,
-        claims=found,
-        required=require.named(required, [claim.id for claim in found]),
-        gaps=[],
-        absent=[name for name in declared if not {name, f"{class_of(name)}.setUpClass"} & names],
-        foreign=len(run.tests) - len(ours),
-    )
-    report.gaps += _gaps(run, report)
-    return report
+    judged = list(results.judged(run))
+    tests = sorted(results.reported(judged, run, catalog.read()), key=lambda test: test.name)
+    found = _claims(tests)
+    named = require.named(required, [claim.id for claim in found])
+    return Report(tests, run, found, named, foreign=len(run.tests) - len(judged))
 
 
-def _claims(tests: list[ReportedTest], declared: catalog.Catalog) -> list[Claim]:
+def _claims(tests: list[ReportedTest]) -> list[Claim]:
     """All of the plugin's, and then any others that the tests have."""
     texts: dict[str, str] = {}
     tests_of, parts = defaultdict(list), defaultdict(set)
-    for name, each in declared.items():
+    for name, each in catalog.read().items():
         for claim in each.part_of:
             parts[claim].add(name)
     for test in tests:
@@ -150,10 +143,7 @@ def _claims(tests: list[ReportedTest], declared: catalog.Catalog) -> list[Claim]
 
 def _what_failed(failures: list[ReportedTest]) -> Iterator[str]:
     """A line for each way in which tests failed, however many of them met it."""
-    groups: dict[str, list[ReportedTest]] = {}
-    for result in failures:
-        if not result.whose_fault:
-            groups.setdefault(result.headline, []).append(result)
+    groups = grouped((test.headline, test) for test in failures if not test.whose_fault)
     for line, (first, *others) in list(groups.items())[:NAMED_FAILURES]:
         more = f" and {count(len(others), 'other test')}" if others else ""
         yield f"{first.short_name}{more}: {line}"
@@ -169,8 +159,8 @@ def _gaps(run: Run, report: Report) -> Iterator[str]:
     if names := run.unfinished():
         yield f"the run is cut off: {count(len(names), 'test')} never finished ({names[0]})"
     for cause in dict.fromkeys(result.trouble for result in reversed(report.stopped)):
-        untold = [r.reason for r in report.stopped if r.trouble == cause and not r.whose_fault]
-        yield f"{cause}: {one_line(untold[0])}" if untold else cause
+        reasons = [r.reason for r in report.stopped if r.trouble == cause and not r.whose_fault]
+        yield f"{cause}: {one_line(reasons[0])}" if reasons else cause
     unproved = [claim for claim in report.claims if claim.status not in (PASSED, FAILED)]
     for claim in unproved:
         if claim.id in report.required:
@@ -194,7 +184,7 @@ def _gaps(run: Run, report: Report) -> Iterator[str]:
         yield f"no traffic crossed hosts, though [compute] min_compute_nodes is {declared}"
 
 
-def _exceptions(report: Report) -> Iterator[str]:
+def _not_covered(report: Report) -> Iterator[str]:
     """What a pass does not cover, though its first line may seem to."""
     left_out = defaultdict(list)
     for claim in report.claims:

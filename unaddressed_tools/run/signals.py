@@ -6,9 +6,15 @@ import signal
 import time
 from collections.abc import Iterator
 
-from unaddressed_tempest_plugin.errors import Interrupted
-
 _ECHO = 1  # seconds. A wrapper such as tox passes on a Ctrl-C that we have already received
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal, such as SIGTERM, that ends the command as Ctrl-C does."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__()
+        self.signal_number = signal_number
 
 
 @contextlib.contextmanager
