@@ -200,7 +200,7 @@ CATCHES = {
     "third-is-slow": Catch(
         NAT, "server third .* to leave BUILD", build_timeout=30, cause=causes.BUILD
     ),
-    "middle-fails-once": Catch(NAT, "(?s)number of retries.*a passing one", cause=causes.BUILD),
+    "middle-fails-once": Catch(NAT, "(?s)number of retries.*was transient", cause=causes.BUILD),
     "delete-fails-once": Catch("test_empty_before_binding_and_after_unbinding", ""),
     "disk-full": Catch(ALONE, "(?s)No space left.*failed too", cause=causes.CAPACITY),
 }

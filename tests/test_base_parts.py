@@ -8,11 +8,11 @@ from unittest import mock
 
 import pytest
 
-from unaddressed_tempest_plugin.cloud import evidence, kept, marks
+from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tempest_plugin.cloud.errors import ServerError
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 from unaddressed_tempest_plugin.guest.ssh import Key
-from unaddressed_tempest_plugin.tests import base
+from unaddressed_tempest_plugin.tests import base, recorder
 from unaddressed_tools import worker
 
 
@@ -42,7 +42,9 @@ def test_evidence_that_cannot_be_read_hides_no_failure():
     server = SimpleNamespace(
         name="one", private=False, logged_in=False, console=mock.Mock(side_effect=OSError("down"))
     )
-    assert list(evidence.gather([server])) == [("one-console", "Could not be read: down")]
+    assert list(recorder.consoles_and_states([server])) == [
+        ("one-console", "Could not be read: down")
+    ]
 
 
 def cloud_with_a_server(jump=None):

@@ -9,14 +9,10 @@ from tempest.lib import exceptions
 from tests import cloud_stubs
 from tests.cloud_stubs import SETTINGS, deleted, posted
 from unaddressed_tempest_plugin import causes, phases, waiting
-from unaddressed_tempest_plugin.cloud import (
-    boot,
-    errors,
-    evidence,
-    marks,
-)
+from unaddressed_tempest_plugin.cloud import boot, errors, marks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Image, Vm
 from unaddressed_tempest_plugin.guest import ssh
+from unaddressed_tempest_plugin.tests import recorder
 
 TRIO = Vm("middle", []), Vm("first", []), Vm("third", [])
 OVER_QUOTA = exceptions.Conflict("OverQuota")
@@ -88,7 +84,7 @@ def test_a_private_vm_gets_only_what_it_was_given(stub, cloud_with, connect):
     assert (request["user_data"], request["scheduler_hints"]) == ("/w==", {"group": "g"})
     assert stub.networks_client.mock_calls == stub.keypairs_client.mock_calls == []
     assert (server.private, server.host, connect.called) == (True, "a", False)
-    assert list(evidence.gather([server])) == []
+    assert list(recorder.consoles_and_states([server])) == []
 
 
 @pytest.mark.parametrize("bad", [{"group": "g", "apart_from": "a"}, {"user_data": bytes(50000)}])

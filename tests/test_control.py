@@ -15,6 +15,7 @@ from unaddressed_tempest_plugin import causes, claims, waiting
 from unaddressed_tempest_plugin.cloud import api, boot, control
 from unaddressed_tempest_plugin.cloud.addressed_retry import retry_of
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
+from unaddressed_tempest_plugin.tests import base
 
 RETRIES = "Exceeded maximum number of retries. Exhausted all hosts available for retrying build"
 
@@ -317,3 +318,21 @@ def test_a_controls_port_names_no_field_that_only_a_networks_owner_may_set(stub,
     _, *twins = cloud_stubs.posted(stub, "port")
     assert [each.get("port_security_enabled") for each in twins] == [None if secured else False] * 2
     assert not any("allowed_address_pairs" in each for each in twins)
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_control_joins_the_servers_group_only_if_that_has_left_it(stub, cloud, kept):
+    cloud.nova.settings = dataclasses.replace(SETTINGS, keep_on_failure=kept)
+    port = cloud.network("net1").unaddressed_port()
+    server = cloud.server("one", port, scheduler_hints={"group": "anti-affinity"})
+    server.wait("ACTIVE")
+    meaning_of(cloud, lambda: server.do(mock.Mock(side_effect=exceptions.ServerFault), "ACTIVE"))
+    assert ("scheduler_hints" in stub.servers_client.create_server.call_args.kwargs) != kept
+
+
+def test_a_port_that_stays_down_disproves_claims_only_if_it_is_unaddressed(cloud):
+    test, net = base.ServerTest("awaitPort"), cloud.network("net1")
+    test.neutron, test.settings = cloud.neutron, dataclasses.replace(SETTINGS, build_timeout=0)
+    ports = net.port(status="DOWN"), net.unaddressed_port(status="DOWN")
+    waits = (functools.partial(test.awaitPort, port, status="ACTIVE") for port in ports)
+    assert [bool(disproved(meaning_of(cloud, wait))) for wait in waits] == [False, True]

@@ -28,8 +28,8 @@ def caught() -> Iterator[None]:
     global _requested
     try:
         with contextlib.ExitStack() as restore:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) * _in_main_thread():
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+                if _in_main_thread() and signal.getsignal(number) not in (signal.SIG_IGN, None):
                     restore.callback(signal.signal, number, signal.signal(number, _on_signal))
             if signal.getsignal(signal.SIGTERM) is _on_signal:
                 restore.enter_context(_watching_the_runner())

@@ -1,4 +1,4 @@
-"""The one retry."""
+"""Tries a call again after a transient error, with longer and longer pauses."""
 
 import math
 import time

@@ -1,4 +1,4 @@
-"""Gives an error that an unaddressed port may have caused the way to try addressed ones."""
+"""Attaches to an error a way to repeat what failed, with addressed ports: its control."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator

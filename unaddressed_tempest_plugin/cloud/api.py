@@ -1,4 +1,4 @@
-"""Tells a service's answer from a balancer's, and notes each request that is sent again."""
+"""Tells a service's answer from a load balancer's, and notes each request that is sent again."""
 
 import logging
 import re

@@ -62,7 +62,7 @@ class Boot:
         if self._managed and not self._settings.config_drive:  # keys come through the router
             self._management().add_router()
         placement = Placement(self._nova, self._vms)
-        for vm in sorted(self._vms, key=lambda vm: bool(vm.apart_from)):  # those have to wait
+        for vm in sorted(self._vms, key=lambda vm: bool(vm.apart_from)):  # these wait for another
             placement.create(vm, functools.partial(self._create, vm, image(vm)))
         servers = [placement.servers[vm.name] for vm in self._vms]
         self._nova.servers.sort(key=lambda each: servers.index(each) if each in servers else -1)
@@ -103,15 +103,16 @@ class Boot:
 
     def _remember(self, ends: dict[Server, BaseException | None]) -> None:
         """ends: how each login ended. One guest's time-out may be bad luck, but not that of all."""
-        telling = {
+        relevant = {
             server: end
             for vm, (server, end) in zip(self._managed, ends.items(), strict=True)
             # A failure may be that of the test's own user data, or of the gateway.
             if not end
             or (vm.user_data is None and not (server.gateway and ends.get(server.gateway)))
         }
-        all_timed_out = len(ends) > 1 and all(isinstance(e, ssh.TimedOut) for e in telling.values())
-        for server, end in telling.items():
+        timed_out = [isinstance(end, ssh.TimedOut) for end in relevant.values()]
+        all_timed_out = len(ends) > 1 and all(timed_out)
+        for server, end in relevant.items():
             if end is None:
                 _logins[server.image.id, server.image.user] = None
             elif isinstance(end, ssh.Refused | ssh.NoSudo) or (

@@ -99,7 +99,7 @@ class Control:
                 )
             note += f" The next try with unaddressed ones failed in another way: {again}"
         else:
-            note += " So did the next try with unaddressed ones, so the fault was a passing one."
+            note += " So did the next try with unaddressed ones, so the fault was transient."
         return causes.Stopped(f"{error}\n{note}", causes.REQUEST if own == causes.TEST else own)
 
     def open_twin(self, port: Port) -> Port:
@@ -151,7 +151,8 @@ class Control:
         if network not in self._networks:
             body = self._neutron.show("network", network)
             if not body["subnets"]:
-                like = _set_in(body, _COPIED_IF_SET + _PROVIDER * bool(body.get(_PROVIDER[1])))
+                provider = _PROVIDER if body.get("provider:physical_network") else ()
+                like = _set_in(body, [*_COPIED_IF_SET, *provider])
                 like |= self._neutron.if_offered(
                     port_security_enabled=body.get("port_security_enabled"), mtu=body.get("mtu")
                 )

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from unaddressed_tempest_plugin import hook
@@ -13,21 +13,6 @@ from unaddressed_tempest_plugin.guest.jump import JumpHost
 
 # A guest's host key is new, and its address may have been another guest's.
 _SSH_OPTIONS = "IdentitiesOnly=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"
-
-
-def keep(clouds: Sequence[Cloud], config_file: str | None) -> str:
-    """Leave these as they are. Returns the message that says how to log in and to clean up."""
-    ways_in = [f"  {line}" for cloud in clouds for line in logins(cloud)]
-    owners = {cloud.clients.credentials.tenant_name for cloud in clouds}
-    for cloud in clouds:
-        cloud.keep()
-    lines = [
-        f"This test's resources were kept, in project {' and '.join(sorted(map(str, owners)))}.",
-        *(["To log in:", *ways_in] if ways_in else []),
-        "To remove it all, once this run has ended:",
-        f"  {cleanup_command(config_file)}",
-    ]
-    return "\n".join(lines)
 
 
 def logins(cloud: Cloud) -> Iterator[str]:

@@ -38,9 +38,12 @@ class Nova:
             history, attached = (server.history, server.attached) if server else ((), set())
 
             def repeat(swap: Swap) -> None:
+                like = dict(fields)
                 if server in self.servers and not self.settings.keep_on_failure:
                     self.delete(server)  # to make room in the quota
-                control = self.create(name, swapped(networks, swap), image, **fields)
+                elif server in self.servers and server.host:  # its group may have no other host
+                    like.pop("scheduler_hints", None)
+                control = self.create(name, swapped(networks, swap), image, **like)
                 control.wait("ACTIVE")
                 for step in history:
                     step(control, swap)

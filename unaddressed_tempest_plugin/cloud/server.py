@@ -43,11 +43,15 @@ def as_built(*servers: "Server") -> Iterator["Server"]:
         listed = {each["id"] for each in slow.servers.list_servers(status="BUILD")["servers"]}
         return [server for server in pending if server.id in listed]
 
+    def some_have_left(still: list[Server]) -> bool:
+        return still != pending
+
     while pending:
-        slow = min(pending, key=lambda server: len(server.retry().ids))  # which needs no control
+        # A time-out names one with no unaddressed port, if any is slow: that needs no control.
+        slow = min(pending, key=lambda server: len(server.retry().ids))
         what, left = f"{slow} to leave BUILD", max(0, slow.timeout - int(time.monotonic() - began))
         try:
-            still = slow.poll(what, building, pending.__ne__, left)
+            still = slow.poll(what, building, some_have_left, left)
         except ServerError:
             said = f"waited {slow.timeout:g} s for {what}; its task is {slow.show().get(TASK)}"
             with slow.retry().on_failure():

@@ -1,4 +1,4 @@
-"""What every test has: a cloud to fill, and evidence when it fails."""
+"""The base classes: they join Tempest's steps to our parts, and offer those to a test."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -12,7 +12,6 @@ from unaddressed_tempest_plugin.cloud import control, lookup
 from unaddressed_tempest_plugin.cloud.addressed_retry import retry_of
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of, is_about_ports
-from unaddressed_tempest_plugin.cloud.neutron import Body
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
@@ -21,10 +20,10 @@ from unaddressed_tempest_plugin.settings import accounts, clients, configured, t
 from unaddressed_tempest_plugin.tests import needs, recorder
 from unaddressed_tempest_plugin.tests.clouds import Clouds
 from unaddressed_tempest_plugin.tests.known_defects import KnownDefects
+from unaddressed_tempest_plugin.tests.ports import RELEASED, await_fields, require_allocation
 
 CONF = config.CONF
 T = TypeVar("T")
-_RELEASED = {"device_id": "", "device_owner": "", "status": "DOWN"}
 
 
 @needs.needs(needs.neutron, needs.extension("ip_allocation"))
@@ -140,8 +139,7 @@ class Test(test.BaseTestCase):
         super().setUp()
         phases.begin(self.id())
         method = getattr(self, self._testMethodName)
-        self.record = recorder.new_record(method, self._facts)
-        self.addCleanup(self._recorder.attach_record)
+        self.record = self._recorder.start(method, self._facts)
         self.defects = KnownDefects(self.record)
         if reason := needs.unmet(method):
             self.skipTest(reason)
@@ -156,8 +154,7 @@ class Test(test.BaseTestCase):
         self.addCleanup(self.clouds.discard_unsound_shared)
         self.addCleanup(self.clouds.reset_shared)
         self.addCleanup(self.clouds.close_own)
-        self.addCleanup(self._recorder.keep_if_asked)
-        self.addCleanup(self._recorder.note_a_borrowed_router)
+        self.addCleanup(self._recorder.before_deletion)
         try:
             configured.require_ip_allocation(lookup.extensions(self.os_primary))
         except causes.ConfigError as error:
@@ -181,7 +178,7 @@ class Test(test.BaseTestCase):
         ports: those that must have no address.
         """
         for body in self.neutron.show_each("port", [port.id for port in ports]):
-            _require_allocation(body, "none", addresses=0)
+            require_allocation(body, "none", addresses=0)
 
     def assertAllocation(self, port: Port, allocation: str, addresses: int) -> None:
         """Neutron shows this allocation for a port.
@@ -190,7 +187,7 @@ class Test(test.BaseTestCase):
         allocation: its ip_allocation.
         addresses: how many fixed IPs it has.
         """
-        _require_allocation(self.neutron.show("port", port.id), allocation, addresses)
+        require_allocation(self.neutron.show("port", port.id), allocation, addresses)
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
         """Wait until Neutron shows these values.
@@ -199,24 +196,15 @@ class Test(test.BaseTestCase):
         wanted: a value for each field, such as status="ACTIVE".
         """
         try:
-            self._await_fields([port.id], wanted)
+            await_fields(self.neutron, [port.id], wanted, self.settings.build_timeout)
         except waiting.Timeout as error:
             if port.address:
                 raise causes.Stopped(str(error), causes.REQUEST) from None
-            raise
-
-    def _await_fields(self, ports: list[str], wanted: dict[str, str]) -> None:
-        def others() -> dict[str, dict[str, str]]:
-            bodies = self.neutron.show_each("port", ports)
-            seen = {body["id"]: {name: body[name] for name in wanted} for body in bodies}
-            return {id: fields for id, fields in seen.items() if fields != wanted}
-
-        what = f"port {', '.join(ports)} to show {wanted}"
-        waiting.until(what, others, self.settings.build_timeout, lambda seen: not seen)
+            raise causes.Disproved(str(error)) from None
 
     def assertReleased(self, port: Port) -> None:
         """port: one that must still be there, unaddressed and free for another server."""
-        self.awaitPort(port, **_RELEASED)
+        self.awaitPort(port, **RELEASED)
         self.assertUnaddressed(port)
 
     def cloud_of(self, clients: Any) -> Cloud:
@@ -260,14 +248,15 @@ class ServerTest(Test):
 
     def await_active_ports(self, server: Server) -> None:
         """A step for `server.perform`. server: the one whose ports must become ACTIVE."""
-        self._await_fields([*server.ports()], {"status": "ACTIVE", "device_id": server.id})
+        wanted = {"status": "ACTIVE", "device_id": server.id}
+        await_fields(self.neutron, [*server.ports()], wanted, server.timeout)
 
     def delete_and_await_release(self, server: Server) -> None:
         """A step for `server.perform`. server: the one whose ports must become free."""
         ports = server.ports()
         server.start_deleting()
         server.await_deletion(insist=False)
-        self._await_fields([*ports], _RELEASED)
+        await_fields(self.neutron, [*ports], RELEASED, server.timeout)
 
     def assertBuildFailsOnPorts(self, server: Server) -> None:
         """It ends in ERROR, with a fault that fits a host's refusal of its ports.
@@ -281,11 +270,3 @@ class ServerTest(Test):
         fault = fault_of(body)
         if not is_about_ports(fault):
             raise ServerError(f"{server} went to ERROR, but not because of its port: {fault}")
-
-
-def _require_allocation(port: Body, allocation: str, addresses: int) -> None:
-    if (port.get("ip_allocation"), len(port["fixed_ips"])) != (allocation, addresses):
-        raise causes.AllocationError(
-            f"port {port['id']} has ip_allocation={port.get('ip_allocation')} and the fixed IPs "
-            f"{port['fixed_ips']}; wanted ip_allocation={allocation} and {addresses} fixed IPs"
-        )

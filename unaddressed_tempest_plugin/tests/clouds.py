@@ -13,7 +13,6 @@ from unaddressed_tempest_plugin.cloud.settings import Settings
 
 CONF = config.CONF
 T = TypeVar("T")
-_UNLESS = "It is removed sooner if a later test of this run needs its quota."
 
 _kept: dict[str, list[Cloud]] = {}  # by this worker's failed tests, under their names
 
@@ -66,8 +65,19 @@ class Clouds:
             self._replace_shared()
         _kept[test] = clouds
         projects |= _projects(clouds)
-        said = kept.keep(clouds, CONF.config_file[-1] if CONF.config_file else None)
-        return said if CONF.auth.use_dynamic_credentials else f"{said}\n{_UNLESS}"
+        ways_in = [f"  {line}" for cloud in clouds for line in kept.logins(cloud)]
+        owners = sorted({str(cloud.clients.credentials.tenant_name) for cloud in clouds})
+        for cloud in clouds:
+            cloud.keep()
+        lines = [
+            f"This test's resources were kept, in project {' and '.join(owners)}.",
+            *(["To log in:", *ways_in] if ways_in else []),
+            "To remove it all, once this run has ended:",
+            f"  {kept.cleanup_command(CONF.config_file[-1] if CONF.config_file else None)}",
+        ]
+        if not CONF.auth.use_dynamic_credentials:
+            lines.append("It is removed sooner if a later test of this run needs its quota.")
+        return "\n".join(lines)
 
     def _replace_shared(self) -> Cloud:
         """Returns the old one."""
