@@ -218,7 +218,7 @@ def is_rightly_judged(world):
         assert (end.how, end.record.defect) == (EXCUSED, case.defect), end.said
 
 
-test_drawn = drawn(worlds(), share=0.3, parts=6)(is_rightly_judged)
+test_drawn = drawn(worlds(), share=0.25, parts=5)(is_rightly_judged)
 
 EXAMPLES = {f"{name}, alone": World(name, case.backends[0]) for name, case in CASES.items()}
 EXAMPLES |= {

@@ -173,7 +173,7 @@ def is_rightly_judged(world):
         assert end.how == PASSED, end.said
 
 
-test_drawn = drawn(worlds(), share=0.2, parts=4)(is_rightly_judged)
+test_drawn = drawn(worlds(), share=0.15, parts=3)(is_rightly_judged)
 
 SOUND = World(((ICMP, "accept"), (HTTPS, "accept")), ((TELNET, "drop"),))
 EXAMPLES = {

@@ -147,7 +147,7 @@ def is_rightly_judged(world):
         assert end.record.proves == list(getattr(test_class, method).proves)
 
 
-test_drawn = drawn(worlds(), share=0.5, parts=6)(is_rightly_judged)
+test_drawn = drawn(worlds(), share=0.6, parts=8)(is_rightly_judged)
 
 TO_THIRD = "middle-net2", "third-net2"
 EXAMPLES = {

@@ -104,7 +104,7 @@ def _once(
         while going := [watch for watch in going if watch.goes_on(patience)]:
             # Look ever less often: each look takes time from a guest with one slow CPU.
             now, due = time.monotonic(), min(watch.deadline for watch in going)
-            time.sleep(max(0, min(0.01 + (now - going[0].began) / 10, 0.5, due - now)))
+            time.sleep(max(0, min(0.03 + (now - going[0].began) / 5, 0.5, due - now)))
     return [watch.result() for watch in watches]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import tempfile
 import unittest
+from collections.abc import Iterator
 from typing import NamedTuple, cast
 
 from tempest.lib import decorators, exceptions
@@ -104,7 +105,7 @@ class OwnApplianceTest(ScenarioTest):
             self.assertSteady("what must pass", flow, self.settings.ssh_timeout)
         except TrafficError:
             rows = self.record.checks[-1].rows
-            problems = [_what_is_lost(row) for row in rows if not row.ok]
+            problems = list(_what_is_lost([row for row in rows if not row.ok]))
             arrived = any(each.ok for row in rows for each in row.attempts)
             return Findings(
                 problems, True, self.macs_heard(flow) | (set() if arrived else VIRTUAL_MACS)
@@ -196,10 +197,12 @@ class OwnApplianceTest(ScenarioTest):
         self.assertOnlyPath(forwarder)
 
 
-def _what_is_lost(row: Row) -> str:
-    if any(each.ok for each in row.attempts):
-        return f"{row.probe} passed, and then did not"
-    return f"{row.probe} does not pass"
+def _what_is_lost(rows: list[Row]) -> Iterator[str]:
+    stopped = [row.probe for row in rows if any(each.ok for each in row.attempts)]
+    if never := [row.probe for row in rows if row.probe not in stopped]:
+        yield f"{', '.join(never)} did not pass"
+    if stopped:
+        yield f"{', '.join(stopped)} passed at first, and then did not"
 
 
 def _keep_console(server: Server) -> str:
