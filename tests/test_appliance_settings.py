@@ -110,8 +110,8 @@ facts.image = lambda id: Image(id, id, min_disk=8 if id == "wall" else 1)
 facts.flavors = lambda: [Flavor("small", "small", 256, 1), Flavor("diskless", "diskless", 256, 0)]
 facts.gateways = lambda: ["n"]
 tight = {"router": Quota(1, 1), "floatingip": Quota(1, 0), "instances": Quota(3, 0)}
-facts.quotas = lambda defaults: tight
-facts.volume_quotas = lambda defaults: {"volumes": Quota(1, 0), "gigabytes": Quota(7, 0)}
+cinder = {"volumes": Quota(1, 0), "gigabytes": Quota(7, 0)}
+facts.quotas = lambda defaults, volumes: tight | (cinder if volumes else {})
 for each in Survey(1, True, 1, facts, ["A8", "A1"]).findings(): print(each.level, each.text)
 """
     done = python(conf, program)

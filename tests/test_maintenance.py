@@ -23,11 +23,13 @@ def output(tmp_path, monkeypatch):
     return lambda: next(tmp_path.glob("unaddressed-tempest/maintenance-*.log"))
 
 
-def test_it_runs_in_a_shell_with_no_input_and_not_our_login(monkeypatch, output):
+def test_it_runs_in_a_shell_with_no_input_and_none_of_tempests_variables(monkeypatch, output):
     monkeypatch.setenv(hook.VARIABLE, "socket")
     monkeypatch.setenv("KUBECONFIG", "mine")
-    maintenance.run(f"cat && echo $KUBECONFIG ${hook.VARIABLE}", 30)
-    assert output().read_text() == "mine\n"
+    monkeypatch.setenv("OS_CLOUD", "theirs")
+    monkeypatch.setenv("OS_DEFAULT__LOG_DIR", "tempests")
+    maintenance.run(f"cat && echo $KUBECONFIG ${hook.VARIABLE} $OS_CLOUD $OS_DEFAULT__LOG_DIR", 30)
+    assert output().read_text() == "mine theirs\n"
 
 
 def test_its_output_goes_only_to_a_private_file(caplog, capfd, output):

@@ -43,8 +43,8 @@ def test_a_log_gets_a_workers_phase_and_no_control_codes(tmp_path, capsys, monke
     os.mkfifo(seen)
     going = display.Plain.going
 
-    def let_it_end(self, standing, state, text):
-        going(self, standing, state, text)
+    def let_it_end(self, state, text):
+        going(self, state, text)
         if state == "booting":
             seen.write_text("")
 

@@ -1,7 +1,7 @@
 """What `run` chooses from plain facts, and what its flags mean."""
 
+import argparse
 import struct
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -35,8 +35,8 @@ def network(id, **fields):
 
 
 def typed(flags):
-    parsed = parser().parse_args(["run", *flags.split()])
-    return arguments.read(parsed, selection.read([]), report.Options(require=parsed.require))
+    parsed = parser().parse_args(["run", *flags.split()], argparse.Namespace(for_tempest=[]))
+    return arguments.Arguments(parsed, report.Options(require=parsed.require))
 
 
 def chosen(flags, role="member", storage=None):
@@ -51,10 +51,8 @@ def chosen(flags, role="member", storage=None):
         hosts=lambda zone: 5,
         block_storage=lambda: storage,
     )
-    result = plan.Plan()
     with mock.patch.object(plan.conf, "get", (args := typed(flags)).options.get):
-        plan.choose_all(result, facts, args)
-    return result.options
+        return plan.for_cloud(args, facts, None)
 
 
 FLAVORS = [
@@ -133,6 +131,7 @@ def test_an_image_file_is_known_by_its_content(tmp_path, monkeypatch):
         ("--image small", "Admin", True, 5, "debian"),
         ("--image small --no-new-projects", "admin", False, 5, "debian"),
         ("--image small --flavor private", "admin", False, 5, "debian"),
+        ("--image small --resize-flavor private", "admin", False, 5, "debian"),
         ("--image small --appliance-image stock", "admin", False, 5, "debian"),
         ("--image small --forwarder-image stock", "admin", False, 5, "debian"),
         ("--forwarder-image small --ssh-user me", "admin", True, 5, "me"),
@@ -182,17 +181,17 @@ def test_flags_become_options():
 
 
 @pytest.mark.parametrize(
-    ("flags", "config_file", "said"),
+    ("flags", "said"),
     [
-        ("--forwarder-ssh-user me", None, "needs --forwarder-image"),
-        ("--with pause --without pause", None, "Give it once"),
-        ("--ssh-network a --external-network b", None, "not both"),
-        ("--write-config d", Path("tempest.conf"), "edit that file"),
+        ("--forwarder-ssh-user me", "needs --forwarder-image"),
+        ("--with pause --without pause", "Give it once"),
+        ("--ssh-network a --external-network b", "not both"),
+        ("--write-config d --config-file tempest.conf", "edit that file"),
     ],
 )
-def test_flags_that_conflict(flags, config_file, said):
+def test_flags_that_conflict(flags, said):
     with pytest.raises(BadInput, match=said):
-        arguments.refuse_conflicts(typed(flags), config_file)
+        typed(flags)
 
 
 def test_a_required_n7_assumes_two_hosts_only_where_none_are_counted():
@@ -205,14 +204,6 @@ def test_what_is_required_beyond_the_core():
     assert typed("--require n1,a2 --require A2").required == ["A2"]
     appliance = ["A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "N7"]
     assert typed("--require Appliance").required == appliance
-
-
-def test_a_maintenance_command_runs_where_it_was_typed(tmp_path, monkeypatch):
-    (tmp_path / "it's here").mkdir()
-    monkeypatch.chdir(tmp_path / "it's here")
-    command = typed("--maintenance-command >done").options["unaddressed.maintenance_command"]
-    subprocess.run(command, shell=True, cwd=tmp_path, check=True)
-    assert Path("done").exists()
 
 
 def test_each_image_gets_its_own_flavor():

@@ -6,7 +6,6 @@ import os
 import re
 import signal
 import sys
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -20,19 +19,17 @@ from unaddressed_tempest_plugin.cloud import kept, marks
 from unaddressed_tools import worker
 from unaddressed_tools.main import main
 from unaddressed_tools.resources import Image
-from unaddressed_tools.run import command, plan, progress, runner, signals, upload
+from unaddressed_tools.run import command, identity, plan, progress, runner, signals, upload
 
 
 @pytest.fixture
 def run(monkeypatch, request):
     """Each script stands for one `tempest run`. Gives the exit code."""
-    chosen = plan.Plan(facts=mock.Mock(), source=["--os-cloud", "my cloud"])
-    disk = upload.ImageFile(Path("disk"), "raw", Image("id"))
-
-    def from_cloud(args):
-        return replace(chosen, options=args.options, image_file=args.image_file and disk)
-
-    monkeypatch.setattr(plan, "from_cloud", from_cloud)
+    facts, disk = mock.Mock(), upload.ImageFile(Path("disk"), "raw", Image("id"))
+    facts.connection.config.name = "my cloud"
+    monkeypatch.setattr(identity, "log_in", lambda args: (facts, {}))
+    monkeypatch.setattr(plan, "for_cloud", lambda args, *_: args.options)
+    monkeypatch.setattr(upload, "read", lambda path: path and disk)
     request.addfinalizer(lambda: cfg.CONF([], default_config_files=[]))
     request.addfinalizer(lambda: logging.disable(logging.NOTSET))
     monkeypatch.setenv(worker.CLEANUP_FLAGS, "put back after the test")
@@ -52,7 +49,7 @@ def run(monkeypatch, request):
         assert not waiting
         return code
 
-    start.ready, start.plan = True, chosen
+    start.ready, start.glance = True, facts.connection.image
     return start
 
 
@@ -104,6 +101,7 @@ def test_picked_tests_give_their_own_exit_code_whatever_check_says(run):
     begun = event(NAT, "exists") + event(NAT, "inprogress")
     assert run(writing(begun + event(NAT, "success")), flags=flags) == 0
     assert run(writing(begun + event(NAT, "fail")), flags=flags) == 1
+    assert run(writing(begun + event(NAT, "skip")), flags=flags) == 1
     assert run("", flags=flags) == 1
 
 
@@ -157,7 +155,7 @@ def test_a_signal_lets_the_tests_clean_up_before_the_image_goes(run, tmp_path, n
     request.addfinalizer(lambda: signal.signal(number, before))
     cleaned, when_deleted = tmp_path / "cleaned", []
     Path("disk").write_bytes(b"QFI\xfb")
-    glance = run.plan.facts.connection.image
+    glance = run.glance
     glance.delete_image.side_effect = lambda *_, **__: when_deleted.append(cleaned.exists())
     script = f"""
 import os, signal
@@ -227,8 +225,10 @@ def test_an_option_runs_its_test_and_requires_its_claim(run, source, option, val
     assert f"claim-({claim})" in regex(run)
 
 
-@pytest.mark.parametrize("source", ["set", "file"])
-def test_a_maintenance_command_runs_in_the_users_folder(run, source):
+@pytest.mark.parametrize("source", ["flag", "set", "file"])
+def test_a_maintenance_command_runs_in_the_users_folder(run, source, monkeypatch):
+    Path("it's here").mkdir()
+    monkeypatch.chdir("it's here")
     script = """
 from tempest.config import CONF
 import subprocess
@@ -247,13 +247,31 @@ def test_a_flag_outranks_the_environment(run):
     assert run(core, core, flags=["--source-macs=100", "--require=A10"]) == 2
 
 
+@pytest.mark.parametrize("flags, left", [([], "old"), (["--image=new"], None)])
+def test_so_does_one_that_names_something_in_the_cloud(run, flags, left):
+    os.environ["OS_COMPUTE__IMAGE_REF"] = "old"
+    run("", flags=flags)
+    assert os.getenv("OS_COMPUTE__IMAGE_REF") == left
+
+
+def test_a_log_with_no_folder_needs_no_room_in_the_users(run):
+    Path("tempest.conf").write_text("[DEFAULT]\nlog_file = tempest.log\n")
+    Path("tempest.log").mkdir()
+    assert run(writing(event(NAT, "exists") + GOOD), cloud=["--config-file=tempest.conf"]) == 0
+
+
 @pytest.mark.parametrize(
     "flags, code",
-    [("--require A10", 2), ("--require P1", 2), ("--max-round-trip 5", 2), ("--require N1", 0)],
+    [
+        ("--require A10 -- --regex Nat", 2),
+        ("--require P1 -- --regex Nat", 2),
+        ("--require N1 -- --regex Nat", 0),
+        ("--max-round-trip 5 -- --regex Nat|test_speed", 2),
+        ("--max-round-trip 5 -- --regex Nat", 0),
+    ],
 )
 def test_picked_tests_must_prove_what_is_required(run, flags, code):
-    stream = event(NAT, "exists") + ran(NAT)
-    assert run(writing(stream), flags=[*flags.split(), "--", "--regex", "Nat"]) == code
+    assert run(writing(event(NAT, "exists") + ran(NAT)), flags=flags.split()) == code
 
 
 @pytest.mark.parametrize(
@@ -276,7 +294,7 @@ def test_picked_tests_must_prove_what_is_required(run, flags, code):
     ],
 )
 def test_what_cannot_work_is_refused_before_the_login(run, monkeypatch, capsys, flags, said):
-    monkeypatch.setattr(plan, "from_cloud", None)
+    monkeypatch.setattr(identity, "log_in", None)
     assert run(flags=flags.split()) == 2
     assert said in capsys.readouterr().err
 
@@ -290,7 +308,7 @@ def test_a_files_missing_log_dir_is_named(run, capsys):
 @pytest.mark.parametrize("status, code", [("active", 0), ("queued", 2)])
 def test_an_upload_whose_answers_were_lost(run, status, code):
     Path("disk").write_bytes(b"QFI\xfb")
-    glance = run.plan.facts.connection.image
+    glance = run.glance
     glance.post.side_effect = glance.put.side_effect = exceptions.Conflict()
     glance.get.return_value.json.return_value = {"status": status}
     assert (

@@ -142,6 +142,12 @@ def admin_role(connection: Connection) -> str | None:
     return next((role for role in access(connection).role_names if role.lower() == "admin"), None)
 
 
+def interfaces(connection: Connection, service: str) -> list[str]:
+    """Those that the login wants for this service, the best first."""
+    wanted = connection.config.get_interface(service) or "public"
+    return [each.removesuffix("URL") for each in ([wanted] if isinstance(wanted, str) else wanted)]
+
+
 def regions(connection: Connection, service: str, interface: str) -> list[str]:
     """Those in which the catalog has such an endpoint."""
     catalog = access(connection).service_catalog

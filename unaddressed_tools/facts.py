@@ -71,46 +71,34 @@ class Facts:
         found = self._get("network", "/default-security-group-rules")
         return found.get("default_security_group_rules", [])
 
-    def quotas(self, defaults: bool) -> dict[str, Quota]:
-        """The project's, or else the defaults for new projects, which are bare limits."""
-        project = self.token.project_id
-        nova, neutron = ("defaults", "default") if defaults else ("detail", "details")
-        found = {
-            **self._get("compute", f"/os-quota-sets/{project}/{nova}").get("quota_set", {}),
-            **self._get("network", f"/quotas/{project}/{neutron}").get("quota", {}),
-        }
+    def quotas(self, defaults: bool, volumes: bool) -> dict[str, Quota]:
+        """The project's, or else the defaults for new projects. volumes: whether Cinder's too."""
+        found: dict[str, Any] = {}
+        sources = [
+            ("compute", "os-quota-sets", "/defaults" if defaults else "/detail", "quota_set"),
+            ("network", "quotas", "/default" if defaults else "/details", "quota"),
+        ]
+        if volumes:
+            which = "/defaults" if defaults else "?usage=true"
+            sources.append(("block_storage", "os-quota-sets", which, "quota_set"))
+        for service, path, which, key in sources:
+            found |= self._get(service, f"/{path}/{self.token.project_id}{which}").get(key, {})
         found.pop("id", None)
-        if defaults:
+        if defaults:  # these are bare limits
             return {name: Quota(limit, 0) for name, limit in found.items()}
-        return {
-            name: Quota(q["limit"], q.get("in_use", q.get("used"))) for name, q in found.items()
-        }
-
-    def volume_quotas(self, defaults: bool) -> dict[str, Quota]:
-        which = "/defaults" if defaults else "?usage=true"
-        answer = self._get("block_storage", f"/os-quota-sets/{self.token.project_id}{which}")
-        found = answer.get("quota_set", {})
-        return {
-            name: Quota(q, 0) if defaults else Quota(q["limit"], q["in_use"])
-            for name in ("volumes", "gigabytes")
-            if (q := found.get(name)) is not None
-        }
+        return {n: Quota(q["limit"], q.get("in_use", q.get("used"))) for n, q in found.items()}
 
     def block_storage(self) -> tuple[str, str, str] | None:
         """Its type in the catalog, its interface and its region, if it is beside Nova."""
-        cloud = self.connection.config
-        wanted = cloud.get_interface("block-storage") or "public"
-        for each in [wanted] if isinstance(wanted, str) else wanted:
-            interface = each.removesuffix("URL")
-            region = cloud.get_region_name("block-storage") or cloud.get_region_name("compute")
-            regions = (
-                [region] if region else credentials.regions(self.connection, "compute", interface)
-            )
+        connection, cloud = self.connection, self.connection.config
+        named = cloud.get_region_name("block-storage") or cloud.get_region_name("compute")
+        for interface in credentials.interfaces(connection, "block-storage"):
+            regions = [named] if named else credentials.regions(connection, "compute", interface)
             for kind in "block-storage", "volumev3":
                 listed = self.token.service_catalog.get_endpoints_data(kind, interface)
                 for endpoint in listed.get(kind, ()):
-                    if (endpoint.region_name or "") in regions:
-                        return kind, interface, endpoint.region_name or ""
+                    if (region := endpoint.region_name or "") in regions:
+                        return kind, interface, region
         return None
 
     def _list(self, service: str, name: str, kind: type[T], filters: Mapping[str, Any]) -> list[T]:

@@ -13,7 +13,7 @@ from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools import output, words
 from unaddressed_tools.report import command as report
-from unaddressed_tools.run import arguments, flags, selection
+from unaddressed_tools.run import flags
 
 
 def parser() -> argparse.ArgumentParser:
@@ -51,7 +51,7 @@ def _add_run(commands: Any) -> None:
         usage="%(prog)s [--os-cloud NAME | --config-file F] [--all] [FLAG ...] [-- TEMPEST-FLAGS]",
         description="Choose what a cloud offers, check it, run the tests, and give the verdict.",
         epilog="Exit code: 0 pass, 1 fail, 2 incomplete, not ready or bad input. If the flags "
-        "after -- select tests: 1 unless tests ran and none failed, and then 2 if a required "
+        "after -- select tests: 1 if one failed or all skipped, and else 2 if a required "
         "claim is not proved.",
     )
     _add_credentials(command)
@@ -154,9 +154,9 @@ def _add_credentials(command: argparse.ArgumentParser) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from unaddressed_tools.run import command
+    from unaddressed_tools.run import arguments, command
 
-    return command.run(arguments.read(args, selection.read(args.for_tempest), _outputs(args)))
+    return command.run(arguments.Arguments(args, _outputs(args)))
 
 
 def _check(args: argparse.Namespace) -> int:

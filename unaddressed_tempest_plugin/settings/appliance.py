@@ -47,10 +47,7 @@ def configured() -> Appliance | None:
         raise error
     if not ours.appliance_image_ref:
         for option in OPTIONS:
-            if (
-                option.name.startswith("appliance_")
-                and getattr(ours, option.dest) != option.default
-            ):
+            if option.requires == "U1" and getattr(ours, option.dest) != option.default:
                 raise ConfigError(
                     f"[unaddressed] {option.name} is set, but appliance_image_ref is not",
                     "name the appliance's image, or remove this",

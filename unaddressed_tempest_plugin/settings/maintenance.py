@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -13,6 +14,8 @@ from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import marks
 
 LOG = log.getLogger(__name__)
+# The variables that are for Tempest. Any OpenStack service would obey OS_DEFAULT__LOG_DIR too.
+_OURS = re.compile(f"{hook.VARIABLE}$|OS_.+__")
 
 
 def run(command: str, timeout: float) -> None:
@@ -33,7 +36,7 @@ def run(command: str, timeout: float) -> None:
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env={name: value for name, value in os.environ.items() if name != hook.VARIABLE},
+            env={name: value for name, value in os.environ.items() if not _OURS.match(name)},
             start_new_session=True,  # out of the reach of Ctrl-C
         )
     what, kept = "[unaddressed] maintenance_command", f"Its output is in {path}"

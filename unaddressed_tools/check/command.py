@@ -10,14 +10,14 @@ from unaddressed_tools.check import conf, config_typos
 from unaddressed_tools.check.finding import ERROR, OK, Finding
 from unaddressed_tools.check.survey import Survey
 
-_PATIENCE = 10  # seconds for each answer
+_API_TIMEOUT = 10  # seconds for each answer
 
 
 def run(config_file: Path | None, workers: int | None, core: bool) -> int:
     """workers: how many test classes will run at once. Default: as with a plain `tempest run`."""
     path = conf.load(config_file)
     print(words.printable(f"Checking {path}"))
-    return 0 if is_ready(path, Survey(workers or os.cpu_count() or 1, core, _PATIENCE)) else 1
+    return 0 if is_ready(path, Survey(workers or os.cpu_count() or 1, core, _API_TIMEOUT)) else 1
 
 
 def is_ready(path: Path, survey: Survey, flags: advice.Flags | None = None) -> bool:

@@ -158,9 +158,8 @@ class Survey:
 
         core = quotas.most(needed(entry) for entry in catalog.entries() if entry.is_smoke)
         every = quotas.most([core, *map(needed, self._running)])
-        found = quotas.with_default_group(facts.quotas(defaults=self._dynamic), template)
-        if every.get("volumes"):
-            found |= facts.volume_quotas(defaults=self._dynamic)
+        found = facts.quotas(defaults=self._dynamic, volumes=bool(every.get("volumes")))
+        found = quotas.with_default_group(found, template)
         has_router = not self._dynamic and settings.external_network in facts.gateways()
         yield from quotas.findings(quotas.at_least(core, has_router), found, project, is_admin)
         for claim in self._claims:

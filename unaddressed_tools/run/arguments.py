@@ -1,25 +1,21 @@
-"""What `run` was asked, as typed values. Nothing after this sees the parsed command line."""
+"""What `run` was asked. Its options are read as Tempest loads them, so that each acts the same
+from a flag, a file and the environment."""
 
 import argparse
+import dataclasses
 import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
-from typing import Any
 
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import require
+from unaddressed_tempest_plugin.settings import appliance, configured
+from unaddressed_tools import advice, credentials, require
+from unaddressed_tools.check import conf
 from unaddressed_tools.report import command as report
 from unaddressed_tools.run import flags, selection
+from unaddressed_tools.run.workspace import Options, Workspace
 
-Options = dict[str, Any]  # of tempest.conf, by "section.option"
-
-_COMMAND = "unaddressed.maintenance_command"
-# The options whose meaning depends on the current folder.
-FOLDER_BOUND = (
-    _COMMAND,
+_PATHS = (
     "DEFAULT.log_config_append",
     "DEFAULT.log_dir",
     "auth.test_accounts_file",
@@ -29,81 +25,105 @@ FOLDER_BOUND = (
 )
 
 
-@dataclass(frozen=True)
-class Arguments:
-    """But for the first four, each field is the flag of that name."""
+class Arguments(argparse.Namespace):
+    """Each flag under its name, and these:
 
-    options: Options  # what the flags set with no question to the cloud; it outranks any choice
-    features: dict[str, bool]  # --with and --without
-    tests: selection.Selection  # what follows --
-    outputs: report.Options
-    os_cloud: str | None
-    config_file: Path | None
-    os_region_name: str | None
-    os_cacert: Path | None
-    all: bool
-    write_config: Path | None
-    image: str | None
-    image_file: Path | None
-    ssh_user: str | None
-    forwarder_image: str | None
-    forwarder_ssh_user: str | None
-    appliance_image: str | None
-    appliance_flavor: str | None
-    flavor: str | None
-    resize_flavor: str | None
-    external_network: str | None
-    ssh_network: str | None
-    new_projects: bool | None
-    workers: int | None
-    log_dir: Path | None
-    set: Sequence[tuple[str, str]]
+    options: what the flags set with no question to the cloud. It outranks any choice.
+    features: those of --with and --without.
+    tests: what follows --.
+    outputs: the report's flags.
+    """
+
+    def __init__(self, parsed: argparse.Namespace, outputs: report.Options) -> None:
+        super().__init__(**vars(parsed))
+        self.outputs, self.tests = outputs, selection.read(parsed.for_tempest)
+        self.workers = self.tests.workers or parsed.workers
+        self.config_file = credentials.tempest_conf(parsed.os_cloud, parsed.config_file)
+        self.features = dict.fromkeys(self.features_on, True)
+        self.features |= dict.fromkeys(self.features_off, False)
+        typed = {option: vars(parsed).get(option) for option in flags.BY_OPTION}
+        typed |= {"DEFAULT.log_dir": self.log_dir, "identity.ca_certificates_file": self.os_cacert}
+        typed |= {f"compute-feature-enabled.{name}": on for name, on in self.features.items()}
+        typed |= dict(self.set)
+        self.options: Options = {name: value for name, value in typed.items() if value is not None}
+        self._refuse_conflicts()
 
     @property
     def required(self) -> list[str]:
         """The claims to prove beyond the core ones."""
         return [c for c in require.named(self.outputs.require) if c not in require.CORE]
 
-    def requiring(self, *more: str) -> "Arguments":
-        return replace(self, outputs=replace(self.outputs, require=[*self.outputs.require, *more]))
+    def require_too(self, claims: set[str]) -> None:
+        wanted = [*self.outputs.require, *sorted(claims)]
+        self.outputs = dataclasses.replace(self.outputs, require=wanted)
+
+    def _refuse_conflicts(self) -> None:
+        if both := set(self.features_on) & set(self.features_off):
+            raise BadInput(f"{min(both)} is in --with and in --without. Give it once")
+        if self.external_network and self.ssh_network:
+            raise BadInput("give --external-network or --ssh-network, not both")
+        if self.forwarder_ssh_user and not (self.forwarder_image or self.config_file):
+            raise BadInput("--forwarder-ssh-user needs --forwarder-image. Or give --ssh-user")
+        for flag, given in {
+            "--write-config": self.write_config,
+            "--with or --without": self.features,
+            "--set": self.set,
+            "--os-region-name": self.os_region_name,
+            "--new-projects": self.new_projects is not None,
+        }.items():
+            if given and (file := self.config_file):
+                raise BadInput(f"{flag} is for a clouds.yaml. With {file}, edit that file")
 
 
-def read(
-    parsed: argparse.Namespace, tests: selection.Selection, outputs: report.Options
-) -> Arguments:
-    if both := set(parsed.features_on) & set(parsed.features_off):
-        raise BadInput(f"{min(both)} is in --with and in --without. Give it once")
-    features = dict.fromkeys(parsed.features_on, True) | dict.fromkeys(parsed.features_off, False)
-    typed = {option: vars(parsed).get(option) for option in flags.BY_OPTION}
-    typed |= {"DEFAULT.log_dir": parsed.log_dir, "identity.ca_certificates_file": parsed.os_cacert}
-    typed |= {f"compute-feature-enabled.{name}": on for name, on in features.items()}
-    typed |= dict(parsed.set)
-    options = {name: anchored(name, value) for name, value in typed.items() if value is not None}
-    others = {each.name: getattr(parsed, each.name) for each in fields(Arguments)[4:]}
-    others["workers"] = tests.workers or parsed.workers
-    return Arguments(options, features, tests, outputs, **others)
+def load_options(args: Arguments, space: Workspace) -> set[str]:
+    """Refuse what cannot work, without asking the cloud. Gives the claims that they require."""
+    names = {"image": args.appliance_image, "flavor": args.appliance_flavor}  # ids come later
+    given = {f"unaddressed.appliance_{n}_ref": name for n, name in names.items() if name}
+    given |= args.options
+    if args.config_file:
+        args.config_file = space.config_file = conf.load(args.config_file)
+        conf.override(given | ({"DEFAULT.log_file": "tempest.log"} if args.log_dir else {}))
+    else:
+        for name in *given, *flags.options_decided_by(args):
+            os.environ.pop(conf.variable(name), None)  # it would outrank the flag
+        space.write(given)
+        conf.load(space.config_file)
+    args.options |= (absolute := _made_absolute())
+    conf.override(absolute)
+    if (log := conf.get("DEFAULT.log_file")) and not conf.get("DEFAULT.log_dir"):
+        where = os.path.abspath(log) if os.path.dirname(log) else space.folder / log
+        conf.override({"DEFAULT.log_file": where})
+    try:
+        configured.settings()
+        appliance.configured()
+        if not args.write_config:
+            conf.require_tempest_can_start()
+        return _implied_claims(args.required)
+    except BadInput as error:
+        raise BadInput(advice.with_flags(str(error), flags.BY_OPTION)) from None
 
 
-def anchored(option: str, value: Any) -> Any:
-    """A value that means in Tempest's folder what this one means in the user's."""
-    if not value or option not in FOLDER_BOUND:
-        return value
-    if option == _COMMAND:
-        return f"cd {shlex.quote(os.getcwd())} || exit; {value}"
-    return str(flags.path(str(value)))
+def _made_absolute() -> Options:
+    """Tempest runs in another folder, where these options must mean what they mean here."""
+    paths = {name: str(flags.path(path)) for name in _PATHS if (path := conf.get(name))}
+    changed = {name: path for name, path in paths.items() if path != conf.get(name)}
+    if command := conf.get(name := "unaddressed.maintenance_command"):
+        changed[name] = f"cd {shlex.quote(os.getcwd())} || exit; {command}"
+    return changed
 
 
-def refuse_conflicts(args: Arguments, config_file: Path | None) -> None:
-    if args.external_network and args.ssh_network:
-        raise BadInput("give --external-network or --ssh-network, not both")
-    if args.forwarder_ssh_user and not (args.forwarder_image or config_file):
-        raise BadInput("--forwarder-ssh-user needs --forwarder-image. Or give --ssh-user")
-    for flag, given in {
-        "--write-config": args.write_config,
-        "--with or --without": args.features,
-        "--set": args.set,
-        "--os-region-name": args.os_region_name,
-        "--new-projects": args.new_projects is not None,
-    }.items():
-        if given and config_file:
-            raise BadInput(f"{flag} is for a clouds.yaml. With {config_file}, edit that file")
+def _implied_claims(required: list[str]) -> set[str]:
+    """Raises BadInput if one of these, or of those required, lacks the option that enables it."""
+    values = {each.name: conf.get(f"unaddressed.{each.name}") for each in OPTIONS}
+    # A bound has no default, and counts with any value. 0 turns the others off.
+    given = (each for each in OPTIONS if values[each.name] is not None)
+    on = [each for each in given if each.default is None or values[each.name]]
+    implied = {each.requires for each in on if each.requires and values[each.name] != each.default}
+    for claim in *required, *sorted(implied):
+        enabling = [f"[unaddressed] {each.name}" for each in OPTIONS if each.enables == claim]
+        if enabling and not any(each.enables == claim for each in on):
+            raise BadInput(
+                f"the required claim {claim} cannot be proved without {' or '.join(enabling)}",
+                "give a value other than 0, or do not require that claim",
+            )
+    return implied

@@ -13,10 +13,11 @@ from tempest import config
 
 from unaddressed_tempest_plugin import hook, record
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import credentials, require, words, worker
+from unaddressed_tools import require, words, worker
 from unaddressed_tools.check import command as check
 from unaddressed_tools.check import conf, workers
 from unaddressed_tools.check.survey import Survey
+from unaddressed_tools.facts import Facts
 from unaddressed_tools.report import command as report
 from unaddressed_tools.report import results, verdict
 from unaddressed_tools.report import stream as streams
@@ -26,10 +27,10 @@ from unaddressed_tools.run import (
     discovery,
     flags,
     identity,
-    options,
     plan,
     runner,
     signals,
+    upload,
     workspace,
 )
 from unaddressed_tools.run.arguments import Arguments
@@ -38,29 +39,26 @@ from unaddressed_tools.run.workspace import Workspace
 
 _INCOMPLETE = 2
 _SECRET = re.compile(r"OS_([A-Z0-9]+_)*(PASSWORD|PASSCODE|SECRET|TOKEN)")
-_PATIENCE = 60  # seconds for each answer while checking
+_API_TIMEOUT = 60  # seconds for each answer while checking
 
 
 def run(args: Arguments) -> int:
-    config_file = credentials.tempest_conf(args.os_cloud, args.config_file)
-    arguments.refuse_conflicts(args, config_file)
     report.check(args.outputs)
     os.environ.pop(hook.VARIABLE, None)  # another run's
     with signals.interrupting(), workspace.temporary() as space:
         if args.write_config:
-            return _write_config(
-                args.requiring(*sorted(options.load(args, None, space))), args.write_config
-            )
+            args.require_too(arguments.load_options(args, space))
+            return _write_config(args, args.write_config)
         stream = _new_stream(args, space)
-        space.flags = None if config_file else flags.BY_OPTION
+        space.flags = None if args.config_file else flags.BY_OPTION
         try:
             _withdraw_earlier_verdict(args.outputs, stream)
-            implied = options.load(args, config_file, space)
+            implied = arguments.load_options(args, space)
             if args.tests.picks_tests:  # an option asks nothing of the tests that are left out
                 implied &= discovery.claims_proved_by(args.tests)
-            args = args.requiring(*sorted(implied))
+            args.require_too(implied)
             with contextlib.ExitStack() as stack, streams.marking_ends(stream):
-                survey = _prepare(args, bool(config_file), space, stack)
+                survey = _prepare(args, space, stack)
                 progress = survey and _test(args, survey, space, stream)
             if not progress:
                 print("INCOMPLETE: no test was run.")
@@ -76,9 +74,10 @@ def run(args: Arguments) -> int:
 
 def _code_of_picked(args: Arguments, progress: Progress, stream: Path) -> int:
     """The core claims need not be proved, but those that were required must."""
-    if progress.failed or not progress.started:
+    found = _report_of(stream)
+    if progress.failed or all(each.status == results.SKIPPED for each in found.results):
         return 1
-    proved = {claim.id for claim in _report_of(stream).claims if claim.status == results.PASSED}
+    proved = {claim.id for claim in found.claims if claim.status == results.PASSED}
     return 0 if proved.issuperset(require.named(args.outputs.require)) else _INCOMPLETE
 
 
@@ -105,34 +104,40 @@ def _withdraw_earlier_verdict(outputs: report.Options, stream: Path) -> None:
             report.run(stream, dataclasses.replace(outputs, against=None))
 
 
-def _prepare(
-    args: Arguments, from_file: bool, space: Workspace, stack: contextlib.ExitStack
-) -> Survey | None:
+def _prepare(args: Arguments, space: Workspace, stack: contextlib.ExitStack) -> Survey | None:
     """Fill the workspace, and check it. None if the cloud is not ready."""
     stack.enter_context(worker.hooked(space.folder))
-    if from_file:
-        chosen, login = plan.from_config_file(space.config_file, args), None
+    file, login = upload.read(args.image_file), None
+    if args.config_file:
+        print(words.printable(f"Using {args.config_file}"))
+        facts = plan.override_config_file(args, file.image if file else None)
     else:
-        chosen = plan.from_cloud(args)
-        login = chosen.facts
-        assert login
-        tokens = functools.partial(identity.token, login.connection)
-        stack.enter_context(worker.serving_login(space.folder, tokens))
-        space.write(chosen.options)
+        login, options = _choose(args, file)
+        facts, tokens = login, functools.partial(identity.token, login.connection)
+        space.write(options)
         conf.load(space.config_file)
+        stack.enter_context(worker.serving_login(space.folder, tokens))
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
-    os.environ[worker.CLEANUP_FLAGS] = shlex.join(chosen.source)
-    chosen.upload_image(stack)
+    os.environ[worker.CLEANUP_FLAGS] = shlex.join(identity.cleanup_flags(args, login))
+    if file and facts:
+        upload.create(facts.connection, file, stack)
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
-    survey = Survey(1, core, _PATIENCE, login, args.required)  # we take no more workers than fit
+    survey = Survey(1, core, _API_TIMEOUT, login, args.required)  # we take no more workers than fit
     if picked and config.CONF.auth.use_dynamic_credentials:
         return survey  # no error would stop these tests, and nothing limits their workers
     print()
     ready = check.is_ready(space.config_file, survey, space.flags)
     return survey if ready or picked else None
+
+
+def _choose(args: Arguments, file: upload.ImageFile | None) -> tuple[Facts, workspace.Options]:
+    """The login of a clouds.yaml or OS_* variables, and all that tempest.conf will say."""
+    print("Choosing (the flags in brackets change a choice)")
+    facts, options = identity.log_in(args)
+    return facts, options | plan.for_cloud(args, facts, file.image if file else None)
 
 
 def _test(args: Arguments, survey: Survey, space: Workspace, stream: Path) -> Progress:
@@ -180,19 +185,20 @@ def _beyond_the_core(args: Arguments) -> str:
 
 def _write_config(args: Arguments, folder: Path) -> int:
     workspace.require_empty(folder)
-    chosen, space = plan.from_cloud(args), Workspace(folder)
-    assert chosen.facts
+    file, space = upload.read(args.image_file), Workspace(folder)
+    facts, options = _choose(args, file)
     if args.log_dir:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as removal:
-        chosen.upload_image(removal)
-        space.write(chosen.options, identity.stored(chosen.facts.connection))
+        if file:
+            upload.create(facts.connection, file, removal)
+        space.write(options, identity.stored(facts.connection))
         space.load_tests_from("tempest.test_discover.test_discover")
         print()
         conf.load(space.config_file)
-        survey = Survey(args.workers or 1, not args.all, _PATIENCE, required=args.required)
+        survey = Survey(args.workers or 1, not args.all, _API_TIMEOUT, required=args.required)
         ready = check.is_ready(space.config_file, survey)
-        if chosen.image_file:
+        if file:
             removal.pop_all()
             print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
     more = _beyond_the_core(args)

@@ -26,31 +26,23 @@ class Activity(NamedTuple):
     seconds: float | None  # since the test began; None between tests
 
 
-class Standing(NamedTuple):
-    """How far the run is."""
-
-    ended: int
-    listed: int
-
-    @property
-    def tally(self) -> str:
-        return f"{self.ended}/{self.listed}"
-
-
 class Plain:
     """A line for each event, with no control codes: for a log, or a pipe."""
 
-    def ended(self, standing: Standing, state: str, text: str, why: str) -> None:
-        self.going(standing, state, text)
+    _tally = ""  # starts a line
+
+    def show(self, ended: int, listed: int, activities: list[Activity]) -> None:
+        """How far the run is, and what goes on."""
+        self._tally = f"{ended}/{listed}".rjust(7).center(11)
+
+    def ended(self, state: str, text: str, why: str) -> None:
+        self.going(state, text)
         if why:
             self.say(f"{'':{_WHY}}{why}")
 
-    def going(self, standing: Standing, state: str, text: str) -> None:
+    def going(self, state: str, text: str) -> None:
         """A test has started, is in another phase, or is slow."""
-        self.say(f"  {standing.tally:>7}  {state:{_STATE - 1}} {text}")
-
-    def show(self, standing: Standing, activities: list[Activity]) -> None:
-        """The lines have said it all."""
+        self.say(f"{self._tally}{state:{_STATE - 1}} {text}")
 
     def say(self, text: str) -> None:
         print(words.printable(text))
@@ -70,16 +62,17 @@ class Bar(Plain):
         self._live.start()
         console.show_cursor()  # or Ctrl-Z and kill -9 would leave the shell without one
 
-    def ended(self, standing: Standing, state: str, text: str, why: str) -> None:
-        start = f"  {standing.tally:>7}  ", (f"{state:{_STATE}}", _STYLES[state])
+    def ended(self, state: str, text: str, why: str) -> None:
+        start = self._tally, (f"{state:{_STATE}}", _STYLES[state])
         self._console.print(Text.assemble(*start, _text(text)), soft_wrap=True)
         if why:
             self._console.print(Padding(_text(why), (0, 0, 0, _WHY), expand=False))
 
-    def going(self, standing: Standing, state: str, text: str) -> None:
+    def going(self, state: str, text: str) -> None:
         """The live lines show it."""
 
-    def show(self, standing: Standing, activities: list[Activity]) -> None:
+    def show(self, ended: int, listed: int, activities: list[Activity]) -> None:
+        super().show(ended, listed, activities)
         lines = []
         for phase, name, wait, seconds in activities:
             took = "" if seconds is None else f"{seconds:.0f} s"
@@ -88,8 +81,7 @@ class Bar(Plain):
             if wait:
                 lines.append(Text(f"{'':{_WHY}}{words.printable(wait)}", "dim", no_wrap=True))
         bar = Table.grid(*(Column(no_wrap=True, overflow="crop") for _ in range(2)))
-        filled = ProgressBar(standing.listed or 1, standing.ended, width=30)
-        bar.add_row(Text(f"  {standing.tally:>7}  "), filled)
+        bar.add_row(Text(self._tally), ProgressBar(listed or 1, ended, width=30))
         self._live.update(Group(*lines, bar))
 
     def say(self, text: str) -> None:

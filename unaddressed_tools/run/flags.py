@@ -90,6 +90,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> dict[str, str]:
     return {option: " or ".join(names) for option, names in by_option.items()}
 
 
+def options_decided_by(parsed: argparse.Namespace) -> list[str]:
+    """Those for which a flag names something that is yet to be found in the cloud."""
+    given = {f"--{name.replace('_', '-')}" for name, value in vars(parsed).items() if value}
+    given |= {"--image"} if parsed.image_file else set()
+    return [option for option, names in BY_OPTION.items() if given & set(names.split())]
+
+
 def text(typed: str) -> str:
     if not typed.strip():
         raise argparse.ArgumentTypeError("it is empty")

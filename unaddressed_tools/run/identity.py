@@ -8,12 +8,44 @@ from urllib.parse import urlsplit
 import requests
 
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import credentials, words, worker
+from unaddressed_tools import clouds_yaml, credentials, words, worker
 from unaddressed_tools.check import targeting
-from unaddressed_tools.run.arguments import Options
+from unaddressed_tools.facts import Facts
+from unaddressed_tools.run import flags
+from unaddressed_tools.run.arguments import Arguments
+from unaddressed_tools.run.choose import say
+from unaddressed_tools.run.workspace import Options
 
 
-def refuse_what_tempest_lacks(cloud: Any, stored: bool) -> None:
+def log_in(args: Arguments) -> tuple[Facts, Options]:
+    """The login, and the options that lead Tempest to the same cloud."""
+    cacert = args.options.get("identity.ca_certificates_file")
+    cloud = clouds_yaml.read(args.os_cloud, args.os_region_name, cacert)
+    _refuse_what_tempest_lacks(cloud, stored=bool(args.write_config))
+    facts = Facts(credentials.log_in(cloud, proxy=args.options.get("service-clients.proxy_url")))
+    options = endpoints(facts.connection)
+    say("cloud", f"{options['identity.uri_v3']}, {options['compute.region']}")
+    say("login", f"{facts.token.username}, in project {facts.token.project_name}")
+    if cloud.name != "envvars":
+        options["unaddressed.cloud_description"] = cloud.name
+    return facts, options
+
+
+def cleanup_flags(args: Arguments, login: Facts | None) -> list[str]:
+    """Those that name the same cloud to `cleanup`. login: None for a tempest.conf."""
+    given = {"--config-file": args.config_file, "--os-cacert": args.os_cacert}
+    if login:
+        name = login.connection.config.name
+        cacert = args.options.get("identity.ca_certificates_file") or os.getenv("OS_CACERT")
+        given = {
+            "--os-cloud": name != "envvars" and name,
+            "--os-region-name": args.os_region_name,
+            "--os-cacert": cacert and flags.path(str(cacert)),
+        }
+    return [str(word) for pair in given.items() if pair[1] for word in pair]
+
+
+def _refuse_what_tempest_lacks(cloud: Any, stored: bool) -> None:
     """cloud: the SDK's CloudRegion. stored: the login is for a tempest.conf that outlives us."""
     if stored and (kind := cloud.config["auth_type"]) not in ("password", "v3password"):
         raise BadInput(
@@ -77,11 +109,9 @@ def stored(connection: Any) -> dict[str, str]:
 
 def _interface(connection: Any, service: str) -> tuple[str, list[str]]:
     """The first of those wanted that the catalog has, and its regions."""
-    wanted = connection.config.get_interface(service) or "public"
-    for interface in [wanted] if isinstance(wanted, str) else wanted:
-        interface = interface.removesuffix("URL")
+    wanted = credentials.interfaces(connection, service)
+    for interface in wanted:
         if offered := credentials.regions(connection, service, interface):
             return interface, offered
-    raise BadInput(
-        f"the catalog has no {wanted} endpoint of the {service} service. Correct interface"
-    )
+    problem = f"the catalog has no {' or '.join(wanted)} endpoint of the {service} service"
+    raise BadInput(f"{problem}. Correct interface")

@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin import record
 from unaddressed_tempest_plugin.phases import Phase
 from unaddressed_tools import advice, words
 from unaddressed_tools.report.raised import Raised
-from unaddressed_tools.run.display import Activity, Plain, Standing
+from unaddressed_tools.run.display import Activity, Plain
 
 _REMINDER = 30  # seconds without news of a test, after which a line says that it is still going
 _ENDINGS = {
@@ -31,7 +31,7 @@ class Progress(testtools.StreamResult):
 
     def __init__(self, display: Plain | None = None, flags: advice.Flags | None = None) -> None:
         super().__init__()
-        self.failed = self.started = False
+        self.failed = False
         self.listed: set[str] = set()
         self.ended: set[str] = set()
         self._display, self._flags = display or Plain(), flags
@@ -52,7 +52,6 @@ class Progress(testtools.StreamResult):
             if test_status == "exists":
                 self.listed.add(name)
             elif test_status == "inprogress" and name in self.listed:
-                self.started = True
                 self._running[name] = time.monotonic()
                 self._mention("started", name)
             elif test_status in _ENDINGS:
@@ -90,14 +89,15 @@ class Progress(testtools.StreamResult):
         files = self._files.pop(name, {})
         why = "" if ending == "passed" else advice.with_flags(_why(files), self._flags)
         self._show()
-        self._display.ended(self._standing(), ending, text, why)
+        self._display.ended(ending, text, why)
 
     def _mention(self, state: str, name: str, more: str = "") -> None:
         self._mentioned[name] = time.monotonic()
-        self._display.going(self._standing(), state, self._label(name) + more)
+        self._show()
+        self._display.going(state, self._label(name) + more)
 
     def _show(self) -> None:
-        self._display.show(self._standing(), list(self._activities()))
+        self._display.show(len(self.ended), len(self.listed), list(self._activities()))
 
     def _activities(self) -> Iterator[Activity]:
         for name, started in self._running.items():
@@ -114,9 +114,6 @@ class Progress(testtools.StreamResult):
         """After a test's end, its worker is busy with the class, as with the VMs that it shares."""
         short = words.short(name)
         return short.partition(".")[0] if name in self.ended else short or "a class's set-up"
-
-    def _standing(self) -> Standing:
-        return Standing(len(self.ended), len(self.listed))
 
 
 def _wait(phase: Phase) -> str:

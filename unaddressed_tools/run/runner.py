@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import subunit
 import testtools
@@ -49,14 +49,10 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         workspace.watch(process.pid)
         # The workers share Tempest's stderr, so it ends only when the last of them has.
         errors = pool.submit(process.stderr.read)
-        events = pool.submit(_read_events, process.stdout, [saved, progress])
+        parser = subunit.ByteStreamToStreamResult(process.stdout, non_subunit_name="stdout")
+        readers = errors, pool.submit(parser.run, testtools.CopyStreamResult([saved, progress]))
         try:
-            _wait(
-                [errors, events],
-                lambda: progress.tick(worker.read_phases(told)),
-                shown,
-                process.pid,
-            )
+            _wait(readers, lambda: progress.tick(worker.read_phases(told)), shown, process.pid)
         except BaseException:
             _signal(process.pid, signal.SIGKILL)
             raise
@@ -100,11 +96,6 @@ def _wait(
             shown.say("\nRemove what is left with `unaddressed-tempest cleanup`.")
             raise
         raise
-
-
-def _read_events(source: IO[bytes], targets: list[Any]) -> None:
-    parser = subunit.ByteStreamToStreamResult(source, non_subunit_name="stdout")
-    parser.run(testtools.CopyStreamResult(targets))
 
 
 def _signal(group: int, number: int) -> None:

@@ -6,13 +6,15 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tools.advice import Flags
 from unaddressed_tools.check.conf import escape
-from unaddressed_tools.run.arguments import Options
+
+Options = dict[str, Any]  # of tempest.conf, by "section.option"
 
 # Nothing of ours can act after kill -9, so this script outlives us. It reads which process group
 # is running the tests. When we end, in any way, it kills that group and removes the folder.
