@@ -85,7 +85,7 @@ def test_a_transient_error_is_tried_again_and_noted(under_run, pauses, method, f
 def test_a_lasting_page_is_never_taken_for_the_services_answer(under_run, pauses, status):
     with client_of(page(status)) as client, pytest.raises(api.NoAnswer):
         client.request("DELETE", "/ports")
-    assert retries.PATIENCE / 2 < sum(pauses) <= retries.PATIENCE
+    assert retries.RETRY_TIME / 2 < sum(pauses) <= retries.RETRY_TIME
 
 
 @pytest.mark.parametrize(

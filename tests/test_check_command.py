@@ -70,7 +70,7 @@ def test_an_unreadable_file_gives_2(check, conf, said):
     assert said in output
 
 
-def test_every_slip_is_named(check):
+def test_every_typo_is_named(check):
     conf = f"""[unadressed]
 connectivity = l2
 [Unaddressed]

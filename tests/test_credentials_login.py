@@ -219,7 +219,7 @@ def test_an_error_names_its_service(server, service, kind, ask, overridden):
         ask(sdk)
 
 
-def test_a_slip_of_ours_is_not_blamed_on_the_cloud(server):
+def test_a_bug_of_ours_is_not_blamed_on_the_cloud(server):
     sdk = connect()
     with pytest.raises(AttributeError), credentials.asking("ask"):
         sdk.compute.no_such_call()

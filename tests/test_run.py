@@ -39,9 +39,9 @@ def typed(flags):
     return arguments.Arguments(parsed, report.Options(require=parsed.require))
 
 
-def chosen(flags, role="member", storage=None):
-    facts = SimpleNamespace(
-        token=SimpleNamespace(project_domain_name="Ours"),
+def cloud(role="member", storage=None):
+    return SimpleNamespace(
+        token=SimpleNamespace(project_domain_name="Ours", project_id="p"),
         admin_role=None if role == "member" else role,
         images=lambda **_: [SMALL, STOCK],
         flavors=lambda: FLAVORS,
@@ -51,8 +51,11 @@ def chosen(flags, role="member", storage=None):
         hosts=lambda zone: 5,
         block_storage=lambda: storage,
     )
+
+
+def chosen(flags, role="member", storage=None):
     with mock.patch.object(plan.conf, "get", (args := typed(flags)).options.get):
-        return plan.for_cloud(args, facts, None)
+        return plan.for_cloud(args, cloud(role, storage), None)
 
 
 FLAVORS = [
@@ -214,6 +217,51 @@ def test_each_image_gets_its_own_flavor():
         "j",
         "small",
     ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("", {}),
+        ("--ssh-user me", {"ssh_user": "me"}),
+        ("--flavor nano", {"flavor_ref": "nano"}),
+        (
+            "--image stock",
+            {
+                "image_ref": "j",
+                "ssh_user": "cloud",
+                "flavor_ref": "small",
+                "flavor_ref_alt": "large",
+            },
+        ),
+    ],
+)
+def test_a_config_file_stands_but_for_what_the_flags_name(monkeypatch, flags, wanted):
+    changed = {}
+    monkeypatch.setattr(plan.conf, "override", changed.update)
+    monkeypatch.setattr(plan.accounts, "with_projects", lambda: ["account"])
+    monkeypatch.setattr(plan.credentials, "log_in_as", str)
+    monkeypatch.setattr(plan, "Facts", lambda _: cloud())
+    monkeypatch.setattr(plan, "config", mock.Mock(**{"CONF.service_available.cinder": False}))
+    plan.override_config_file(typed(f"--config-file f {flags}"), None)
+    assert changed == {f"unaddressed.forwarder_{name}": value for name, value in wanted.items()}
+
+
+@pytest.mark.parametrize("defaults", [False, True])
+def test_each_service_is_asked_for_its_quotas(defaults):
+    answers = {
+        "compute /os-quota-sets/p/detail": {"quota_set": {"ram": {"limit": 9, "in_use": 1}}},
+        "compute /os-quota-sets/p/defaults": {"quota_set": {"id": "p", "ram": 9}},
+        "network /quotas/p/details": {"quota": {"port": {"limit": 9, "used": 1}}},
+        "network /quotas/p/default": {"quota": {"port": 9}},
+        "block_storage /os-quota-sets/p?usage=true": {
+            "quota_set": {"id": "p", "volumes": {"limit": 9, "in_use": 1}}
+        },
+        "block_storage /os-quota-sets/p/defaults": {"quota_set": {"volumes": 9}},
+    }
+    facts = SimpleNamespace(token=cloud().token, _get=lambda *asked: answers[" ".join(asked)])
+    wanted = dict.fromkeys(["ram", "port", "volumes"], (9, 0 if defaults else 1))
+    assert Facts.quotas(facts, defaults, volumes=True) == wanted
 
 
 def test_services_are_repeated_or_listed():

@@ -299,6 +299,16 @@ def test_what_cannot_work_is_refused_before_the_login(run, monkeypatch, capsys, 
     assert said in capsys.readouterr().err
 
 
+def test_write_config_keeps_the_image_and_paths_that_work_there(run, monkeypatch, capsys):
+    Path("disk").touch()
+    monkeypatch.setattr(identity, "stored", lambda _: {"password": "x"})
+    flags = "--write-config new --image-file disk --artifacts captures --min-throughput 5"
+    assert run(flags=[*flags.split(), "--set=auth.use_dynamic_credentials=false"]) == 0
+    assert f"artifacts_dir = {Path.cwd()}/captures" in Path("new/etc/tempest.conf").read_text()
+    assert "report --require A11" in capsys.readouterr().out
+    assert (run.glance.put.called, run.glance.delete_image.called) == (True, False)
+
+
 def test_a_files_missing_log_dir_is_named(run, capsys):
     Path("tempest.conf").write_text("[DEFAULT]\nlog_dir = missing\n")
     assert run(cloud=["--config-file=tempest.conf"]) == 2

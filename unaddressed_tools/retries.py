@@ -15,15 +15,15 @@ from unaddressed_tempest_plugin.cloud import api, marks
 from unaddressed_tempest_plugin.settings import clients
 from unaddressed_tools import words
 
-PATIENCE = 60  # seconds for which a test's request is sent again
-_LOGIN_PATIENCE = 16  # and a test's login
+RETRY_TIME = 60  # seconds for which a test's request is sent again
+_LOGIN_RETRY_TIME = 16  # and a test's login
 _TRANSIENT = (429, 500, 502, 503, 504)
 _TRIES, _TRIES_TO_DELETE = 4, 6  # of the command's own. A deletion outlasts a restart of Neutron
 
 failed = threading.local()  # `url` is that of the command's last request, if that one failed
 
 
-class _Again(Exception):
+class _Transient(Exception):
     """outcome: the answer to give, or the error to raise, if this try is the last."""
 
     def __init__(self, text: str, outcome: Any, headers: Mapping[str, str]) -> None:
@@ -37,8 +37,8 @@ class _Again(Exception):
 
 def _last_outcome(attempt: Callable[[], Any], note: Callable[[Any], None], **limits: float) -> Any:
     try:
-        return retrying.call(attempt, lambda error: isinstance(error, _Again), note, **limits)
-    except _Again as last:
+        return retrying.call(attempt, lambda error: isinstance(error, _Transient), note, **limits)
+    except _Transient as last:
         outcome = last.outcome
     if isinstance(outcome, Exception):
         raise outcome
@@ -74,9 +74,10 @@ def send_for_a_test(
             if isinstance(outcome, Exception):
                 raise outcome
             return outcome
-        raise _Again(text, outcome, headers)
+        raise _Transient(text, outcome, headers)
 
-    return _last_outcome(attempt, api.note_retry, timeout=_LOGIN_PATIENCE if is_login else PATIENCE)
+    timeout = _LOGIN_RETRY_TIME if is_login else RETRY_TIME
+    return _last_outcome(attempt, api.note_retry, timeout=timeout)
 
 
 def _is_repeatable(method: str, url: str, body: object) -> bool:
@@ -97,23 +98,24 @@ def _send_for_the_command(send: Any, request: Any, **options: Any) -> Any:
         try:
             answer = send(request, **options)
             marks.set_clock(answer.headers.get("Date"))
-            _refuse_false_answer(answer)
+            _refuse_misleading_answer(answer)
         except requests.ConnectionError as error:
             if isinstance(error, requests.Timeout) or "certificate" in str(error):
                 raise
-            raise _Again("no answer" if error.response is None else str(error), error, {}) from None
+            text = "no answer" if error.response is None else str(error)
+            raise _Transient(text, error, {}) from None
         if answer.status_code not in _TRANSIENT:
             return answer
-        again = _Again(f"HTTP {answer.status_code}", answer, answer.headers)
-        again.retry_after = min(again.retry_after, PATIENCE)
-        raise again
+        failure = _Transient(f"HTTP {answer.status_code}", answer, answer.headers)
+        failure.retry_after = min(failure.retry_after, RETRY_TIME)
+        raise failure
 
-    def prepare_next_try(again: _Again) -> None:
+    def prepare_next_try(error: _Transient) -> None:
         url = urlsplit(words.without_logins(request.url))
         where = f"{request.method} {url.path} at {url.netloc}"
-        print(words.printable(f"  retrying {where}: {again}"), file=sys.stderr)
-        if isinstance(again.outcome, requests.Response):
-            again.outcome.close()
+        print(words.printable(f"  retrying {where}: {error}"), file=sys.stderr)
+        if isinstance(error.outcome, requests.Response):
+            error.outcome.close()
         if hasattr(request.body, "seek"):  # an image
             request.body.seek(0)
 
@@ -125,7 +127,7 @@ def _send_for_the_command(send: Any, request: Any, **options: Any) -> Any:
     return answer
 
 
-def _refuse_false_answer(answer: Any) -> None:
+def _refuse_misleading_answer(answer: Any) -> None:
     """A 404 is read as "gone" and a 200 as "done", so only a service that is up may give one."""
     status, request = answer.status_code, answer.request
     to_a_service = "X-Auth-Token" in request.headers  # a login provider may well give a page

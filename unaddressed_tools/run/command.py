@@ -125,7 +125,7 @@ def _prepare(args: Arguments, space: Workspace, stack: contextlib.ExitStack) -> 
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
-    survey = Survey(1, core, _API_TIMEOUT, login, args.required)  # we take no more workers than fit
+    survey = Survey(1, core, _API_TIMEOUT, login, args.required)  # more start only if they fit
     if picked and config.CONF.auth.use_dynamic_credentials:
         return survey  # no error would stop these tests, and nothing limits their workers
     print()

@@ -72,7 +72,7 @@ class Progress(testtools.StreamResult):
                     self._mention(phase.name or "running", name, more)
             self._show()
 
-    def chatter(self) -> bytes:
+    def stray_output(self) -> bytes:
         """What Tempest printed outside any test, such as why it could not find the tests."""
         return b"".join(self._files[""].values())
 

@@ -63,7 +63,7 @@ def follow(command: Sequence[str], workspace: Workspace, stream: Path) -> Progre
         if died:
             saved.status(test_id="process-returncode", test_status="fail")  # as stestr says it
     if died or progress.listed - progress.ended or not progress.ended:
-        output = (progress.chatter() + errors.result()).decode(errors="replace").strip()
+        output = (progress.stray_output() + errors.result()).decode(errors="replace").strip()
         print(f"`tempest run` ended early, with exit code {process.returncode}.", file=sys.stderr)
         print(words.printable("\n".join(output.splitlines()[-30:])), file=sys.stderr)
     progress.failed |= died

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Iterator
 
-_ECHO = 1  # seconds. A wrapper such as tox passes on a Ctrl-C that we have already received
+_REPEAT = 1  # seconds. A wrapper such as tox passes on a Ctrl-C that has already reached us
 
 
 class Interrupted(KeyboardInterrupt):
@@ -24,7 +24,7 @@ def interrupting() -> Iterator[None]:
 
     def handle(number: int, _: object) -> None:
         nonlocal last
-        if last == math.inf or (number == signal.SIGINT and time.monotonic() - last > _ECHO):
+        if last == math.inf or (number == signal.SIGINT and time.monotonic() - last > _REPEAT):
             last = time.monotonic()
             raise Interrupted(number)
 
