@@ -131,3 +131,8 @@ def test_nova_may_offload_it_at_any_moment(stub, shelved):
 def test_an_offload_that_failed_is_not_taken_for_a_delay(shelved):
     with pytest.raises(Exception, match="failed to offload"):
         shelved("SHELVED", "ACTIVE", message="Error")
+
+
+def test_a_console_log_that_is_null_is_no_output(stub, cloud_with):
+    stub.servers_client.get_console_output.return_value = {"output": None}
+    assert cloud_with().server("one").console() == ""

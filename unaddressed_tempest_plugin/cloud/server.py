@@ -253,7 +253,7 @@ class Server:
 
     def console(self) -> str:
         """Its console log."""
-        return str(self.servers.get_console_output(self.id)["output"])
+        return str(self.servers.get_console_output(self.id)["output"] or "")
 
     def disconnect(self) -> None:
         """Close its SSH connection, if it has one."""
