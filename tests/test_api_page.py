@@ -11,9 +11,9 @@ from unaddressed_tempest_plugin.traffic.probe import Probe
 PAGE = Path(__file__).parents[1] / "docs/api.rst"
 PLUGIN = "unaddressed_tempest_plugin"
 HEAD = f"""\
-===================
+==================
 API for your tests
-===================
+==================
 
 These names, in modules of ``{PLUGIN}``, are meant for `tests of your own
 <appliances.rst#writing-your-own-test>`_. Any other name may change. A failed assertion in a test
@@ -48,6 +48,8 @@ OFFERED = {
     "STACKED_TAGS TCP_AND_ECN SIZES EVERY_PACKET",
     "waiting": "until",
 }
+TESTS = [*PAGE.parents[1].glob(f"{PLUGIN}/tests/*/*.py"), *PAGE.parents[1].glob("examples/**/*.py")]
+CALLED = {name for file in TESTS for name in re.findall(r"\.([a-z]\w*)", file.read_text())}
 
 
 def parameters(function):
@@ -63,12 +65,12 @@ def shown(parameter):
 
 
 def methods(cls):
-    """Its own and its bases', but not Tempest's, and none that only overrides Tempest's."""
+    """Those of ours that tests call. The rest are the plugin's own business."""
     ours = [each for each in cls.__mro__ if each.__module__.startswith(PLUGIN)]
     foreign = {name for each in cls.__mro__ if each not in ours for name in vars(each)}
     own = ours[:1] if "Test" in cls.__name__ else ours
     for name in dict.fromkeys(name for each in own for name in vars(each)):
-        if name[0] != "_" and name not in foreign and inspect.isroutine(getattr(cls, name)):
+        if name in CALLED and name not in foreign and inspect.isroutine(getattr(cls, name)):
             yield name, getattr(cls, name)
 
 

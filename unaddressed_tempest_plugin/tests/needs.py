@@ -215,4 +215,5 @@ bandwidth = enabled("network-feature-enabled", "qos_placement_physnet", "not set
 port_admin_state = enabled("network-feature-enabled", "port_admin_state_change")
 port_security = extension("port-security")
 ipv6 = enabled("network-feature-enabled", "ipv6")
+ipv6.__doc__ = "The cloud has IPv6."
 ipv6_modes = enabled("network-feature-enabled", "ipv6_subnet_attributes")
