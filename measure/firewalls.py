@@ -56,7 +56,7 @@ def _blames(lab: Lab, party: str, *script: str) -> bool:
         flags += ["--appliance-mode", "bridge"]
     else:
         flags += ["--appliance-mode", "router", "--appliance-block", BLOCKS]
-    flags += ["--set", "validation.ping_timeout=15"]
+    flags += ["--set", "validation.ping_timeout=15", "--set", "validation.ssh_timeout=120"]
     flags += ["--", "--exclude-regex", "NatTest"] if party else []  # a failure needs no core test
     right = gives(lab, "fail" if party else "pass", [*TINY, *flags])
     said = [each for each in harness.last_report(lab).reasons if "The fault is" in each]

@@ -3,7 +3,9 @@
 import pytest
 from scenes import failure, running_nat
 
+from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.checker import PING, TrafficError
+from unaddressed_tempest_plugin.traffic.flow import Flow
 
 pytestmark = pytest.mark.root
 
@@ -66,3 +68,11 @@ def test_a_listener_must_hear_nothing(world, traffic):
     check = failure(traffic, traffic.delivered, "NAT", [flow], [PING])
     assert check.problem.startswith("Stray copies on net1: standby's port")
     assert (check.blamed, check.listeners) == (["net1"], ["standby"])
+
+
+def test_a_listener_that_has_died_proves_nothing(world, traffic):
+    flow, bystander = running_nat(world).flows[0], world.nic("standby", "net1")
+    traffic.delivered("broadcast", [Flow((flow.sender, bystander))], [frames.TO_ALL])
+    world.filter("oifname standby-net1 drop")
+    traffic.delivered("NAT", [flow.unheard_by(bystander)], [PING])
+    assert failure(traffic, traffic.finish).blamed == ["net1"]

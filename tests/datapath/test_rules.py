@@ -125,7 +125,7 @@ def test_a_silence_that_nothing_followed_fails_at_the_end(world, traffic, nat):
     traffic.delivered("NAT", nat.flows, [PING])
     world.filter("drop")
     traffic.silent("closed", nat.flows)
-    assert failure(traffic, traffic.finish).title == "again, no longer closed"
+    assert failure(traffic, traffic.finish).title == "after: closed"
 
 
 def test_networks_that_die_are_not_isolated(world, traffic, nat):

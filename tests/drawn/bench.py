@@ -111,6 +111,8 @@ class Bench:
         try:
             (steps or getattr(self.test, self.method))()
             self.test.traffic.finish()
+            if self.before_check:
+                raise ValueError("a fault was drawn for a moment after the test's end")
         except unittest.SkipTest as skip:
             assert self.test.record.defect, f"it skipped for no known defect: {skip}"
             how, said = EXCUSED, str(skip)

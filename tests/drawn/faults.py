@@ -18,7 +18,6 @@ MATCHES = {
         "multicast": "@ll,7,1 1 ether daddr != ff:ff:ff:ff:ff:ff",
     },
 }
-LOSSES = "drop", "misdeliver"
 
 
 @dataclass(frozen=True)
@@ -82,14 +81,14 @@ def faults(draw, hops, sent, elsewhere=None, copies=False):
     """
     (source, target), kind = draw(st.sampled_from(hops)), draw(st.sampled_from(sent))
     actions = ["drop", "drop", "alter"]
-    if not (kind.protocol == "tcp" and kind.size == "large"):  # only the hash sees TCP's data
-        actions += ["duplicate"] + (["lower TTL"] if kind.family != "none" else [])
-    elif kind.count > 1:
+    if kind.protocol == "tcp" and kind.size == "large":  # only the hash sees TCP's data
         kind = replace(kind, count=1)
+    else:
+        actions += ["duplicate"] + ["lower TTL"] * (kind.family != "none") + ["copy"] * copies
     if kind.size == "small" and kind.protocol == "tcp":  # a SYN has no payload
         actions.remove("alter")
     other = (elsewhere or {}).get(source.partition("-")[2], "")
-    actions += ["misdeliver"] * bool(other) + ["copy"] * copies
+    actions += ["misdeliver"] * bool(other)
     action = draw(st.sampled_from(actions))
 
     wider = draw(st.sets(st.sampled_from(["family", "protocol", "size", "mac", "port"])))

@@ -35,8 +35,10 @@ class World:
     loads_after: float = 0  # seconds, in which it forwards everything
     dies_after: float | None = None
     bans: bool = False  # a source that tries the first of `blocks`
+    ban_spares_passes: bool = False
     virtual_mac: str = ""
     cloud_drops: object = None  # a Fault, or "saddr" or "daddr" of the virtual MAC
+    cloud_blocks: Fault | None = None  # the first of `blocks`
     sender_drops: bool = False  # the first of `blocks`
 
     @property
@@ -45,7 +47,7 @@ class World:
             all(verdict in ADMITS for _, verdict in self.passes)
             and all(verdict in DENIES for _, verdict in self.blocks)
             and self.dies_after is None
-            and not self.bans
+            and (not self.bans or self.ban_spares_passes)
         )
 
 
@@ -56,10 +58,15 @@ def match(service):
 
 def rules(world):
     family = "inet" if world.mode == "router" else "bridge"
-    lines = ["meta protocol arp accept", "ip saddr @banned drop"]
-    lines += [f"{match(world.blocks[0][0])} add @banned {{ ip saddr }}"] if world.bans else []
-    lines += ["ct state established accept" if world.stateful else "iifname net2 accept"]
-    lines += [f"{match(service)} {verdict}" for service, verdict in (*world.passes, *world.blocks)]
+    ban = ["ip saddr @banned drop"]
+    ban += [f"{match(world.blocks[0][0])} add @banned {{ ip saddr }}"] if world.bans else []
+    admits = ["ct state established accept" if world.stateful else "iifname net2 accept"]
+    admits += [f"{match(service)} {verdict}" for service, verdict in world.passes]
+    lines = [
+        "meta protocol arp accept",
+        *(admits + ban if world.ban_spares_passes else ban + admits),
+    ]
+    lines += [f"{match(service)} {verdict}" for service, verdict in world.blocks]
     chain = "type filter hook forward priority 0; policy drop; " + "; ".join(lines)
     banned = "set banned { type ipv4_addr; flags dynamic; }"
     return f"nft 'table {family} firewall {{ {banned}; chain c {{ {chain}; }}; }}'"
@@ -117,6 +124,11 @@ def worlds(draw):
         leaks = st.sampled_from(LEAKS)
         changes += [leaks.map(lambda leak: {"blocks": (*blocks[:-1], (blocks[-1][0], leak))})] * 2
         changes += [st.just({"bans": True}), st.just({"sender_drops": True})]
+        blocked = Packets(4, blocks[0][0].protocol, port=blocks[0][0].port)
+        changes += [hop.map(lambda hop: {"cloud_blocks": Fault("drop", *hop, blocked)})]
+    if len(blocks) > 1 and blocks[-1][0].port:
+        hidden = (*blocks[:-1], (blocks[-1][0], draw(st.sampled_from(["accept", "drop"]))))
+        changes += [st.just({"bans": True, "ban_spares_passes": True, "blocks": hidden})]
     if world.virtual_mac:
         changes += [st.sampled_from([{"cloud_drops": "saddr"}, {"cloud_drops": "daddr"}])]
     return replace(world, **draw(st.one_of(changes)))
@@ -146,14 +158,18 @@ def is_rightly_judged(world):
             return b.server("middle")
 
         def steps():
+            test.check_networks([b.world.port("third", "net1"), b.world.port("first", "net2")])
+            if isinstance(world.cloud_drops, Fault):
+                world.cloud_drops.apply(b.world)
+            timers.extend(boot(b, world))
             if (findings := test.check_policy()).problems:
                 test.blame(b.server("middle"), findings)
 
         test.replace = boot_our_own
-        b.at_check(0, lambda: timers.extend(boot(b, world)))
-        if isinstance(world.cloud_drops, Fault):
-            b.add(world.cloud_drops)
-        elif world.cloud_drops:
+        if fault := world.cloud_blocks:
+            net = fault.source[-4:]
+            b.world.filter(f"iifname {{ first-{net}, middle-{net} }} {fault.packets.match()} drop")
+        if isinstance(world.cloud_drops, str):
             b.world.filter(f"ether {world.cloud_drops} {world.virtual_mac} drop")
         if world.sender_drops:
             chain = f"type filter hook output priority 0; {match(blocks[0])} drop"
@@ -165,12 +181,14 @@ def is_rightly_judged(world):
 
     if world.sender_drops:
         assert end.how == STOPPED and end.blamed == {"first"}, end.said
+    elif world.cloud_blocks:
+        assert end.how == PASSED and not end.record.proves and end.record.left_out, end.said
     elif world.cloud_drops:
         assert (end.how, end.record.fault) == (FAILED, "cloud"), end.said
     elif not world.appliance_is_sound:
         assert (end.how, end.record.fault) == (FAILED, "appliance"), end.said
     else:
-        assert end.how == PASSED, end.said
+        assert (end.how, end.record.proves) == (PASSED, ["U1"]), end.said
 
 
 test_drawn = drawn(worlds(), share=0.15, parts=3)(is_rightly_judged)
@@ -182,10 +200,18 @@ EXAMPLES = {
     "a ban hides a leak": replace(
         SOUND, blocks=(*SOUND.blocks, (SERVICES[3], "accept")), bans=True
     ),
-    "no rules, and it dies": replace(SOUND, loads_after=9, dies_after=2),
+    "no rules, and it dies": replace(SOUND, blocks=((TELNET, "accept"),), dies_after=2),
     "late rules that drop": replace(SOUND, passes=((HTTPS, "drop"),), loads_after=1.5),
     "late rules that are sound": replace(SOUND, loads_after=1.5),
     "five pings a second": replace(SOUND, passes=((ICMP, ADMITS[1]),)),
+    "a ban that spares what passes hides a leak": replace(
+        SOUND, blocks=(*SOUND.blocks, (SERVICES[3], "accept")), bans=True, ban_spares_passes=True
+    ),
+    "the cloud blocks in its place": replace(
+        SOUND,
+        blocks=((TELNET, "accept"),),
+        cloud_blocks=Fault("drop", *LINE[2], Packets(4, "tcp", port=23)),
+    ),
     "the sender drops it": replace(SOUND, sender_drops=True),
     "the cloud drops VRRP's MAC": replace(
         SOUND, virtual_mac="00:00:5e:00:01:33", cloud_drops="saddr"

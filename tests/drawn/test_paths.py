@@ -106,7 +106,7 @@ def worlds(draw):
     sent = {"frames": FRAMES, "protocols": PROTOCOLS, "nat6": ip_traffic(6)}.get(
         test, ip_traffic(4, world.guests.ends)
     )
-    last_check = {"nat": 8, "wire": 2, "nat6": 2, "bridge": 6, "frames": 9, "protocols": 1}[test]
+    last_check = {"nat": 7, "wire": 2, "nat6": 2, "bridge": 6, "frames": 8, "protocols": 1}[test]
     kinds = {
         "broken": faults(hops, sent, ELSEWHERE if hops is LINE else None, copies=test == "nat"),
         # What is delayed goes round the switch's rules, and so round a port that is down.

@@ -80,9 +80,9 @@ def attempt(
     attempts = _once(flows, probe, captures, patience)
     if not all(each.sent for each in attempts):
         # Linux drops a packet unsent if it joins an ARP lookup just before that fails.
-        earlier, attempts = attempts, _once(flows, probe, captures, patience)
-        for each, first in zip(attempts, earlier, strict=True):
-            each.after_unsent = not first.sent
+        for n, again in enumerate(_once(flows, probe, captures, patience)):
+            if attempts[n].seen.outcome is Outcome.SILENT:  # what has arrived still counts
+                again.after_unsent, attempts[n] = not attempts[n].sent, again
     for sender in (each.flow.sender for each in attempts if not each.sent):
         problem = f"{probe.name} sent nothing on {sender.name} in {STARTUP} s"
         raise GuestError(sender.guest.name, f"{problem}. Has its image a firewall of its own?")

@@ -19,16 +19,17 @@ from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.ping import Ping
-from unaddressed_tempest_plugin.traffic.plan import can_send, plan
+from unaddressed_tempest_plugin.traffic.plan import plan, plan_silence
 from unaddressed_tempest_plugin.traffic.probe import Captures, Probe
 from unaddressed_tempest_plugin.traffic.transfer import Burst, Transfer
 
 LOG = logging.getLogger(__name__)
 
 PING = Ping("icmp", 30)
+MTU = Ping("mtu", 10, full_size=True)
 LOSS = Ping("loss", rules.LOSS_SAMPLE, measures_loss=True)
 # Loss is the slowest to measure, so these are for a path whose loss another check has measured.
-QUICK_PROBES = PING, Ping("mtu", 10, full_size=True), Transfer("udp", 0), Transfer("tcp", 2**20)
+QUICK_PROBES = PING, MTU, Transfer("udp", 0), Transfer("tcp", 2**20)
 IP_PROBES = (*QUICK_PROBES, Burst("udp"), Burst("tcp"), LOSS)
 CONTROL = Ping("icmp", 10)
 
@@ -112,8 +113,7 @@ class Checker:
             captures = diagnosis.captures
             sends = [
                 functools.partial(attempt, flows, each, captures, silence.QUIET + self._lag)
-                for n, each in enumerate(probe.for_silence())
-                if n == 0 or all(can_send(flow, each) for flow in flows)
+                for each in plan_silence(flows, probe, diagnosis.check, self.record)
             ]
             waited = silence.await_silence(sends[0], self.timeout) if eventually else []
             if waited and not silence.is_silent(waited[-1]):
@@ -179,7 +179,7 @@ class Checker:
     def finish(self) -> None:
         """At the end of a test that has passed: prove each path alive that was last seen silent."""
         for title, proof in self._proofs.owed():
-            self._deliver(f"again, no longer {title}", [proof.flow], [proof.probe])
+            self._deliver(f"after: {title}", [proof.flow], [proof.probe])
 
     def close(self) -> None:
         """Stop the captures. The next check starts them anew."""
@@ -205,19 +205,27 @@ class Checker:
             if idle:
                 listen(diagnosis.captures, idle)
             rule = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss)
-            results, dead = [], set()  # dead: nothing of the flow's first probe passed
+            results, begun, dead = (
+                [],
+                set(),
+                set(),
+            )  # dead: nothing of the flow's first probe passed
             for whole, flow, probe in plan(flows, probes, diagnosis.check, self.record):
                 if whole in dead or (probe.measures_loss and rule.failed):
                     continue  # slow on a broken path, and it would add nothing
                 send = functools.partial(self._attempt, flow, probe, diagnosis.captures)
-                results.append(result := rule.run(send, may_wait=probe is probes[0]))
-                if probe is probes[0] and result.ok:
+                is_first = whole not in begun
+                begun.add(whole)
+                results.append(result := rule.run(send, may_wait=is_first))
+                if is_first and result.ok:
                     self._note_delay(flow, result.attempts[-1].delay)
-                elif probe is probes[0] and not any(each.got_through for each in result.attempts):
+                elif is_first and not any(each.got_through for each in result.attempts):
                     dead.add(flow)
             diagnosis.add_arrivals(results, linger)
         for result in results:
             self._proofs.add(result.attempts[-1].flow, result.attempts[-1].probe)
+        for nic in (nic for flow in flows for nic in flow.listeners):
+            self._proofs.owe_to(title, nic)
 
     def _prove(self, title: str, proofs: Iterable[silence.Proof]) -> None:
         """The path gets no time to come up: a firewall may ban a source for only a moment."""

@@ -10,13 +10,6 @@ from unaddressed_tempest_plugin.traffic.ping import Ping, Pinging, full_size_of
 from unaddressed_tempest_plugin.traffic.probe import Captures, Identity, Probe, Seen, Sightings
 
 
-def can_send(flow: Flow, probe: Probe) -> bool:
-    """Whether both ends have the tools for it."""
-    return all(tools.can(flow.sender.guest, action) for action in probe.sender_does) and all(
-        tools.can(flow.receiver.guest, action) for action in probe.receiver_does
-    )
-
-
 def plan(
     flows: Sequence[Flow], probes: Sequence[Probe], check: Check, record: Record
 ) -> Iterator[tuple[Flow, Flow, Probe]]:
@@ -26,12 +19,31 @@ def plan(
             if given.measures_loss and given.answered and flow.and_back()[1] in flows[:n]:
                 continue  # the replies have measured this direction
             for part, probe in (flow, given), *_larger_hops(flow, given):
-                if probe is probes[0] or can_send(part, probe):
-                    yield flow, part, probe
-                elif (other := probe.fallback) and can_send(part, other):
-                    yield flow, part, other
+                if usable := _usable([part], probe, must_run=probe is probes[0]):
+                    yield flow, part, usable
                 else:
                     _omit(probe, check, record)
+
+
+def plan_silence(
+    flows: Sequence[Flow], given: Probe, check: Check, record: Record
+) -> Iterator[Probe]:
+    """What to send along all of the flows at once, where nothing may arrive."""
+    for n, probe in enumerate(given.for_silence()):
+        if usable := _usable(flows, probe, must_run=n == 0):
+            yield usable
+        else:
+            _omit(probe, check, record)
+
+
+def _usable(flows: Sequence[Flow], probe: Probe, must_run: bool) -> Probe | None:
+    """The probe or its fallback, if the guests have the tools. One that must run names the lack."""
+    for each in filter(None, (probe, probe.fallback)):
+        ends = [(f.sender, each.sender_does) for f in flows]
+        ends += [(f.receiver, each.receiver_does) for f in flows]
+        if all(tools.can(nic.guest, action) for nic, actions in ends for action in actions):
+            return each
+    return probe if must_run else None
 
 
 def _omit(probe: Probe, check: Check, record: Record) -> None:

@@ -130,6 +130,10 @@ _HSRP_DIGEST = "041c 0100 0000 c0000201 00000001 {stamp:16}"
 _HSRP = f"00 00 04 03 0a 01 01 00 {{zeros:8}} c0000202 {_HSRP_DIGEST}"
 _HSRP2 = f"0128 02 00 04 06 0001 {{mac}} 00000001 00000bb8 00002710 {_FAR6} {_HSRP_DIGEST}"
 _CARP = "21 01 f0 07 00 01 0000 {zeros:8} {stamp:20}"
+_ECHO_REQUESTS = (
+    Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
+    Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
+)
 LIVENESS = Table(
     "liveness",
     *both("BFD", UDP, udp(_ANY, 3784, _BFD), ttl=255),
@@ -137,8 +141,7 @@ LIVENESS = Table(
     *both("micro-BFD", UDP, udp(_ANY, 6784, _BFD), ttl=255),
     *both("first micro-BFD", UDP, udp(_ANY, 6784, _BFD), ttl=255, mac="01:00:5e:90:00:01"),
     *both("BFD echo", UDP, udp(_ANY, 3785, "{stamp:32}"), ttl=255),
-    Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
-    Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
+    *_ECHO_REQUESTS,
     Ip("HSRP", UDP, udp(1985, 1985, _HSRP), to="224.0.0.2", ttl=1),
     Ip("HSRP (IPv6)", UDP, udp(2029, 2029, _HSRP2), 6, "ff02::66", ttl=255),
     *both("CARP", VRRP, _CARP, ("224.0.0.18", "ff02::12"), ttl=255),
@@ -193,8 +196,7 @@ LINK_CONTROL = Table(
 FIRST_HALVES = Table(
     "first halves",
     *both("SYN", TCP, tcp(_ANY, 9)),
-    Ip("echo request", ICMP, "0800 0000 0001 0001 {stamp:32}"),
-    Ip("echo request (IPv6)", ICMP6, "8000 0000 0001 0001 {stamp:32}", 6),
+    *_ECHO_REQUESTS,
 )
 
 # No other row is the first half of these.
@@ -264,9 +266,22 @@ class ArpTo(Table):
         super().__init__("unicast ARP", Link("ARP request", ARP, request, mac))
 
 
-def with_macs(macs: list[str], endpoint: str) -> tuple[Table, Table]:
-    """An ARP answer from each of these MACs, and UDP to each from an endpoint with this address."""
-    answer = _arp(2, "{ip}", "{peer_mac}", "{peer_ip}")
-    answers = (Link(m, ARP, answer.replace("{mac}", m.replace(":", "")), source=m) for m in macs)
-    requests = (Ip(m, UDP, udp(9, 9, "{stamp:32}"), source=endpoint, mac=m) for m in macs)
-    return Table("ARP answers", *answers), Table("udp", *requests)
+def with_macs(macs: list[str], gateway: str, endpoint: str) -> tuple[Table, Table]:
+    """ARP answers and UDP from each of a gateway's MACs, and UDP from the endpoint to each."""
+    answer, body = _arp(2, "{ip}", "{peer_mac}", "{peer_ip}"), udp(9, 9, "{stamp:32}")
+    answers = (
+        Link(m, ARP, answer.replace("{mac}", m.replace(":", "")), source_mac=m) for m in macs
+    )
+    sent = (Ip(m, UDP, body, to=endpoint, source=gateway, source_mac=m) for m in macs)
+    received = (Ip(m, UDP, body, source=endpoint, mac=m) for m in macs)
+    return Table("ARP and UDP", *answers, *sent), Table("UDP", *received)
+
+
+def first_packet(protocol: str, port: int | None, source: str, to: str) -> Table:
+    """Of an "icmp", "tcp" or "udp" conversation between these addresses."""
+    number, body = {
+        "icmp": (ICMP, _ECHO_REQUESTS[0].body),
+        "tcp": (TCP, tcp(_ANY, port or 0)),
+        "udp": (UDP, udp(_ANY, port or 0, "{stamp:32}")),
+    }[protocol]
+    return Table(protocol, Ip(protocol, number, body, source=source, to=to))

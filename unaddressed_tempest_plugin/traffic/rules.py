@@ -41,7 +41,7 @@ class MustArrive:
         if may_wait and not self.failed:
             while self._is_coming_up(attempts):
                 attempts.append(send())
-        while self._allow_strays(attempts[-1]):
+        while not self._passed(attempts[-1]) and self._allow_strays(attempts[-1]):
             attempts.append(send())
         ok = self._passed(attempts[-1])
         self.failed = self.failed or not ok
@@ -62,33 +62,40 @@ class MustArrive:
 
     def _passed(self, attempt: Attempt) -> bool:
         seen = attempt.seen
-        if attempt.probe.measures_loss and seen.outcome is Outcome.PARTIAL:
-            return max(seen.lost, seen.lost_replies) <= self.allowed_loss(attempt.probe.packets)
+        if seen.outcome is Outcome.PARTIAL:
+            return max(1, seen.lost, seen.lost_replies) <= self.allowed_loss(attempt.probe.packets)
         return seen.outcome is Outcome.DELIVERED
 
 
 def must_keep_arriving(
     sends: Sequence[Callable[[], Attempt]], boot_timeout: float, timeout: float, seconds: float
 ) -> list[Tried]:
-    """Send each probe in turn, until all have arrived in every round for so many seconds.
+    """Send each probe in turn, until all have arrived each time for so many seconds.
 
-    boot_timeout: for anything to arrive. From then on, those seconds must begin within `timeout`.
+    boot_timeout: for anything to arrive. From then on, a loss may come for `timeout` and those
+        seconds, and each starts the count anew.
     """
-    deadline, rounds = time.monotonic() + boot_timeout, []
-    is_up, steady_since = False, None
+    deadline, is_up, steady_since = time.monotonic() + boot_timeout, False, None
+    by_probe: list[list[Attempt]] = [[] for _ in sends]
+    due = [0.0 for _ in sends]
     for _ in waiting.ticks(float("inf"), PACE):
         began = time.monotonic()
-        rounds.append(latest := [send() for send in sends])
-        outcomes = {each.seen.outcome for each in latest}
-        if not is_up and (is_up := any(each.seen.received for each in latest)):
-            deadline = time.monotonic() + timeout
+        is_last = began - (steady_since or began) >= seconds
+        for n, send in enumerate(sends):
+            if is_last or began >= due[n]:
+                by_probe[n].append(latest := send())
+                # Firewalls limit new connections the most, and TCP would hide a loss anyway.
+                rests = latest.probe.resends and not latest.incomplete
+                due[n] = began + seconds / 2 * rests
+        outcomes = {each[-1].seen.outcome for each in by_probe}
+        if not is_up and (is_up := any(each[-1].seen.received for each in by_probe)):
+            deadline = time.monotonic() + timeout + seconds
         if outcomes == {Outcome.DELIVERED}:
             steady_since = steady_since or began
-            if began - steady_since >= seconds:
+            if is_last:
                 break
         elif Outcome.WRONG in outcomes or began >= deadline:
             break
         else:
             steady_since = None
-    by_probe = map(list, zip(*rounds, strict=True))
     return [Tried(each[-1].seen.outcome is Outcome.DELIVERED, each) for each in by_probe]

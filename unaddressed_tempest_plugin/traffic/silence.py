@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.attempt import Attempt
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Outcome, Probe
@@ -79,6 +80,12 @@ class ProofsOfLife:
         """What passed last before this silence must pass again, once the obstacle has gone."""
         if proofs := self.of(flow).values():
             self._owed[_ends(flow)] = title, max(proofs, key=lambda proof: proof.time)
+
+    def owe_to(self, title: str, listener: Nic) -> None:
+        """The same for a NIC that had to hear nothing of traffic that was not for it."""
+        for ends, proofs in self._passed.items():
+            for proof in proofs.values() if ends[1] == listener.port.id else ():
+                self.owe(title, proof.flow)
 
     def owed(self) -> Iterator[tuple[str, Proof]]:
         while self._owed:

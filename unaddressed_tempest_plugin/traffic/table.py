@@ -34,7 +34,7 @@ class Link:
     body: str
     to: str = ""  # by default the receiver's MAC
     checksum_at: int | None = None
-    source: str = ""  # by default the sender's MAC
+    source_mac: str = ""  # by default the sender's
 
     def frame(self, flow: Flow, stamp: bytes) -> bytes:
         body = _fill(self.body, flow, 4, stamp)
@@ -44,7 +44,7 @@ class Link:
             body = bytes.fromhex(self.header) + body
         kind = len(body) if isinstance(self.header, str) else self.header
         header = packets.ethernet(
-            self.to or flow.receiver.mac, self.source or flow.sender.mac, kind
+            self.to or flow.receiver.mac, self.source_mac or flow.sender.mac, kind
         )
         return (header + body).ljust(packets.SHORTEST, b"\0")
 
@@ -63,6 +63,7 @@ class Ip:
     ttl: int = 64
     ecn: int = 0
     mac: str = ""  # by default the group's, or the receiver's
+    source_mac: str = ""  # by default the sender's
 
     def frame(self, flow: Flow, stamp: bytes) -> bytes:
         to = self.to or datagrams.address(flow.receiver, self.version, self.link_local)
@@ -71,7 +72,13 @@ class Ip:
         ends, mac = (self.source or own, to), self.mac or group or flow.receiver.mac
         body = packets.finished(*ends, self.protocol, _fill(self.body, flow, self.version, stamp))
         return packets.ip_frame(
-            mac, flow.sender.mac, ends, self.protocol, body, self.ttl, ecn=self.ecn
+            mac,
+            self.source_mac or flow.sender.mac,
+            ends,
+            self.protocol,
+            body,
+            self.ttl,
+            ecn=self.ecn,
         )
 
 

@@ -24,10 +24,11 @@ from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.base import ServerTest
 from unaddressed_tempest_plugin.tests.scenario import controls
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
-from unaddressed_tempest_plugin.traffic import frames, protocols
+from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import (
     CONTROL,
     IP_PROBES,
+    MTU,
     PING,
     QUICK_PROBES,
     Checker,
@@ -139,7 +140,9 @@ class ScenarioTest(ServerTest):
 
     def assertSound(self, *flows: Flow) -> None:
         """The control of a known defect: every kind of packet, along flows of unsecured ports."""
-        self.traffic.delivered("all but the known defect", flows, protocols.EVERY_PACKET)
+        self.traffic.delivered(
+            "all but the known defect", flows, [datagrams.UDP, *protocols.EVERY_PACKET]
+        )
 
     @contextlib.contextmanager
     def port_down(self, port: Port) -> Iterator[None]:
@@ -193,7 +196,7 @@ class ScenarioTest(ServerTest):
                 stream.await_replies(self.settings.traffic_timeout)
                 gap = stream.longest_gap()
         except Stalled as error:
-            probe = Ping("mtu", 10, full_size=True) if full_size else PING
+            probe = MTU if full_size else PING
             self.traffic.delivered(f"after: {title}", after, [probe], idle=0)
             raise TrafficError(f"The stream did not go on by itself ({title}): {error}") from None
         self.record.figures[f"longest gap, {title}"] = f"{gap:.2f} s"
@@ -239,6 +242,8 @@ class ScenarioTest(ServerTest):
         flows = Flow.between(one, other)
         self.traffic.delivered(title, flows, probes)
         self.assertUnaddressed(*ends.values())
+        for flow in flows:  # or an ARP entry that expires would pass for a later block
+            flow.sender.pin(flow.to, flow.receiver.mac)
         return flows
 
     def assertOnlyPath(self, appliance: Forwarding | Bridge, probe: Probe = CONTROL) -> None:

@@ -18,7 +18,7 @@ from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio, by_vm
 from unaddressed_tempest_plugin.traffic import frames
 from unaddressed_tempest_plugin.traffic.capture import Capture, capturing
-from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING
+from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.stream import INTERVAL
 
@@ -210,7 +210,7 @@ class TrunkMigrationTest(_Migrating):
         """The forwarder has one NIC: net1 is its trunk's parent, and net2 a subport."""
         self.trio = Trio.trunked(self.cloud, ends_apart=True)
         nat = self.trio.nat()
-        self.assertCarries("before the migration", nat, [PING])
+        self.assertCarries("before the migration", nat, QUICK_PROBES)
 
         line = nat.line
         from_old_host = line.third.guest.host == line.right.guest.host

@@ -1,6 +1,7 @@
 """The user's own image in the middle. If it fails, our forwarder shows whose fault that is."""
 
 import contextlib
+import itertools
 import tempfile
 import unittest
 from collections.abc import Iterator
@@ -16,13 +17,13 @@ from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.cloud.cloud import Image, Vm
 from unaddressed_tempest_plugin.cloud.errors import ServerError, cause_of
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.record import Row
 from unaddressed_tempest_plugin.settings import appliance, tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.traffic import protocols
+from unaddressed_tempest_plugin.traffic import packets, protocols
 from unaddressed_tempest_plugin.traffic.checker import LOSS, PING, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 from unaddressed_tempest_plugin.traffic.ping import Ping
@@ -39,15 +40,16 @@ VIRTUAL_MACS = {f"00:00:5e:00:01:{router:02x}" for router in range(1, 256)} | {
 
 
 class Findings(NamedTuple):
+    """macs: if the appliance lost traffic, those that it used or may have used on each network."""
+
     problems: list[str]
-    lost_traffic: bool  # whether something that must pass did not
-    macs: set[str]  # those that it used, or may have used if nothing of it arrived
+    macs: list[set[str]] | None = None
 
 
-def _probe(service: appliance.Service) -> Probe:
+def _probe(service: appliance.Service, source: str = "") -> Probe:
     if service.protocol == "icmp":
         return Ping("icmp", 1)  # a firewall may limit their rate
-    return Transfer(service.protocol, _SIZES[service.protocol], service.port)
+    return Transfer(service.protocol, _SIZES[service.protocol], service.port, source)
 
 
 @needs.needs(needs.appliance, needs.own_networks)
@@ -59,18 +61,17 @@ class OwnApplianceTest(ScenarioTest):
         """first --net1-- (no IP) appliance (no IP) --net2-- third"""
         wanted = cast(appliance.Appliance, appliance.configured())
         self.wanted, self.nets = wanted, [self.cloud.own_network(n) for n in ("net1", "net2")]
-        self.ends = [net.port() for net in self.nets]
+        # first also sends from other addresses than its own.
+        self.ends = [self.nets[0].plain_port(port_security_enabled=False), self.nets[1].port()]
+        self.cloud.admit(self.settings.ranges["net1"])
         self.legs = [net.unaddressed_port() for net in self.nets]
-        stand_ins = [net.unaddressed_port() for net in self.nets]  # for the legs, in the leak check
+        stand_ins = [net.unaddressed_port() for net in self.nets]  # for the legs
         away = None if tested_cloud.has_one_host() else "first"  # so that one hop changes host
         self.cloud.boot(
             Vm("first", [self.ends[0], stand_ins[1]], capable=True),
             Vm("third", [self.ends[1], stand_ins[0]], capable=True, apart_from=away),
         )
-        # Over networks that leak, traffic would prove nothing, and a bridge would be a loop.
-        first, third = self.endpoints()
-        left, right = Nic(third.guest, stand_ins[0]), Nic(first.guest, stand_ins[1])
-        self.traffic.isolated(Line(first, left, right, third))
+        self.check_networks(stand_ins)
 
         self.group = None
         with contextlib.suppress(*_NO_ROOM):
@@ -97,6 +98,20 @@ class OwnApplianceTest(ScenarioTest):
     def gateways(self) -> list[str]:
         return [str(self.settings.ranges[net.name][1]) for net in self.nets]
 
+    def check_networks(self, stand_ins: list[Port]) -> None:
+        """A leak would make a bridge a loop. A drop would pass for the appliance's own."""
+        first, third = self.endpoints()
+        left, right = Nic(third.guest, stand_ins[0]), Nic(first.guest, stand_ins[1])
+        self.traffic.isolated(Line(first, left, right, third))
+        for service in self.wanted.blocks:
+            packet = protocols.first_packet(service.protocol, service.port, first.ip, third.ip)
+            flows = Flow((first, left)), Flow((right, third))
+            try:
+                self.traffic.delivered(f"{service}, with no appliance", flows, [packet])
+            except TrafficError:
+                self.leave_out(f"whether the appliance blocks {service}, which the cloud drops")
+                self.record.proves = []
+
     def check_policy(self) -> Findings:
         """Nothing that must be blocked is tried until the appliance has settled."""
         first, third = self.endpoints()
@@ -104,29 +119,29 @@ class OwnApplianceTest(ScenarioTest):
         try:
             self.assertSteady("what must pass", flow, self.settings.ssh_timeout)
         except TrafficError:
-            rows = self.record.checks[-1].rows
-            problems = list(_what_is_lost([row for row in rows if not row.ok]))
-            arrived = any(each.ok for row in rows for each in row.attempts)
-            return Findings(
-                problems, True, self.macs_heard(flow) | (set() if arrived else VIRTUAL_MACS)
-            )
+            lost = _what_is_lost([row for row in self.record.checks[-1].rows if not row.ok])
+            return Findings(list(lost), list(map(self.macs_at, flow.nics)))
+        pool = self.settings.ranges["net1"]
+        unused = (str(pool[-n]) for n in itertools.cycle(range(2, min(pool.size - 4, 256))))
         for service in self.wanted.blocks:
+            source = next(address for address in unused if address != first.ip)
             try:
-                self.traffic.silent(f"as {service}", [flow], _probe(service))
+                self.traffic.silent(f"as {service}", [flow], _probe(service, source))
             except TrafficError:
                 if self.traffic.rows[-1][1] != defects.HEARD:
                     problems.append(f"the path died when {service} was tried")
-                    return Findings(problems, True, self.macs_heard(flow))
+                    return Findings(problems, list(map(self.macs_at, flow.nics)))
                 problems.append(f"{service} is not blocked")
-        return Findings(problems, False, set())
+        return Findings(problems)
 
-    def macs_heard(self, flow: Flow) -> set[str]:
-        """Those with which an endpoint exchanged unicast, other than the ports' own."""
-        macs = set()
-        for nic in flow.nics:
-            for packet in self.traffic.captured(nic):
-                ends = {packet.source_mac, packet.destination_mac}
-                macs |= ends if nic.mac in ends and not packet.frame[0] & 1 else set()
+    def macs_at(self, nic: Nic) -> set[str]:
+        """Those that the appliance used with this endpoint. With no ARP answer, it may use any."""
+        heard, macs = self.traffic.captured(nic), set()
+        if self.wanted.mode == "router" and packets.unanswered(heard, nic.mac):
+            return VIRTUAL_MACS
+        for packet in heard:
+            ends = {packet.source_mac, packet.destination_mac}
+            macs |= ends if nic.mac in ends and not packet.frame[0] & 1 else set()
         return macs - {port.mac for port in (*self.ends, *self.legs)}
 
     def assertSteady(self, title: str, flow: Flow, boot_timeout: float) -> None:
@@ -176,10 +191,13 @@ class OwnApplianceTest(ScenarioTest):
         first, third = self.endpoints()
         line = Line(first, Nic(ours, self.legs[0]), Nic(ours, self.legs[1]), third)
         self.traffic.isolated(line)
-        for flow in line.ways_out if findings.macs else ():
-            answers, requests = protocols.with_macs(sorted(findings.macs), flow.receiver.ip)
-            self.traffic.delivered("from the appliance's MACs", [flow], [answers])
-            self.traffic.delivered("to the appliance's MACs", flow.and_back()[1:], [requests])
+        for n, macs in enumerate(findings.macs or ()):
+            if macs:
+                flow, gateway = line.ways_out[n], self.gateways()[n]
+                sent, received = protocols.with_macs(sorted(macs), gateway, flow.receiver.ip)
+                which = "MACs that the appliance " + ("may use" if macs is VIRTUAL_MACS else "used")
+                self.traffic.delivered(f"from {which}", [flow], [sent])
+                self.traffic.delivered(f"to {which}", flow.and_back()[1:], [received])
         forwarder: Bridge | Forwarding
         if self.wanted.mode == "bridge":
             forwarder = Bridge(line)
@@ -190,7 +208,7 @@ class OwnApplianceTest(ScenarioTest):
             forwarder.flows = Flow.between(*line, routers=1)
         forwarder.start()
         title, flow = f"our own {self.wanted.mode}", forwarder.flows[0]
-        if findings.lost_traffic:
+        if findings.macs:
             bursts = [Burst(each.protocol, each.port) for each in self.wanted.passes if each.port]
             self.traffic.delivered(title, [flow], [PING, *bursts, LOSS])
             self.assertSteady(title, flow, 0)
