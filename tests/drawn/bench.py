@@ -60,7 +60,7 @@ class Bench:
         proves = list(getattr(test, method).proves)
         claims = dict.fromkeys(getattr(test, method).claims, "")
         test.record = Record(facts={"network type": "veth"}, claims=claims, proves=proves)
-        test.traffic = Checker(test.record, lambda port: port.id, timeout=1, patience=1.5)
+        test.traffic = Checker(test.record, lambda port: port.id, timeout=1, patience=2)
         test.defects = KnownDefects(test.record)
         test.settings = Stub(ranges=RANGES, traffic_timeout=5, ssh_timeout=4)
         test.assertUnaddressed = lambda *ports: None

@@ -266,13 +266,16 @@ class ArpTo(Table):
         super().__init__("unicast ARP", Link("ARP request", ARP, request, mac))
 
 
-def with_macs(macs: list[str], gateway: str, endpoint: str) -> tuple[Table, Table]:
-    """ARP answers and UDP from each of a gateway's MACs, and UDP from the endpoint to each."""
+def with_macs(macs: list[str], source: str, endpoint: str) -> tuple[Table, Table]:
+    """ARP answers and UDP from each of these MACs to an endpoint, and UDP from it to each.
+
+    source: an address that the endpoint admits, and gets no ARP answer for.
+    """
     answer, body = _arp(2, "{ip}", "{peer_mac}", "{peer_ip}"), udp(9, 9, "{stamp:32}")
     answers = (
         Link(m, ARP, answer.replace("{mac}", m.replace(":", "")), source_mac=m) for m in macs
     )
-    sent = (Ip(m, UDP, body, to=endpoint, source=gateway, source_mac=m) for m in macs)
+    sent = (Ip(m, UDP, body, to=endpoint, source=source, source_mac=m) for m in macs)
     received = (Ip(m, UDP, body, source=endpoint, mac=m) for m in macs)
     return Table("ARP and UDP", *answers, *sent), Table("UDP", *received)
 

@@ -193,8 +193,8 @@ class OwnApplianceTest(ScenarioTest):
         self.traffic.isolated(line)
         for n, macs in enumerate(findings.macs or ()):
             if macs:
-                flow, gateway = line.ways_out[n], self.gateways()[n]
-                sent, received = protocols.with_macs(sorted(macs), gateway, flow.receiver.ip)
+                flow, unused = line.ways_out[n], self.nets[n].spare_address()
+                sent, received = protocols.with_macs(sorted(macs), unused, flow.receiver.ip)
                 which = "MACs that the appliance " + ("may use" if macs is VIRTUAL_MACS else "used")
                 self.traffic.delivered(f"from {which}", [flow], [sent])
                 self.traffic.delivered(f"to {which}", flow.and_back()[1:], [received])
