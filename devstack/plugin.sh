@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # shellcheck shell=bash
 # DevStack sources this once for each phase, under errexit. See docs/devstack.rst.
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the tests cost, as ratios of medians on one lab. The argument is the number of rounds."""
 
 import collections

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """For each of the lab's faults: the test that must catch it, and what that test must say."""
 
 import re

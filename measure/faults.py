@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Injects each fault, or those named, and sees whether tests turn red for the right reason."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A user's own appliances, tested as the member. Each is user data for the lab's tiny image.
 
 That image has iptables' statistic match, but neither limit nor recent, and no macvlan.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The NAT test's resources, made by bare API calls, logged in to and deleted. Prints the seconds.
 
 Run it with `unaddressed-lab exec`. It goes in the plugin's order, the quickest that we know, but

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A lab for the length of one measurement, and runs of Tempest on it."""
 
 import configparser

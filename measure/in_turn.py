@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tries faults of the data path in turn, on VMs that are booted once. Arguments name the faults.
 
 Run it with `unaddressed-lab exec`. Each scene makes the assertions of the test that it stands for.

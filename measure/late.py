@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The NAT test, with its traffic checked again once a guest's daemons have had time to act.
 
 Run it with `unaddressed-lab exec`, on a lab with a stock guest.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """All tests on each backend with two hosts, and the core tests on each older release.
 
 Arguments choose among them, such as ovs or 2025.1. It ends with the table of docs/appliances.rst.

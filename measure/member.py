@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs of the command as the member of the lab like production."""
 
 import contextlib

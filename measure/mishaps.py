@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Things that go wrong in the middle of the NAT test. After each, the cloud must hold nothing.
 
 The accounts are pre-provisioned, so no project is deleted that could take leftovers with it.

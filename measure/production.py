@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The command on the lab like production, as its member. Arguments choose parts."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """An operator's questions, asked as the member: my claims, how fast, my cloud."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Looks for false alarms and leftovers. Arguments choose parts: nat, busy, all, mishaps, killed."""
 
 import contextlib

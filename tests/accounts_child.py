@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A test class on the real base class. test_accounts.py runs it in a child process."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tests on the real base class, with stub clients. test_base.py runs them in a child process.
 
 Tempest itself lends and takes back the account. Each class prints what was deleted, and when.

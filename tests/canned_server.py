@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """An HTTPS server on loopback that gives canned answers, and notes what reaches it."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Stubs of Tempest's clients. They note each request, and know none of a cloud's rules."""
 
 import itertools

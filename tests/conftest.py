@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Each fixture imports what it needs, since the Zuul tests run with no Tempest."""
 
 from types import SimpleNamespace

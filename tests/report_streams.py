@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Subunit streams for the report's tests, made against a small catalog."""
 
 import io

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SSH servers on the loopback address: a guest that can stall at any step, and a jump host."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How a test class logs in, against a TLS server on loopback that notes each request."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tempest's real client, against a server that gives the answers that it is told to."""
 
 import base64

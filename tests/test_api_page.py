@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """docs/api.rst is made from the docstrings. Run `python -m tests.test_api_page` to write it."""
 
 import importlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The user's appliance, from its options to what `check` says of it."""
 
 import gzip

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The plan for even workers, as stestr itself reads it."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The base class of the Tempest tests: sharing, evidence, keeping, and real signals.
 
 Each run is a child process, since Tempest reads its configuration only once.

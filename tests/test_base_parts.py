@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The helpers of the base class that need no tempest.conf."""
 
 import shlex

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`unaddressed-tempest check`: its findings from plain data."""
 
 from dataclasses import replace

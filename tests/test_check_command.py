@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`unaddressed-tempest check` on files as people write them, with no cloud to answer."""
 
 import os

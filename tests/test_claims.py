@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Every claim has a test, and the docs' tables are fresh. Run this file to print them."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What `cleanup` deletes, and what it must leave: the real SDK, against canned lists."""
 
 import collections

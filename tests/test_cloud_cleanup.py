@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Whatever fails, a Cloud deletes all that it made, and nothing else."""
 
 import fixtures

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test relies on is asked for, since a cloud's defaults and options may be anything."""
 
 import copy

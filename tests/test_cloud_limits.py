@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A Cloud with few floating IPs, no router to spare, flavors with no disk, or a user's image."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a Cloud asks of Nova and Neutron, for each option that aims the tests."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A bad option is refused by its name, and a skip names the option that caused it."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A claim is disproved only if addressed ports work, and unaddressed ones then fail again."""
 
 import collections

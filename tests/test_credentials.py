@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Reading a clouds.yaml or OS_* variables. Nothing here logs in."""
 
 import os

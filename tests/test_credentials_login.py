@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Logging in over TLS: whom the secret reaches, what is retried, and what the tests are handed."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The DevStack plugin's decisions, with stand-ins for DevStack's functions and the host."""
 
 import importlib.util

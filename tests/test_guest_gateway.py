@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Logging in to a guest through another one, which has the only floating IP."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Logging in to a guest, directly and through a jump host. No wait lasts for ever."""
 
 import base64

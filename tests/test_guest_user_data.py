@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the user data leaves running must not hold up the program that ran it."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Real signals, each sent by a child process to itself. test_base.py has whole tests."""
 
 import subprocess

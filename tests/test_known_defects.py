@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """An excuse needs a defect's backend, its exact signs, and a control that passes."""
 
 import unittest

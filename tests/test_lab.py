@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The lab's guards, cache and templates. The cloud itself is tested by running the plugin on it."""
 
 import configparser

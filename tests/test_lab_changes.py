@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """--patch and --source, on small made-up projects and with real git. No lab is started."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Which taps the lab takes out of an older switch's data path."""
 
 import subprocess

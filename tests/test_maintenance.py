@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The operator's maintenance command: it may hold secrets, and must never be cut short."""
 
 import logging

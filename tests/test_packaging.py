@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the packages import is declared, and each lower bound is one that `tox -e oldest` tests."""
 
 import re

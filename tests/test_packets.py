@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The header parser takes whatever a broken cloud delivers."""
 
 from hypothesis import given, settings

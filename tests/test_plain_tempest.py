@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Under plain `tempest run`, an error of the cloud's fails the test, and nothing is left."""
 
 import pytest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Scapy, an independent parser, reads each frame that we build. It sends nothing."""
 
 import importlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`unaddressed-tempest report`, from a stream's bytes to its exit code and files."""
 
 import gzip

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A stream that was cut is never a pass, and a large one costs little memory."""
 
 import io

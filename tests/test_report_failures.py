@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A failure means what its record says. Without one, the exception's type tells."""
 
 from pathlib import Path

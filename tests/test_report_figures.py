@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Measured figures, whose fault a failure is, and saying each loss once."""
 
 import html

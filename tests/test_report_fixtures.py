@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Real runs of an earlier release must report the same in every release."""
 
 import json

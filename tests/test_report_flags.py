@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """--against, --junit and --require, and what the report shows beside the verdict."""
 
 from pathlib import Path

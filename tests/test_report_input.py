@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Which run `report` takes, and what it does with input that is too large, deep or odd."""
 
 import json

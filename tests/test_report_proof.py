@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A claim says only what was proved."""
 
 import json

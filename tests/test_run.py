@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What `run` chooses from plain facts, and what its flags mean."""
 
 import argparse

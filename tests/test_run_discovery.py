@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Whatever selects them, the real `tempest run` starts only tests that are built on ours."""
 
 import os

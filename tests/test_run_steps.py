@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The steps of `run`, with a short script in the place of `tempest run`."""
 
 import json

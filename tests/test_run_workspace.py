@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The workspace of `run`: what Tempest reads from it, and what stays on disk."""
 
 import signal

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What oslo-config-generator, the real one, shows of our options."""
 
 import subprocess

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Whose fault a figure is that misses its limit."""
 
 from types import SimpleNamespace

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the report is told of the cloud."""
 
 from unittest import mock

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Our base class in a whole worker, between two runs of another plugin's test."""
 
 import io

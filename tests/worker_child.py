@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A worker that runs another plugin's test, then loads and runs ours, and then that test again.
 
 test_worker.py runs it against its server on loopback. It writes a subunit stream.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Neutron's backends. Each is a layer in templates/ with a backend.ini, which has these facts:
 
 driver, driver_file   the mechanism driver, and its source file

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the lab builds once and keeps: the root file system, the databases, the guest images."""
 
 import functools

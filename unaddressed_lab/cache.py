@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The one folder that holds all of the lab's state."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Puts the user's checkouts (--source) and patches (--patch) into the lab.
 
 The lab's state gets its own copy of /opt/openstack, which inside/enter.sh mounts over the stock

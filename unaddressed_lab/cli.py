@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A real, throwaway OpenStack on this machine, sealed in its own namespaces."""
 
 from __future__ import annotations

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Breaks the running cloud on purpose, to show that the tests notice. See inside/faults.ini."""
 
 import configparser

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Running programs on the host, and deleting from it, so that nothing is left or harmed."""
 
 import os

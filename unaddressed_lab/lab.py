@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Starting the cloud, watching its services, and stopping it."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The Python projects in the lab, and the checkouts and patch files that stand for them."""
 
 import importlib.metadata

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Turns templates/ into the files of one cloud.
 
 A host gets the layers base/, <backend>/, diskless/ if asked for, and ../releases/<release>/: their

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The namespaces that seal the lab. Ending their first process ends everything in them.
 
 The sandbox holds a lock on a file for as long as it lives, and the file has its process id. So

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Which cloud to make, and its fixed addresses: all from documentation and benchmark ranges."""
 
 import shlex

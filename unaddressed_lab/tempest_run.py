@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Calls `unaddressed-tempest run` on the lab."""
 
 import argparse

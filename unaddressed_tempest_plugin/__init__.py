@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tempest tests for VMs on Neutron ports that have no IP address."""

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a failure means. The error that ends a test says so, and the test records that."""
 
 from collections.abc import Collection

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the specs promise, and how a test says which promises it checks."""
 
 from collections.abc import Callable, Collection, Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The options of [unaddressed] in tempest.conf, each with its flag and its claim."""
 
 from oslo_config import cfg, types

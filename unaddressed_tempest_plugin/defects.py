@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The known upstream defects, each with the exact signs by which a test may be excused.
 
 A test reports rows: what it tried, each with RIGHT or with what went wrong.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The one way from `unaddressed-tempest run` into a Tempest worker.
 
 The variable holds `MODULE:CLASS:ARGUMENT`, and names a subclass of Hook.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Ctrl-C, SIGTERM and the test runner's death interrupt a test only where it can still clean up.
 
 Within `caught`, a signal is noted and waits. It becomes one KeyboardInterrupt as

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How an option of [unaddressed] is declared, and how its value is read."""
 
 import math

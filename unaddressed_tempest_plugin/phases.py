@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tells `unaddressed-tempest run` what this worker is doing, such as "booting" or "deleting".
 
 The subunit stream cannot carry it, since a test's attachments are sent only when it ends.

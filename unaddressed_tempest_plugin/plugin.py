@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tempest's hooks. An error here breaks Tempest for everyone, so import nothing heavy."""
 
 from pathlib import Path

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test observed, as plain data. It is attached to the result, and the report reads it."""
 
 import dataclasses

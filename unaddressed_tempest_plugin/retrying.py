@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tries a call again after a transient error, with longer and longer pauses."""
 
 import math

@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """The command unaddressed-tempest: `run`, `check`, `report` and `cleanup`."""

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tells a user of `run`, who has no tempest.conf, the flag for each option that a text names."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Every test of the plugin, with its claims and needs, without running any."""
 
 import importlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Reads a cloud from clouds.yaml or OS_* variables. It asks the cloud nothing."""
 
 import getpass

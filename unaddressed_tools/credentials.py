@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The one login of all commands, with a clouds.yaml, OS_* variables or a tempest.conf.
 
 It gives openstacksdk connections that Keystone has accepted, or raises BadInput.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The one reading of a cloud, as plain values. `run` chooses from them, and `check` judges them."""
 
 import dataclasses

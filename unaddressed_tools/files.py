@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Reads the user's files as Tempest and openstacksdk do. No error quotes one: it holds secrets."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Keeps a command going, to its own exit code, whatever becomes of its output."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The claims that a run must prove, as --require names them, and the tests that it takes."""
 
 from collections.abc import Collection, Sequence

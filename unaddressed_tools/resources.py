@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the commands need to know of a cloud's resources, under openstacksdk's names."""
 
 from collections.abc import Collection, Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Retries transient API errors, in the command's own requests and in its tests', and says so."""
 
 import functools

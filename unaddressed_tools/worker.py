@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What `run` adds to a Tempest worker, through the plugin's hook: its login, retries and progress.
 
 The login's secret stays in the process of `run`. The tests get tokens over a Unix socket, in a

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: Apache-2.0
 # Pack the files under the folder $1 into the archive $2, if there are any. A build's logs are
 # public, so leave out each file that holds a private key, such as the one for kept VMs.
 set -euo pipefail

@@ -1,4 +1,5 @@
 #!/bin/bash
+# SPDX-License-Identifier: Apache-2.0
 # Write what Open vSwitch and OVN hold to the file $1. Each node has only some of these
 # programs and databases, so a command that fails is noted and the rest still run.
 set -u

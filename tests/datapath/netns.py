@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Three guests in network namespaces, for the real guest, appliance and probe code to run on.
 
 The namespace `cloud` holds the bridges net1, net2 and mgmt. The host's network is not touched.

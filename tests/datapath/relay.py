@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Usage: relay.py NIC NIC SECONDS. Passes frames between two NICs, late."""
 
 import collections

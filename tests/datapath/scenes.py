@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the data path's tests start from."""
 
 import netaddr

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Failover, multicast and tunnels: they pass when all is well, and name the hop when not."""
 
 import subprocess

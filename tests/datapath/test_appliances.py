@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The real appliances and probes pass when all is well."""
 
 import subprocess

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Taking NICs from the host's real dhcpcd. Debian 12 has 9.4.1, as CirrOS 0.6 does."""
 
 import shutil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Healthy clouds and guests of other kinds pass, and their faults are still found."""
 
 import time

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Broken set-ups in which a plain ping passes."""
 
 import netns

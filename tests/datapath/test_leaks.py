@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A frame that reaches the other network, or a NIC that it is not for, fails the check."""
 
 import pytest

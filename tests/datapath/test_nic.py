@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Setting a NIC up: addresses that it already has, DHCP clients, and later changes by the guest."""
 
 import shutil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Fixed ports, a hop that cannot be looked into, service chains, and speed."""
 
 import shutil

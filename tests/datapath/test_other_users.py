@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """On a network that the test did not make, nothing is sent that could disturb its users."""
 
 import unittest

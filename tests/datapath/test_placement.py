@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Each fault is blamed on the network or the guest that has it."""
 
 import subprocess

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The tables of protocols arrive with each set of tools, and a row that does not is named."""
 
 import unittest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What may be tried again, and what a silence must be."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The user data, run by BusyBox in a guest that has an /etc of its own."""
 
 import shutil

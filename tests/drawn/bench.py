@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs a real Tempest test's method on guests in namespaces, and says how it ended."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the three properties share: the guests to draw, and how many cases each process takes."""
 
 import os

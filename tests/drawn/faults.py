@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What is drawn of a path, and how it is put into the namespaces' switch."""
 
 from dataclasses import dataclass, replace

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test asks of Neutron's ports and groups, as rules in the namespaces' switch."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Each known defect of the data path: excused alone on its own backend, and never otherwise."""
 
 from dataclasses import dataclass, replace

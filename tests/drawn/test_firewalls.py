@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A drawn firewall as the user's appliance. It passes if its rules are what was listed."""
 
 import subprocess

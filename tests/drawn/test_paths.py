@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A drawn path under the forwarding tests. It passes if it is sound, and else is rightly blamed."""
 
 from dataclasses import dataclass, replace

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A tenant in Zuul's own model, which says what a change would run and check out.
 
 It has no scheduler. Upstream's jobs are only names here, on the branches that define them.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The job file is valid for Zuul, and the names that Zuul's schemas cannot check are real."""
 
 import configparser

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Lint the playbooks and scripts, and run the playbooks here with Zuul's own zuul_return."""
 
 import json

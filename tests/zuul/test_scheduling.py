@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Which jobs run for a change, and on which branches. Zuul reports no error when none does."""
 
 import re

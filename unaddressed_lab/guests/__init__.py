@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The guest images. Each is one qcow2 that boots by BIOS, made from Debian's packages.
 
 The host only unpacks a tree of packages. The scripts here run inside that tree, with its tools:

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The OpenStack releases that the lab can run. Each is a folder here, and only data:
 
 release.ini    Debian's suite, and facts that the templates ask about

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The Debian root file system that has OpenStack in it. The lab only ever reads it."""
 
 import os

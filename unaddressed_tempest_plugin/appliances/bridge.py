@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A transparent bridge. Over networks that leak it would be a loop, so probe for that first."""
 
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A service chain: each VM on a flow's way routes it on to the next."""
 
 from unaddressed_tempest_plugin.appliances.forwarding import SWITCH

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Two NATs that share their aliases and a virtual MAC, as a VRRP pair does."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """IP forwarding over two NICs that have no address."""
 
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line

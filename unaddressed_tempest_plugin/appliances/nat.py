@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """NAT in both directions. Each endpoint knows the other only by an alias on its own network."""
 
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Plain routing between two wide ranges, each of which one endpoint stands for."""
 
 import netaddr

@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """Nova and Neutron resources, each made beside its cleanup."""

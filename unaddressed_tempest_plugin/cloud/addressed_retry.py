@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Attaches to an error a way to repeat what failed, with addressed ports: its control."""
 
 import contextlib

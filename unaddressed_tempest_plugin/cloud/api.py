@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tells a service's answer from a load balancer's, and notes each request that is sent again."""
 
 import logging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Where and by what a port is bound, as far as the API shows. No error here may hide a failure."""
 
 from collections.abc import Collection

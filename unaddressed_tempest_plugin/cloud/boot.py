@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Boots a set of guests together, and logs in to each."""
 
 import base64

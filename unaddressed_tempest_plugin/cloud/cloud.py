@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One account's resources for one test, or for the tests that share them."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Decides what a failure means. A claim is disproved only by evidence about an unaddressed port."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The order and the rules of deletion, for the tests and for `unaddressed-tempest cleanup`."""
 
 import contextlib

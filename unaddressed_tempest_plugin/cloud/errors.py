@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a failed request or server says of its cause. Nothing else reads an API's error text."""
 
 import errno

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What an image is good for, by Glance's record of it."""
 
 import math

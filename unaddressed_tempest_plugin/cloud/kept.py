@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a user needs in order to look at the VMs of a failed test, and to remove them."""
 
 import os

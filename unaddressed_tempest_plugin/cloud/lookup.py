@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the cloud says of its images, flavors, versions and extensions: asked once a process."""
 
 import logging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How the test reaches its guests: a key, and an addressed port for each."""
 
 import logging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How a resource is marked as ours, by which run, and whether that run is still going.
 
 A run here is one process: a Tempest worker, or `unaddressed-tempest run`. A mark is one word,

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A traffic network and its ports."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Neutron's resources by kind. What is made here is deleted at cleanup."""
 
 import uuid

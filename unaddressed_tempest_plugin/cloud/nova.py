@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One account's servers. What is made here is deleted at cleanup."""
 
 from collections.abc import Sequence

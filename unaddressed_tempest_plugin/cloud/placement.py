@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Puts a guest on a given compute host, or off another guest's where the cloud can do that."""
 
 import logging

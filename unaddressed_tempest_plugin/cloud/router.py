@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The one router of a Cloud: a new one, or else the project's own, which is left as it was."""
 
 import functools

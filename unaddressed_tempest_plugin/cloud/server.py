@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One Nova server: its status, and what can be done to it."""
 
 import contextlib

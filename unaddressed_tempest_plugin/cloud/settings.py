@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the rest of the plugin needs to know of tempest.conf, as plain values."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test asks Cloud.boot for."""
 
 from collections.abc import Sequence

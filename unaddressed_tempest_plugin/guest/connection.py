@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """An SSH connection to a guest. Several of paramiko's calls can block for ever, so each of them
 runs in a thread, and the connection is closed under it when its time is up."""
 

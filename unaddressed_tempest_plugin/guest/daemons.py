@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Taking a NIC from the guest's firewall and network daemons. They keep the management NIC.
 
 Netplan and ifupdown are no daemons: they hand a NIC to one of those here.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The SSH servers through which guests are reached, where they cannot be reached directly."""
 
 import base64

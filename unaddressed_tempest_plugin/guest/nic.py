@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A guest's NIC, found by its MAC: names change with attach, detach and reboot."""
 
 import copy

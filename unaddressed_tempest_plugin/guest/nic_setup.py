@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the tests have set up on a NIC, and how the NIC differs from that now."""
 
 import ipaddress

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A root shell that stays open. Under emulation, a new session and sudo cost more than a probe."""
 
 import contextlib

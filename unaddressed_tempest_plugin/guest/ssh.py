@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Keys, and waiting until a guest gives a root shell over SSH."""
 
 import contextlib

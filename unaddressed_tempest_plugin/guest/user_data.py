@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a guest does at boot, before anybody can log in."""
 
 from unaddressed_tempest_plugin.guest.shell import Shell

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A guest: its commands, its tools and its background jobs."""
 
 import itertools

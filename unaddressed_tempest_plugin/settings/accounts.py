@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Where a test class's accounts come from: an admin, an accounts file, or the login of `run`."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tempest's clients for one account, which check each certificate and send each request once.
 
 All that we use and Tempest does not promise is here, and is changed only in objects of our own: a

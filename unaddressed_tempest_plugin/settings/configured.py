@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Reads tempest.conf, and refuses what cannot work before anything is created."""
 
 import getpass

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs [unaddressed] maintenance_command on Tempest's host. It is never killed on timeout."""
 
 import contextlib

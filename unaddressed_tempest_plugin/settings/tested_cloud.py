@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What the tested cloud is and has."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The base classes: they join Tempest's steps to our parts, and offer those to a test."""
 
 import contextlib

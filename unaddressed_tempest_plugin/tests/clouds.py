@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The Clouds of a test class: the one that its tests share, and those of the test that runs."""
 
 import contextlib

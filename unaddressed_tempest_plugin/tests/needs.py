@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A test skips unless tempest.conf enables what it needs.
 
 A need returns None, or the reason to skip, which names the option that caused it.

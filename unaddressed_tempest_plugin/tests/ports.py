@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What Neutron must show of a port, for the assertions of the base classes."""
 
 from unaddressed_tempest_plugin import causes, waiting

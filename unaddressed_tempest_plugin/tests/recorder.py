@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Attaches to a test's result its record, and the evidence and the meaning of a failure."""
 
 import datetime

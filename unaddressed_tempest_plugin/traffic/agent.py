@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Does the work of socat, tcpdump and arping in a guest that has only Python.
 
 It is sent to the guest as text, so it imports only the standard library, and suits Python 3.6.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Saves a failed check's captures, as files that tcpdump and Wireshark open."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One try of one probe: send it, and watch until it has arrived or has stopped making progress."""
 
 import contextlib

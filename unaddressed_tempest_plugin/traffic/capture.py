@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What crosses one NIC, as its own guest sees it."""
 
 import contextlib

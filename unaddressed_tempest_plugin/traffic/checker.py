@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Assertions about traffic: wanted against observed for each probe, and where it went wrong."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """IP packets of the kinds that appliances send, built here so that guests need no tool for them.
 
 Each is well formed, since a switch's connection tracking drops what is not.

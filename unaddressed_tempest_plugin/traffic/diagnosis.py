@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One check's rows, and where a probe went wrong, from what each NIC saw. It never guesses."""
 
 import time

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One direction of traffic: the NICs that it must cross, and those that must not hear it."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Frames that are built here and sent raw. Each must arrive once, byte for byte."""
 
 import functools

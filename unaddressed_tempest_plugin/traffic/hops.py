@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What each NIC on the way counted, and so where a packet was lost."""
 
 from collections.abc import Callable, Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The leak probes. If net1 and net2 are joined, every other probe may still pass."""
 
 import dataclasses

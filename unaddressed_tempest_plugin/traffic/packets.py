@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The few headers that probes read and write."""
 
 import socket

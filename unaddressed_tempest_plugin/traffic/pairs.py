@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Pings between many distinct pairs of addresses, counted where they arrive."""
 
 import secrets

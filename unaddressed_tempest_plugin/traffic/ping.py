@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """ICMP echo. The captures at both ends judge it, so a slow guest is not mistaken for loss."""
 
 import ipaddress

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Which probes a check sends along which NICs."""
 
 from collections.abc import Iterator, Sequence

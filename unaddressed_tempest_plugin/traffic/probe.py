@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What every probe has in common."""
 
 import copy

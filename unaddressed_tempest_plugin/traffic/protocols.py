@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What routers, firewalls and access servers send, as rows of data. `table` explains a row.
 
 Each is well formed, with its stamp in a field whose content is free, such as a nonce or a digest.

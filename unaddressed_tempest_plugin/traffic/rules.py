@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What must arrive: when a probe is tried again, and when it has passed."""
 
 import time

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What must not arrive. Silence counts only between two proofs of life, and one packet is a leak.
 
 `attempt` proves that each probe left its sender.

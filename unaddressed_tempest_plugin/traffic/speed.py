@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How fast a path is. No capture may run meanwhile, since it would take the guests' time."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A steady stream of pings, to see whether and how soon traffic comes back by itself."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A probe that sends many kinds of frame at once, each given as a row of data.
 
 A row's body is hexadecimal, with these in braces:

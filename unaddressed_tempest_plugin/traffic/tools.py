@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Each thing that a probe asks of a guest, as a command for each tool that can do it."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Follows one attempt's packets from NIC to NIC, and compares what went in with what came out."""
 
 from collections.abc import Iterator, Mapping

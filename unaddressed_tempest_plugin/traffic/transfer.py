@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """UDP and TCP, from one socket to another. Each attempt has a random payload."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The accounts that tempest.conf gives the tests: the one reader of the accounts file."""
 
 import difflib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Prints what `check` finds, and sums it up."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Loads tempest.conf, with no log file and no secret in an error."""
 
 import logging

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Finds what in tempest.conf Tempest reads in another way than its writer meant."""
 
 import difflib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Checks Neutron's extensions, and says which tests will skip."""
 
 from collections.abc import Collection, Iterator, Mapping

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One thing that `check` has to say."""
 
 from dataclasses import dataclass

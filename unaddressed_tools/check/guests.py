@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Checks the images and flavors of tempest.conf."""
 
 import json

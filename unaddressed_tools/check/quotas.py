@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test class takes of a project's quotas, and whether that much is free."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Goes through the loaded tempest.conf and the cloud's facts, and gives the findings."""
 
 import collections

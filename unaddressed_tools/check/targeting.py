@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Checks the options that name a part of the cloud: a region, a zone or a network."""
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """How many test classes can run at once. Each holds its accounts, and a part of a quota."""
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """`unaddressed-tempest cleanup`: lists, then deletes, what a killed or kept run left."""

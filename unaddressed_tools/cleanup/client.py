@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """One service, through the command's login, with the methods and errors of Tempest's clients.
 
 So the tests' rules of deletion work on it.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The steps of `cleanup`: find, leave out what is in use, list, ask, delete."""
 
 import shutil

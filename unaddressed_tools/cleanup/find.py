@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Lists all that is in the projects, and reads the marks. A name alone never counts."""
 
 import contextlib

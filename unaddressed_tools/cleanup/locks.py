@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The files by which Tempest marks a pre-provisioned account as taken. A killed run leaves them."""
 
 import contextlib

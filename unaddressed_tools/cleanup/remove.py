@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Deletes leftovers by the tests' own order and rules, going on past any error."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What uses what. A marked resource stays if, however indirectly, something that stays uses it."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The claims of the plugin's tests, read from their source: importing them would load Tempest."""
 
 import ast

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`--against`: the claims and tests whose state differs from an earlier run's, and figures."""
 
 from collections.abc import Iterable

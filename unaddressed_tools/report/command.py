@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`report`: reads a run, and shows its verdict. `run` takes the same flags."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What some tests show together, and the status that they give a claim."""
 
 from collections import Counter

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Reads a record, or an earlier report, from JSON that may come from anywhere."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Brings what earlier releases stored up to today's record and JSON.
 
 This is the only place that decides anything by the words of a message, since those had no data.

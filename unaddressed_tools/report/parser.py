@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Feeds python-subunit's parsers of version 1 and 2, in any mix, and notices a cut.
 
 Version 2 is binary packets, with any lines of text between them. Version 1 is such text.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The exception that a traceback names, for a failure that has no record of its cause."""
 
 import re

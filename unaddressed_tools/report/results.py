@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Picks out of a run the tests that the report is about, each with its claims and its record."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Finds a run, and reads from its subunit stream how each test ended."""
 
 import contextlib

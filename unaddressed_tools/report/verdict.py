@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """From a run to the status of each claim, and one verdict."""
 
 from collections import defaultdict

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What `run` was asked. Its options are read as Tempest loads them, so that each acts the same
 from a flag, a file and the environment."""
 

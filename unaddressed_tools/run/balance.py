@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Shares the test classes evenly among workers. Without an earlier run, stestr deals at random."""
 
 import json

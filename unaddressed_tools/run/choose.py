@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Picks an image, a flavor and a network from what the cloud lists. It asks the cloud nothing."""
 
 from collections.abc import Collection, Sequence

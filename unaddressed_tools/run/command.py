@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The steps of `run`: load the options, choose, upload, check, test, report."""
 
 import contextlib

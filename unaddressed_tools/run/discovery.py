@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Finds the tests that `run` may start: those of any plugin that are built on our base classes.
 
 They delete what they make, and touch nothing else. Other tests promise no such thing, so they are

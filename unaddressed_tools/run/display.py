@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Where progress is shown: a live bar on a terminal, and plain lines anywhere else."""
 
 import sys

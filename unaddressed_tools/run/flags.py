@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The flags of `run`. One that only sets an option of [unaddressed] is declared with the option."""
 
 import argparse

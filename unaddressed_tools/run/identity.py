@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Hands a login from clouds.yaml or OS_* variables on to Tempest."""
 
 import json

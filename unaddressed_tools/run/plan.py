@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Decides what tempest.conf will say, from the flags and the cloud's facts. It creates nothing."""
 
 from tempest import config

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Follows a run, from the subunit stream of `tempest run` and the phases that its workers tell."""
 
 import collections

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Calls `tempest run`, shows its progress, and stops it in good order when we are interrupted."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The flags after `--`, which are for `tempest run`."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Makes Ctrl-C, SIGTERM and a closed terminal all unwind the run, so that it cleans up."""
 
 import contextlib

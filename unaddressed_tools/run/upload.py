@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The image of --image-file: read before anything is created, uploaded privately, removed."""
 
 import contextlib

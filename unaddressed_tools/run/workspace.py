@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A Tempest workspace: a temporary one that holds no secret, or one for the user to keep."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 from unaddressed_tempest_plugin.claims import checks, declare
 from unaddressed_tempest_plugin.cloud.cloud import Image, Vm
 from unaddressed_tempest_plugin.guest.nic import Nic

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Nova schedules a port with a minimum bandwidth by what its mechanism driver reports."""
 
 from tempest import config

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What an admin sees of a port's binding."""
 
 from typing import Any

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Neutron sets a port's ip_allocation when the port is made, and never updates it."""
 
 from tempest.lib import decorators, exceptions

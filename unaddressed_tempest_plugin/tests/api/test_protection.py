@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Security groups and anti-spoofing on unaddressed ports, and who may remove them."""
 
 from tempest.lib import decorators, exceptions

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A member's ports on a routed network, which only an admin can make."""
 
 from tempest.lib import decorators, exceptions

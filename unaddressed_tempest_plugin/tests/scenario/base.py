@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tests that log in to their guests and send traffic."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The controls of a failure in a guest: would addressed ports have failed too?"""
 
 import unittest

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Four VMs: first --net1-- middle and standby, side by side --net2-- third."""
 
 from unaddressed_tempest_plugin.appliances.nat import Nat

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The speed test's figures: it records them, and holds them to the options' floors and ceiling."""
 
 from collections.abc import Callable

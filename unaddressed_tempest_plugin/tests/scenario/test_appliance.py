@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What firewall pairs and VPN gateways need in practice. The tests share four VMs."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What Nova does with unaddressed ports. Nothing here logs in to a guest."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a guest learns of its unaddressed ports from its config drive."""
 
 from tempest.lib import decorators

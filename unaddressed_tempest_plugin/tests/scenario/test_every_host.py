@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The forwarder on each compute host in turn."""
 
 from tempest import config

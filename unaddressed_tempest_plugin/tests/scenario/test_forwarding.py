@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The middle VM as a router, a bridge, a NAT with port security on, and a NAT for IPv6."""
 
 import time

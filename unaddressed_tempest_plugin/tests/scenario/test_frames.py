@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Frames that are not IP, with and without VLAN tags. The tests share three VMs."""
 
 from tempest.lib import decorators

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The forwarder through its whole life: still unaddressed, the same MACs, and traffic passes."""
 
 from collections.abc import Callable

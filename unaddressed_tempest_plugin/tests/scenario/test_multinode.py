@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Between hosts, where an unaddressed port can be found only by flooding and MAC learning."""
 
 from collections import Counter

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The core tests, on three VMs. The first is the scenario of Nova's spec."""
 
 import re

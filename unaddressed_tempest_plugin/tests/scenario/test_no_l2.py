@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A backend that gives no L2 cannot carry an unaddressed port, so Neutron must not bind one."""
 
 from tempest.lib import decorators, exceptions

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The user's own image in the middle. If it fails, our forwarder shows whose fault that is."""
 
 import contextlib

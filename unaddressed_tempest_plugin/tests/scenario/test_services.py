@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Unaddressed ports beside Neutron's own DHCP and routers."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Two VMs on a network that has no subnet."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Three VMs in a line: first --net1-- middle --net2-- third."""
 
 import copy

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A bridge keeps working while the operator restarts or upgrades the cloud."""
 
 from tempest import config
