@@ -16,6 +16,7 @@ def pauses(monkeypatch):
     clock = SimpleNamespace(sleep=taken.append, monotonic=lambda: sum(taken))
     monkeypatch.setattr(retrying, "time", clock)
     monkeypatch.setattr(api, "retries", [])
+    monkeypatch.setattr(api, "unreported", [])
     return taken
 
 

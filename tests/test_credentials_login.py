@@ -191,6 +191,7 @@ def test_nor_does_the_line_that_names_the_cloud(server, capsys):
 @pytest.mark.parametrize("path", [VERSIONS, "/compute/servers/detail"])
 def test_cleanup_names_the_service_that_fails(server, path, mishap, capsys):
     server.answers["/network"] = {"versions": []}
+    server.answers["/network/v2.0/extensions"] = {"extensions": []}
     server.mishaps[path] = [mishap] * 99
     assert main(["cleanup", "--os-cloud", "demo"]) == 2
     assert "cannot list what is in the cloud (compute service): " in capsys.readouterr().err

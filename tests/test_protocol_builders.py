@@ -82,7 +82,7 @@ LAYERS = {
     "LLC ISIS_CommonHdr ISIS_L2_LAN_Hello": "IS-IS",
     "OSPF_Hdr OSPF_Hello": "unicast OSPF, ospf",
     "OSPFv3_Hdr OSPFv3_Hello": "unicast OSPF (IPv6), ospf (IPv6)",
-    "BFD": "BFD, multihop BFD, micro-BFD",
+    "BFD": "BFD, multihop BFD, micro-BFD, first micro-BFD",
     "HSRP HSRPmd5": "HSRP",
     "HSRPv2 HSRPmd5": "HSRP (IPv6)",
     "VRRP": "unicast VRRP, vrrp",

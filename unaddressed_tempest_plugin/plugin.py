@@ -29,4 +29,4 @@ class UnaddressedPlugin(plugins.TempestPlugin):
                 conf.set_override(option.dest, bad, config.GROUP.name)
 
     def get_opt_lists(self) -> list[tuple[str, list[cfg.Opt]]]:
-        return [(config.GROUP.name, config.OPTIONS)]
+        return [(config.GROUP.name, list(config.OPTIONS))]

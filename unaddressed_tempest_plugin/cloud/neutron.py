@@ -57,7 +57,7 @@ class Neutron:
         offered = lookup.extensions(self._clients)
         return {name: value for name, value in fields.items() if _EXTENSION_OF[name] in offered}
 
-    def create(self, kind: str, label: str = "", /, bulk: bool = False, **fields: Any) -> Body:
+    def create(self, kind: str, label: str = "", /, bulk: Any = False, **fields: Any) -> Body:
         """kind: as Neutron calls one, such as security_group. label: a word for its name.
 
         bulk: make this one resource through the bulk form of the request.
