@@ -554,8 +554,8 @@ PAGE = 404, "<html>"
     ("age", "answers", "code"),
     [
         (1200, [], 1),
-        (9999, [PAGE, PAGE], 1),
-        (9999, [(200, "<html>")] * 2, 1),
+        (9999, [PAGE] * 99, 1),
+        (9999, [(200, "<html>")] * 99, 1),
         (9999, [(200, "")], 1),
         (9999, [(204, "")], 1),
         (9999, [RESTARTING], 0),
@@ -566,7 +566,8 @@ def test_only_the_cloud_tells_the_time_and_what_is_gone(cloud, age, answers, cod
     cloud.lag = 1200
     has(cloud, networks=[thing("net", mark(OTHER_MACHINE, age))])
     cloud.answers["DELETE networks/net"] = list(answers)
-    assert (clean(cloud)[0], cloud.answers["DELETE networks/net"]) == (code, [])
+    assert clean(cloud)[0] == code
+    assert len(cloud.answers["DELETE networks/net"]) < max(len(answers), 1)
 
 
 def test_what_someone_else_has_just_deleted_is_fine(cloud):

@@ -265,6 +265,7 @@ def test_looks_at_the_cloud_get_rarer_and_end_on_time(monkeypatch):
     pauses = []
     monkeypatch.setattr("time.sleep", pauses.append)
     monkeypatch.setattr("time.monotonic", lambda: sum(pauses))
+    monkeypatch.setattr("tenacity._utils.now", lambda: sum(pauses), raising=False)  # before 8.0
     assert len(list(waiting.ticks(40, 2, 1.1))) == len(pauses) + 1
     assert (pauses[0], max(pauses), sum(pauses[:-1]) < 40 <= sum(pauses)) == (2, 4, True)
 

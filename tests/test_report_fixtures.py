@@ -80,7 +80,7 @@ def holds(now, was):
         return all(holds(now[key], value) for key, value in was.items())
     if isinstance(was, list):
         return len(now) == len(was) and all(map(holds, now, was))
-    return now == was
+    return now == (pytest.approx(was, abs=1e-5) if isinstance(was, float) else was)  # old subunit
 
 
 @pytest.mark.parametrize("kind", ["subunit", "json"])

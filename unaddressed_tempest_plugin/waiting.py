@@ -27,7 +27,7 @@ def ticks(timeout: float, interval: float, growth: float = 1) -> Iterator[None]:
         stop=tenacity.stop_after_delay(timeout),
         wait=tenacity.wait_exponential(multiplier=interval, exp_base=growth, max=2 * interval),
         sleep=time.sleep,
-        retry_error_callback=lambda _: None,
+        retry_error_callback=lambda retry_state: None,
     ):
         yield
         with attempt:  # tenacity reads the clock here, after the caller's look

@@ -16,6 +16,7 @@ import subunit
 _SIGNATURE = b"\xb3"  # a packet's first byte. No character of UTF-8 starts with it
 _MAX_LINE = 2**22  # bytes. A longer line is read in pieces
 _STARTS_VERSION_1 = re.compile(rb"time: \d{4}-|test: ")
+_CUT_TIME = re.compile(rb"time: \d{4}-(?![\d-]+ [\d:.]+Z$)")  # subunit 1.4.2 would accept it
 # Text that subunit passes over, but that is a piece of a stream: of version 1, or of a packet.
 _FRAGMENT = re.compile(r"^test: |time: \d{4}-|^\w+: \S.* \[( multipart)?$|0\r$|[\0\udc80-\udcff]")
 
@@ -47,6 +48,7 @@ class Parser:
         self._damaged |= bool(_FRAGMENT.search(line.decode(errors="surrogateescape")))
 
     def _parse_line(self, line: bytes) -> None:
+        self._damaged |= bool(_CUT_TIME.match(line))
         if not self._version_1 and _STARTS_VERSION_1.match(line):
             self._version_1 = subunit.TestProtocolServer(self._client, self)
         (self._version_1.lineReceived if self._version_1 else self.write)(line)
