@@ -19,3 +19,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
     report_multiple_bugs=False,
 )
+
+
+def pytest_collection_modifyitems(items):
+    """Spread the long tests evenly among the examples, so that each process starts with one."""
+    groups = [
+        [each for each in items if ("test_drawn" in each.name) is long] for long in (True, False)
+    ]
+    places = {each: n / len(group) for group in groups for n, each in enumerate(group)}
+    items.sort(key=lambda each: (places[each], each in groups[1]))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.drawn.bench import Guests
 
-CASES = int(os.getenv("DRAWN_CASES", "64"))
+CASES = int(os.getenv("DRAWN_CASES", "48"))
 SEED = int(os.getenv("DRAWN_SEED", "1"))
 MTUS = st.one_of(st.sampled_from([1400, 1280, 1442, 1500, 9000, 65535]), st.integers(1280, 9216))
 

@@ -209,7 +209,8 @@ class Diagnosis:
         if found := list(trace.unanswered_lookups()):
             return found
         ways = [last.there, last.back] if last.probe.answered else [last.there]
-        counted = (way.loss(self.describe) for way in ways if not trace.is_whole)
+        stalled = last.probe.resends and last.incomplete  # no capture holds its data
+        counted = (way.loss(self.describe) for way in ways if stalled or not trace.is_whole)
         return list(filter(None, counted))[:1]
 
     def _repeat_captured(self, row: Row, last: Attempt) -> list[Blame]:
