@@ -132,6 +132,7 @@ def bench(test_class, method, guests, backend="ovn"):
         tempfile.TemporaryDirectory() as folder,
         netns.World(Path(folder), guests.ends, guests.middle) as world,
         mock.patch.object(attempt, "STARTUP", 4),
+        mock.patch.object(attempt, "SLOWEST", 8),
         mock.patch.object(silence, "LONG_HOLD", 2),
     ):
         world.mtus = dict(zip(("net1", "net2"), guests.mtus, strict=True))

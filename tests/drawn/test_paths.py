@@ -164,6 +164,9 @@ EXAMPLES = {
     "dead before the middle VM, beside a noisy neighbour": World(
         "nat", Guests(noisy="net1"), Fault("drop", *NET1[0], from_check=7)
     ),
+    "a transfer that trickles": World(
+        "wire", broken=Fault("drop", *NET1[0], Packets(protocol="tcp"), one_in=2)
+    ),
     "the largest MTU": World("nat", Guests(mtus=(65535, 65535))),
 }
 

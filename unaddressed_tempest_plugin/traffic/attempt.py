@@ -16,6 +16,7 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.probe import Captures, Outcome, Probe, Seen
 
 LOG = logging.getLogger(__name__)
+SLOWEST = 30  # seconds for a TCP transfer, which a lossy path can keep going for hours
 STARTUP = 15  # seconds that a guest may take to send its first packet
 
 
@@ -129,6 +130,8 @@ class _Watch:
             return False
         if self.progress or self._has_sent():
             self.sent_at = self.sent_at or now
+            if self.probe.resends and now - self.sent_at > SLOWEST:
+                return False
             self.delay = now - self.sent_at if seen.outcome is Outcome.SILENT else self.delay
             if (progress := (seen.outcome, seen.text, seen.sent)) != self.progress:
                 self.deadline, self.progress = time.monotonic() + self._wait(patience), progress
