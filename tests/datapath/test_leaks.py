@@ -77,3 +77,14 @@ def test_a_listener_that_has_died_proves_nothing(world, traffic):
     world.filter("oifname standby-net1 drop")
     traffic.delivered("NAT", [flow.unheard_by(bystander)], [PING])
     assert failure(traffic, traffic.finish).blamed == ["net1"]
+
+
+def test_listeners_of_each_other_are_proved_alive_once(world, traffic):
+    sender, one, other = (world.nic(name, "net1") for name in ("a", "b", "c"))
+    traffic.delivered(
+        "learn", Flow.between(sender, one) + Flow.between(sender, other), [frames.UNICAST]
+    )
+    for receiver, listener in (one, other), (other, one):
+        traffic.delivered("one", [Flow((sender, receiver)).unheard_by(listener)], [frames.UNICAST])
+    traffic.finish()
+    assert [check.title for check in traffic.record.checks[3:]] == ["after: one"]

@@ -180,7 +180,7 @@ class Checker:
     def finish(self) -> None:
         """At the end of a test that has passed: prove each path alive that was last seen silent."""
         for title, proof in self._proofs.owed():
-            self._deliver(f"after: {title}", [proof.flow], [proof.probe])
+            self._deliver(f"after: {title}", [proof.flow.unheard_by()], [proof.probe])
 
     def close(self) -> None:
         """Stop the captures. The next check starts them anew."""

@@ -5,7 +5,7 @@
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin import waiting
@@ -88,9 +88,8 @@ class ProofsOfLife:
             for proof in proofs.values() if ends[1] == listener.port.id else ():
                 self.owe(title, proof.flow)
 
-    def owed(self) -> Iterator[tuple[str, Proof]]:
-        while self._owed:
-            yield self._owed.popitem()[1]
+    def owed(self) -> list[tuple[str, Proof]]:
+        return list(self._owed.values())
 
 
 def _ends(flow: Flow) -> _Ends:
