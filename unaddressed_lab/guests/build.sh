@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: Apache-2.0
 # Usage: build.sh GUEST USER. Runs inside the tree of tools.txt, and writes /disk.raw.
 # shellcheck disable=SC2086  # Lists of modules are split into words.
 set -eu

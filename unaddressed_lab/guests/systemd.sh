@@ -1,4 +1,5 @@
 #!/bin/sh
+# SPDX-License-Identifier: Apache-2.0
 # Runs inside the root file system of a guest with systemd, once its packages are installed.
 set -eu
 # cloud-init writes its network settings for the daemon that it finds.

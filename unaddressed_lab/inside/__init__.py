@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """What runs inside the sandbox, where this folder is /lab/inside."""

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Sends IPv6 router advertisements into a tap, for ever: advertise.py TAP PREFIX."""
 
 import socket

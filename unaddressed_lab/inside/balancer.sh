@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Runs HAProxy with any fault's rules: balancer.sh ADDRESS. Its first start makes the private CA.
 set -eu
 mkdir -p /run/balancer

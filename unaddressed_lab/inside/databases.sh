@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Makes the databases and keys that every `up` starts from a copy of.
 set -eu
 . /etc/lab.env

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # The sandbox's first process: enter.sh ROOTFS STATE PATH COMMAND...
 # It runs in new namespaces, so no mount or link made here shows on the host.
 set -eu

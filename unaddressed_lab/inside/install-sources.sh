@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Installs checkouts into the state's copy of OpenStack: install-sources.sh ROOTFS STATE NAME==PIN...
 # It runs in a mount namespace of its own, with the host's network. See changes.py.
 set -eu

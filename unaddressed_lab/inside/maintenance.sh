@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Restarts the switch agent on each host, and ends when each is at work again: maintenance.sh AGENT.
 . /lab/inside/sabotage.sh
 agent=$1

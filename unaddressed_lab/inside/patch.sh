@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Changes one source file of OpenStack, until it is unmounted: patch.sh FILE SED-SCRIPT.
 # A service takes the change when it next starts. Prints the path that was mounted on.
 set -eu

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Fills the empty cloud: populate.py identity|resources|volumes. It runs on the lab's Python."""
 
 import json

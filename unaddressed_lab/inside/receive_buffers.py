@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Gives the switch a larger receive buffer for each device that is named.
 
 The userspace data path reads a device through a socket of the kernel's default size, which cannot

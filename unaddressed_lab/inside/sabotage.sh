@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # What a fault's `path` script can use.
 #
 # For each PORT of FIRST, LEFT, RIGHT and THIRD: $PORT is its tap, and there are $PORT_ID,

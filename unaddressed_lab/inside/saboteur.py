@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs /lab/fault-path.sh for each line of VMs, or fault-port.sh for each unaddressed port.
 
 It runs on the lab's own Python.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Holds a further host's namespaces: second-host.sh NAME ADDRESS CONTROLLER-ADDRESS.
 # Three cables lead to the first host: "control" for the services, "tunnel" for the guests' traffic,
 # and "provider" for VLAN networks.

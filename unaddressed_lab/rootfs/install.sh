@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 # Runs inside the new root file system, while it still has the host's network.
 set -eu
 cd /tmp
