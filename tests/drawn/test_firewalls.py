@@ -213,6 +213,9 @@ EXAMPLES = {
         blocks=((TELNET, "accept"),),
         cloud_blocks=Fault("drop", *LINE[2], Packets(4, "tcp", port=23)),
     ),
+    "a bridge whose last item leaks": World(
+        ((ICMP, "accept"),), ((TELNET, "drop"), (SERVICES[3], "accept")), mode="bridge"
+    ),
     "the sender drops it": replace(SOUND, sender_drops=True),
     "the cloud drops VRRP's MAC": replace(
         SOUND, virtual_mac="00:00:5e:00:01:33", cloud_drops="saddr"

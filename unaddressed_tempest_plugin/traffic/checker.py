@@ -185,6 +185,7 @@ class Checker:
     def close(self) -> None:
         """Stop the captures. The next check starts them anew."""
         self._kept.close()
+        self._proofs.expire()
 
     @property
     def _lag(self) -> float:

@@ -93,12 +93,14 @@ class Diagnosis:
         """
         flow, traces = during[0].flow, [self._trace(each) for each in during]
         heard = max(trace.received_by(nic) for trace in traces for nic in flow.receivers)
+        # If an ARP entry expires behind the obstacle, the sender has only ARP left to send.
+        sent = [trace for trace in traces if trace.heard_by(flow.sender)] or traces
         row = self._add_heard(str(flow), probe, heard)
         row.attempts = [each for one in (*before, *during) for each in one.recorded(Outcome.SILENT)]
         if heard:
             self._show_counters(during[-1])
             self.check.problem = self.check.problem or f"Not blocked: {flow} passes {self.title}."
-        elif short := next(filter(None, (trace.stopped_short(reaches) for trace in traces)), None):
+        elif short := next(filter(None, (trace.stopped_short(reaches) for trace in sent)), None):
             row.ok, row.got = False, "dropped before it reached the obstacle"
             self.rows.append((self.title, defects.LOST))
             self._show_counters(during[-1])

@@ -74,6 +74,12 @@ class ProofsOfLife:
             if not probe.measures_loss:
                 self._passed.setdefault(_ends(each), {})[probe.name] = Proof(flow, probe)
 
+    def expire(self) -> None:
+        """The path may have been built anew, so nothing counts as "just before" any more."""
+        for proofs in self._passed.values():
+            for proof in proofs.values():
+                proof.time -= RECENT
+
     def of(self, flow: Flow) -> dict[str, Proof]:
         return self._passed.get(_ends(flow), {})
 
