@@ -7,6 +7,7 @@ from scenes import A1, A2, IP1, IP3, failure, running_nat
 
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.traffic.checker import PING, TrafficError
+from unaddressed_tempest_plugin.traffic.transfer import Burst
 
 pytestmark = pytest.mark.root
 
@@ -105,3 +106,19 @@ def test_an_address_on_a_data_nic_is_seen(world, address):
     world.inside("middle", f"ip address add {address} dev net1")
     assert plain_ping_passes(world)
     assert nat.line.left.addresses() == [address]
+
+
+@pytest.mark.parametrize("protocol", ["tcp", "udp"])
+def test_a_forwarder_whose_capture_misses_the_last_packets_hides_nothing(world, traffic, protocol):
+    def fall_behind(capture):
+        read, room = capture.read, len(capture.packets) + 50
+        capture.read = lambda: (read(), capture.packets.__delitem__(slice(room, None)))
+
+    nat = running_nat(world)
+    traffic.delivered("NAT", nat.flows[:1], [PING])
+    for capture in traffic._kept.on([nat.line.left, nat.line.right]).values():
+        fall_behind(capture)
+    spoil = {"tcp": "dup to third-net2", "udp": "@nh,448,32 set 0xdeadbeef"}[protocol]
+    world.on_frames_from("middle-net2", f"meta l4proto {protocol} numgen inc mod 100 > 66 {spoil}")
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [Burst(protocol)])
+    assert "between the two ends" in check.diagnosis

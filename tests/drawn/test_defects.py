@@ -239,6 +239,12 @@ EXAMPLES |= {
     ]
 }
 EXAMPLES |= {
+    "moved bridge, and late copies of the last SYNs": World(
+        "moved bridge",
+        "ovs-hybrid",
+        Fault("duplicate", *LINE[1], Packets(4, "tcp", port="20000-29999"), after=66, seconds=0.3),
+        guests=Guests("python", "tiny", (65535, 65535)),
+    ),
     "link control, on a Linux bridge": World("link control", "linuxbridge"),
     "link control, on OVN": World("link control", "ovn"),
     "link control, and a dead network": World("link control", "ovs", Fault("drop", *NET1[0])),

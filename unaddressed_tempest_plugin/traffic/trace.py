@@ -13,6 +13,7 @@ from unaddressed_tempest_plugin.traffic.probe import Captures, Identity
 
 _Copies = Mapping[Identity, list[Packet]]
 EITHER_WAY = "A switch may answer ARP itself, so the request or that answer may have been lost."
+NOT_PLACED = "No capture on the way shows where."
 _CHANGED_BY_ROUTERS = "ttl", "source_mac", "destination_mac", "frame"
 
 
@@ -59,8 +60,7 @@ class Trace:
 
     def flaws(self) -> Iterator[Blame]:
         """What can be wrong with an attempt that has arrived whole."""
-        yield from self.changes()
-        yield from self._duplicates()
+        yield from [*self.changes(), *self._duplicates()] or self._between_the_ends()
         for nic in self.flow.nics if self.heard_by(self.flow.receiver) else ():
             # Counters also count a neighbour's packets, so they can miss this.
             if self._seen.get(nic) == {} and not self._captures[nic].drops():
@@ -138,6 +138,18 @@ class Trace:
                     yield hops.in_or_beside(self.flow, "Duplicated")
                 else:
                     yield hops.on_network("Duplicated", *hop, self.describe, note)
+
+    def _between_the_ends(self) -> Iterator[Blame]:
+        """A forwarder's capture may lag, miss packets or be absent. Then only the ends can tell."""
+        for nics, replies in self._ways():
+            if nics[0] in self._seen and nics[-1] in self._seen:
+                sent = self._one_way(nics[0], replies, outward=True)
+                received = self._one_way(nics[-1], replies, outward=False)
+                pairs = [(sent[i][0], p) for i in sent for p in received.get(i, ())]
+                if _surplus({i: received.get(i, []) for i in sent}, sent):
+                    yield Blame([], f"Duplicated between the two ends. {NOT_PLACED}")
+                elif any(a.kind == "udp" and a.payload != b.payload for a, b in pairs):
+                    yield Blame([], f"Altered between the two ends. {NOT_PLACED}")
 
     def _receiver_ignored_it(self) -> bool:
         """Whether sound pings got no answer, although the receiver needed no ARP to give one."""
