@@ -41,6 +41,20 @@ class Row:
 
 
 @dataclass
+class Drop:
+    """What the cloud's hosts show of a packet that a check lost. What is not known stays empty."""
+
+    sentence: str = ""  # "Dropped on compute2, on the way to middle's port on net1, by ..."
+    host: str = ""
+    device: str = ""  # "tap1f2e3d4c-5b", "br-int"
+    rule: str = ""  # as the host's own tool prints it
+    guest: str = ""  # with `network`, the port at which it was dropped
+    network: str = ""
+    notes: list[str] = field(default_factory=list)  # a line for each host or tool that failed
+    commands: list[str] = field(default_factory=list)  # for an admin, with no host_shell
+
+
+@dataclass
 class Check:
     """One assertion about traffic."""
 
@@ -53,6 +67,7 @@ class Check:
     diagnosis: str = ""
     problem: str = ""  # what went wrong, in one line
     listeners: list[str] = field(default_factory=list)  # guests beside it that must hear nothing
+    drop: Drop = field(default_factory=Drop)
 
     @property
     def ok(self) -> bool:
