@@ -75,6 +75,45 @@ class Check:
 
 
 @dataclass
+class ItemResult:
+    """One item of the user's policy, on one node of their appliance."""
+
+    item: str  # "icmp", "tcp/1-1024" or "esp", with no "in:"
+    direction: str  # "out" is from net1 to net2, and "in" is from net2, the outside, to net1
+    want: str  # "pass" or "block"
+    node: str  # "appliance", or "peer" for a pair's second node
+    got: str = "not tested"  # or "passed", "blocked", "partly passed", "passed, then stopped"
+    wrong_ports: str = ""  # of a TCP or UDP item: "23, 80-82"
+    ok: bool = False
+
+
+@dataclass
+class Failover:
+    """A stream of pings through a pair, while one node was stopped or was started again."""
+
+    event: str  # "appliance stopped", "appliance started" or "peer stopped"
+    gap: float  # the longest time with no reply, in seconds
+    recovered: bool = True  # if not, `gap` is how long the test waited
+    ok: bool = True  # recovered, and within any bound
+
+
+@dataclass
+class ApplianceRecord:
+    """What was asked of the user's appliance, and what it did. No user data or file is in it."""
+
+    mode: str = ""  # "bridge" or "router". Empty if the test had no such appliance
+    image_name: str = ""
+    image_id: str = ""
+    image_checksum: str = ""  # "sha512:9b71d2...", or empty if Glance shows none
+    nics: list[str] = field(default_factory=list)  # in order: "management", "net1", "net2"
+    hosts: dict[str, str] = field(default_factory=dict)  # each node's hostId
+    items: list[ItemResult] = field(default_factory=list)  # the whole policy, for each node
+    failovers: list[Failover] = field(default_factory=list)
+    max_failover_gap: float = 0  # seconds, or 0 for no bound
+    not_tested: list[str] = field(default_factory=list)  # "anything from net2 to net1"
+
+
+@dataclass
 class Record:
     """All that one test observed, and what its end means."""
 
@@ -90,6 +129,7 @@ class Record:
     left_out: dict[str, list[str]] = field(default_factory=dict)  # by claim: what it did not try
     defect: str = ""  # the known defect for which it skipped
     fault: str = ""  # "appliance", "cloud" or "unknown", if the user's appliance did not pass
+    appliance: ApplianceRecord = field(default_factory=ApplianceRecord)
     headline: str = ""  # the first line of `problem`, without the ports' details
     problem: str = ""  # why it failed: the error's message, and what any control showed
     disproves: list[str] = field(default_factory=list)

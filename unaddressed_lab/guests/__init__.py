@@ -40,7 +40,7 @@ GUESTS = {
         ram_mb=384,
         disk_gb=1,
         systemd=True,
-        packages=("iptables", "netplan.io", "socat", "tcpdump"),
+        packages=("iptables", "keepalived", "netplan.io", "socat", "tcpdump"),
         suite="bookworm",
     ),
 }

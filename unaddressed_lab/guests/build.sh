@@ -109,7 +109,8 @@ systemd_root() {
     add_overlay /target /src/systemd
     [ ! -d "/src/$guest" ] || add_overlay /target "/src/$guest"
     cp -a /usr/lib/modules /target/usr/lib
-    add_modules /target $common_modules nft_chain_nat nft_nat nft_ct nft_compat xt_nat bridge
+    add_modules /target $common_modules nft_chain_nat nft_nat nft_ct nft_compat xt_nat bridge \
+        macvlan
     find /target/usr/lib/modules -name "*.ko" | sed "s/$/.xz/" | xargs rm  # the slow twins
     depmod --basedir /target "$kernel"
     chroot /target sh -e < /src/systemd.sh
