@@ -145,10 +145,11 @@ class Trace:
             if nics[0] in self._seen and nics[-1] in self._seen:
                 sent = self._one_way(nics[0], replies, outward=True)
                 received = self._one_way(nics[-1], replies, outward=False)
-                pairs = [(sent[i][0], p) for i in sent for p in received.get(i, ())]
+                payloads = {(i, p.payload) for i in sent for p in sent[i]}
+                datagrams = ((i, p) for i in sent for p in received.get(i, ()) if p.kind == "udp")
                 if _surplus({i: received.get(i, []) for i in sent}, sent):
                     yield Blame([], f"Duplicated between the two ends. {NOT_PLACED}")
-                elif any(a.kind == "udp" and a.payload != b.payload for a, b in pairs):
+                elif any((i, p.payload) not in payloads for i, p in datagrams):
                     yield Blame([], f"Altered between the two ends. {NOT_PLACED}")
 
     def _receiver_ignored_it(self) -> bool:
