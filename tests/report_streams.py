@@ -39,6 +39,7 @@ def workspace(tmp_path, monkeypatch):
     declared = {n: catalog.Declared(ids, [] if n == HIDDEN else ids) for n, ids in CATALOG.items()}
     monkeypatch.setattr(catalog, "read", lambda: declared)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "1000")  # so that no phrase is wrapped
 
 
 def event(name, status=None, **more):
@@ -91,6 +92,12 @@ def elements():
     parser.handle_starttag = lambda tag, attributes: found.append((tag, dict(attributes)))
     parser.feed(Path("page").read_text())
     return found
+
+
+def drawn():
+    """The page's pictures, from left to right."""
+    kinds = "guest", "network", "listener", "drop"
+    return [a["class"] for _, a in elements() if a.get("class", "").partition(" ")[0] in kinds]
 
 
 def store(stream):

@@ -23,6 +23,7 @@ from tests.report_streams import (
     PORTS,
     TRACEBACK,
     check,
+    drawn,
     elements,
     event,
     ran,
@@ -49,7 +50,7 @@ STREAMS = {
     "set-up fails": (GOOD + ran(f"setUpClass ({ADMIN})", "fail"), "incomplete", "set-up"),
     "tear-down fails": (GOOD + ran(f"tearDownClass ({PORTS})", "fail"), "incomplete", "deleted"),
     "unknown class fails": (GOOD + ran(f"setUpClass ({ADMIN}2)", "fail"), "incomplete", "set-up"),
-    "passes on retry": (ran(NAT, "fail") + GOOD, "fail", "N1 does not hold"),
+    "passes on retry": (ran(NAT, "fail") + GOOD, "fail", "N1-N3 do not hold"),
     "unexpected success": (ran(NAT, "uxsuccess") + CORE, "incomplete", "own code"),
     "no NAT test": (CORE, "incomplete", "NAT test did not run"),
     "NAT test skips": (ran(NAT, "skip", reason="no nft") + CORE, "incomplete", "skipped: no nft"),
@@ -65,10 +66,10 @@ STREAMS = {
     "version 1": (version_1(GOOD), "pass", "passed"),
     "noise, version 1": ("a warning \u2713\n".encode() + version_1(GOOD), "pass", "passed"),
     "noise that looks like version 1": (b"testing again\n" + GOOD, "pass", "passed"),
-    "2 passes, 1 fails": (GOOD + version_1(ran(NAT, "fail")), "fail", "N1 does not hold"),
-    "1 fails, 2 passes": (version_1(ran(NAT, "fail")) + GOOD, "fail", "N1 does not hold"),
-    "1 passes, 2 fails": (version_1(GOOD) + ran(NAT, "fail"), "fail", "N1 does not hold"),
-    "2 fails, 1 passes": (ran(NAT, "fail") + version_1(GOOD), "fail", "N1 does not hold"),
+    "2 passes, 1 fails": (GOOD + version_1(ran(NAT, "fail")), "fail", "N1-N3 do not hold"),
+    "1 fails, 2 passes": (version_1(ran(NAT, "fail")) + GOOD, "fail", "N1-N3 do not hold"),
+    "1 passes, 2 fails": (version_1(GOOD) + ran(NAT, "fail"), "fail", "N1-N3 do not hold"),
+    "2 fails, 1 passes": (ran(NAT, "fail") + version_1(GOOD), "fail", "N1-N3 do not hold"),
     "rerun cut off": (GOOD + event(NAT, "inprogress"), "incomplete", "never finished"),
     "rerun only listed": (GOOD + event(NAT, "exists"), "incomplete", "never finished"),
     "1 passes, 2 listed": (version_1(GOOD) + event(NAT, "exists"), "incomplete", "never finished"),
@@ -98,7 +99,8 @@ def test_no_prefix_of_a_listed_run_passes():
 
 def test_known_defect_shows_beside_a_pass(capsys):
     document = report(
-        GOOD + ran(f"{PORTS}.test_bulk", "skip", Record(defect="bulk-create-loses-none"))
+        GOOD + ran(f"{PORTS}.test_bulk", "skip", Record(defect="bulk-create-loses-none")),
+        "--details",
     )
     states = {id: (c["status"], c["known_defects"]) for id, c in document["claims"].items()}
     assert document["verdict"] == "pass"
@@ -112,7 +114,7 @@ def test_known_defect_shows_beside_a_pass(capsys):
 
 
 def test_skipped_class_stands_for_its_tests(capsys):
-    document = report(GOOD + ran(f"setUpClass ({ADMIN})", "skip", reason="no admin"))
+    document = report(GOOD + ran(f"setUpClass ({ADMIN})", "skip", reason="no admin"), "--details")
     assert document["claims"]["B2"]["tests"] == [f"{ADMIN}.test_drivers", HIDDEN]
     assert document["absent_tests"] == [f"{PORTS}.test_bulk"]
     assert "Skipped\n  no admin\n      BindingTest (3)\n" in capsys.readouterr().out
@@ -130,9 +132,10 @@ def test_backend_and_hosts(hosts, crossed):
 
 def test_failure_is_drawn_once_with_its_hop(capsys):
     checks = [check(omitted=["udp"]), check(ok=False, blamed=["net2"])]
-    report(ran(NAT, "fail", Record(checks, figures={"gap": "0.4 s"}, problem=TRACEBACK)))
-    drawn = [attributes["class"] for tag, attributes in elements() if tag == "g"]
-    assert drawn == ["guest", "network", "guest", "network blamed", "guest"]
+    report(
+        ran(NAT, "fail", Record(checks, figures={"gap": "0.4 s"}, problem=TRACEBACK)), "--details"
+    )
+    assert drawn() == ["guest", "network", "guest", "network blamed", "guest"]
     assert "omitted: udp" in Path("page").read_text()
     assert "<th>gap</th><td><small></small><b>0.4 s" in Path("page").read_text()
     assert "  AssertionError: 1 of 2 probes wrong\n      Lost on net2" in capsys.readouterr().out
@@ -252,19 +255,19 @@ def test_closed_pipe_changes_neither_the_files_nor_the_exit_code():
 
 
 def test_age_and_tests_left_out_are_beside_the_verdict(capsys):
-    report(GOOD + ran(HIDDEN, "skip"))
+    report(GOOD + ran(HIDDEN, "skip"), "--details")
     scope = r"the run ended \d+ \w+ ago; 3 tests left out, 1 skipped"
     assert re.search(scope, capsys.readouterr().out.partition("Verdict: PASS")[2])
-    assert re.search(scope, Path("page").read_text().partition("</header>")[0])
+    assert re.search(scope, Path("page").read_text().partition("<h2>")[0])
 
 
 def test_known_defect_is_not_counted_as_skipped(capsys):
-    report(GOOD + ran(HIDDEN, "skip", Record(defect="bulk-create-loses-none")))
+    report(GOOD + ran(HIDDEN, "skip", Record(defect="bulk-create-loses-none")), "--details")
     assert "left out, 0 skipped" in capsys.readouterr().out
 
 
 def test_a_test_that_only_touches_a_claim_does_not_prove_it(capsys):
-    assert report(GOOD + ran(HIDDEN))["claims"]["B1"]["status"] == "not run"
+    assert report(GOOD + ran(HIDDEN), "--details")["claims"]["B1"]["status"] == "not run"
     assert "the tests that ran only touch it" in capsys.readouterr().out
     assert report(GOOD + ran(HIDDEN, "fail"))["claims"]["B1"]["status"] == "failed"
 
@@ -280,7 +283,7 @@ def test_an_attempt_that_was_not_perfect_shows_in_a_pass(capsys):
     ]
     row = Row("first -> third", "icmp", "silence", "silence", True, attempts)
     observed = Record(checks=[Check("closed", ["first", "net1", "third"], {}, [row])])
-    assert report(ran(NAT, observed=observed) + CORE)["verdict"] == "pass"
+    assert report(ran(NAT, observed=observed) + CORE, "--details")["verdict"] == "pass"
     note = "not perfect. The first: closed, first -> third, icmp: wanted silence; got 10 replies"
     assert note in capsys.readouterr().out
     assert "1 attempt not perfect" in Path("page").read_text()
@@ -298,15 +301,17 @@ def test_an_attempt_that_was_not_perfect_shows_in_a_pass(capsys):
 )
 def test_the_verdict_says_if_no_traffic_crossed_hosts(checks, declared, line, capsys):
     report(ran(NAT, observed=Record(checks, declared_hosts=declared)) + CORE)
-    assert f"\nVerdict: {line}\n" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith(f"Verdict: {line}\n")
     assert f"<h1>{line.capitalize()}</h1>" in Path("page").read_text()
 
 
 def test_retries_show(capsys):
     retries = ["GET /ports: 502", "GET /servers: 503"]
-    document = report(ran(NAT, observed=Record(retries=retries)) + CORE)
+    document = report(ran(NAT, observed=Record(retries=retries)) + CORE, "--details")
     assert (document["verdict"], document["tests"][-1]["retries"]) == ("pass", retries)
-    assert "sent 2 requests again. The first: GET /ports: 502" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert "2 API requests sent again" in out.partition("Claims:")[0]
+    assert "sent 2 requests again. The first: GET /ports: 502" in out
     assert "\n".join(retries) in Path("page").read_text()
 
 

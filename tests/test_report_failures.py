@@ -133,7 +133,7 @@ def theirs(status, **more):
 
 
 def test_another_packages_test_is_judged_with_its_own_claim(capsys):
-    document = report(GOOD + theirs("success"), "--require", "FW-1")
+    document = report(GOOD + theirs("success"), "--require", "FW-1", "--details")
     assert (document["verdict"], document["required_claims"]) == ("pass", ["fw-1"])
     assert document["claims"]["fw-1"]["text"] == "The <firewall> holds"
     assert "fw-1  passed       The <firewall> holds" in capsys.readouterr().out

@@ -49,8 +49,9 @@ def test_the_change_in_percent(before, after, said):
 @pytest.mark.parametrize(("name", "claim", "following"), [(NAT, "N1", "N2"), (HIDDEN, "B1", "B2")])
 def test_a_failed_tests_figures_are_beside_its_first_claim(name, claim, following, capsys):
     seen = {TCP: "2 Mbit/s", "TCP, limited by": "the CPU of middle", "control": "not run"}
-    report(ran(name, "fail", Record(figures=seen, problem="too slow")))
+    report(ran(name, "fail", Record(figures=seen, problem="too slow")), "--details")
     out, page = capsys.readouterr().out, Path("page").read_text()
+    out = out.partition("Claims (* core)")[2]
     beside = out.partition(f"\n  {claim}")[2].partition(f"\n  {following}")[0]
     said = "TCP through the forwarder 2 Mbit/s limited by the CPU of middle"
     assert said in " ".join(beside.split())

@@ -14,7 +14,7 @@ from tests.report_streams import (
     NAT,
     PORTS,
     check,
-    elements,
+    drawn,
     ran,
     report,
     store,
@@ -131,29 +131,29 @@ def test_a_defect_is_gone_only_if_no_test_met_it(capsys):
 
 
 def test_the_cloud_is_named(capsys):
-    document = report(CORE + ran(NAT, observed=Record(facts={"region": "<east>"})))
+    document = report(CORE + ran(NAT, observed=Record(facts={"region": "<east>"})), "--details")
     assert document["facts"] == {"region": ["<east>"]}
     assert "region  <east>" in capsys.readouterr().out
     assert "&lt;east&gt;" in Path("page").read_text()
 
 
-def drawn(*checks):
+def picture_of(*checks):
     report(ran(NAT, "success" if all(each.ok for each in checks) else "fail", Record(list(checks))))
-    return [attributes["class"] for tag, attributes in elements() if tag == "g"]
+    return drawn()
 
 
-def test_a_path_of_two_nics_is_drawn():
+def test_a_path_of_two_nics_is_picture_of():
     row = Row("middle -> standby, first", "multicast", "all", "silence", False)
     short = Check("multicast", ["middle", "net1", "standby"], {}, [row], blamed=["net1"])
-    assert drawn(check(), short) == ["guest", "network blamed", "guest"]
+    assert picture_of(check(), short) == ["guest", "network blamed", "guest"]
 
 
-def test_the_check_that_has_listeners_is_the_one_drawn():
-    assert drawn(check(), check(listeners=["standby"]))[-1] == "listener"
+def test_the_check_that_has_listeners_is_the_one_picture_of():
+    assert picture_of(check(), check(listeners=["standby"]))[-1] == "listener"
 
 
 @pytest.mark.parametrize("blamed", ["net0 / net1", "net1"])
 def test_a_hop_through_a_router_is_marked_for_either_of_its_networks(blamed):
     routed = check(ok=False, blamed=[blamed])
     routed.chain = ["first", "net0 / net1", "middle", "net2", "third"]
-    assert drawn(routed) == ["guest", "network blamed", "guest", "network", "guest"]
+    assert picture_of(routed) == ["guest", "network blamed", "guest", "network", "guest"]

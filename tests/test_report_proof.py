@@ -63,7 +63,9 @@ def test_appliance_runs_the_speed_test_and_does_not_require_it():
 
 
 def test_what_was_left_out_shows_beside_a_pass(capsys):
-    document = report(CORE + ran(NAT, observed=of("N1", "N2", left_out={"N1": [NO_UDP]})))
+    document = report(
+        CORE + ran(NAT, observed=of("N1", "N2", left_out={"N1": [NO_UDP]})), "--details"
+    )
     assert document["reasons"][1:] == [f"N1 passed without trying {NO_UDP}"]
     assert [document["claims"][id]["left_out"] for id in ("N1", "N2")] == [[NO_UDP], []]
     assert all(f"not tried: {NO_UDP}" in text for text in outputs(capsys)[:2])
@@ -73,7 +75,9 @@ def test_what_was_left_out_shows_beside_a_pass(capsys):
 def test_what_was_left_out_is_why_a_claim_is_not_proved(claim, kind, capsys):
     others = [each for each in require.CORE if each != claim]
     record = of(claim, *others, proves=others, left_out={claim: [NO_UDP]})
-    document = report(ran(NAT, observed=record), *[f"--require={claim}"] * (kind == "required"))
+    document = report(
+        ran(NAT, observed=record), *[f"--require={claim}"] * (kind == "required"), "--details"
+    )
     why = f"a test of it did not try {NO_UDP}"
     assert document["reasons"] == [f"the {kind} claim {claim} is not proved: {why}"]
     assert (document["verdict"], document["claims"][claim]["status"]) == (
@@ -115,7 +119,7 @@ def parts():
     ids=range(7),
 )
 def test_a_claim_needs_each_of_its_parts(parts, other, why, capsys):
-    document = report(GOOD + ran(MACS, observed=of("A10")) + other, "--require=A10")
+    document = report(GOOD + ran(MACS, observed=of("A10")) + other, "--require=A10", "--details")
     assert document["verdict"] == "incomplete"
     assert f"A10 is not proved: its part BindingTest.test_pair {why}" in document["reasons"][-1]
     assert (

@@ -137,6 +137,7 @@ class Record:
     retries: list[str] = field(default_factory=list)  # each API request that was sent again
     counts: dict[str, int] = field(default_factory=dict)  # since its worker's previous record
     declared_hosts: int = 1  # [compute] min_compute_nodes
+    inferred_backend: list[str] = field(default_factory=list)  # with no `drivers`: what it may be
     version: int = VERSION
 
     def dumps(self) -> str:

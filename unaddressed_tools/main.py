@@ -171,7 +171,9 @@ def _report(args: argparse.Namespace) -> int:
 
 
 def _outputs(args: argparse.Namespace) -> report.Options:
-    return report.Options(args.html, args.json, args.junit, args.against, args.require)
+    return report.Options(
+        args.html, args.json, args.junit, args.against, args.require, args.details
+    )
 
 
 def _cleanup(args: argparse.Namespace) -> int:

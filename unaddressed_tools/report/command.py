@@ -24,10 +24,14 @@ class Options:
     junit: Path | None = None
     against: Path | None = None  # an earlier run to compare with, as a stream or as JSON
     require: Sequence[str] = ()  # as typed: claims that must be proved, beside the core ones
+    details: bool = False
 
 
 def add_arguments(parser: argparse._ActionsContainer) -> None:
     """Adds a flag for each field of Options, with the same name."""
+    parser.add_argument(
+        "--details", action="store_true", help="also print every claim, skip and whole message"
+    )
     parser.add_argument("--html", type=Path, metavar="F", help="write a self-contained page")
     parser.add_argument("--json", type=Path, metavar="F", help="write the same facts as JSON")
     parser.add_argument("--junit", type=Path, metavar="F", help="write the tests as JUnit XML")
@@ -64,15 +68,17 @@ def run(
     options: Options,
     interrupted: bool = False,
     flags: advice.Flags | None = None,
+    temporary: bool = False,
 ) -> int:
     """Print the report, write its files, and return the exit code.
 
     source: a subunit stream. By default, the last run of the workspace in the current folder.
     interrupted: a signal ended the run, so it cannot pass.
     flags: those to print beside the options that the report names.
+    temporary: the stream is about to be deleted. Unless a file keeps the ids, they are printed.
     """
     # Imported here, so that --help starts quickly.
-    from unaddressed_tools.report import changes, document, junit, page, stream, terminal
+    from unaddressed_tools.report import changes, details, document, junit, page, stream, terminal
     from unaddressed_tools.report.verdict import EXIT_CODES, build_report
 
     try:
@@ -83,7 +89,14 @@ def run(
         _check_outputs(options, Path(events.source))
         report = build_report(events, options.require)
         changed = changes.compare(earlier, report) if earlier else None
-        print(advice.with_flags(terminal.render(report, changed), flags))
+        print(terminal.render(report, flags))
+        sections = [details.changed(changed)] if changed else []
+        if options.details:
+            sections.append(details.render(report))
+        elif temporary and not (options.html or options.json or options.junit):
+            sections.append(details.ids(report))
+        for section in filter(None, sections):
+            print(f"\n{advice.with_flags(section, flags)}")
         if options.html:
             _write("--html", "Page", options.html, page.render(report, changed))
         if options.json:

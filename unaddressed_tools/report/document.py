@@ -4,7 +4,9 @@
 import dataclasses
 from typing import Any
 
+from unaddressed_tools.report import answer
 from unaddressed_tools.report.evidence import Claim
+from unaddressed_tools.report.failures import Failure
 from unaddressed_tools.report.results import DEFECT, ReportedTest
 from unaddressed_tools.report.verdict import Report
 
@@ -17,6 +19,7 @@ def of(report: Report) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "verdict": report.verdict,
         "reasons": report.reasons,
+        "failures": [_failure(failure) for failure in report.by_cause],
         "source": report.run.source,
         "started": report.run.started and report.run.started.isoformat(),
         "ended": report.run.ended and report.run.ended.isoformat(),
@@ -24,6 +27,7 @@ def of(report: Report) -> dict[str, Any]:
         "counts": report.counts,
         "facts": report.facts,
         "backend": report.backend,
+        "inferred_backend": report.inferred_backend,
         "crossed_hosts": report.crossed_hosts,
         "claims": [_claim(claim) for claim in report.claims],
         "tests": [_test(result) for result in report.results],
@@ -31,6 +35,19 @@ def of(report: Report) -> dict[str, Any]:
         "other_tests": report.foreign,
         "required_claims": report.required,
         "absent_defects": report.absent_defects,
+    }
+
+
+def _failure(failure: Failure) -> dict[str, Any]:
+    first = failure.first
+    return {
+        "tests": [test.name for test in failure.tests],
+        "headline": first.headline,
+        "disproves": failure.disproves,
+        "trouble": first.trouble,
+        "blamed": first.failed_check.blamed if first.failed_check else [],
+        "drop": dataclasses.asdict(first.drop),
+        "next_step": answer.next_step(first),
     }
 
 
@@ -51,6 +68,7 @@ def _claim(claim: Claim) -> dict[str, Any]:
 
 
 def _test(result: ReportedTest) -> dict[str, Any]:
+    appliance = result.record.appliance
     return {
         "name": result.name,
         "status": result.status,
@@ -67,5 +85,7 @@ def _test(result: ReportedTest) -> dict[str, Any]:
         **result.resources,
         "seconds": result.subunit.seconds,
         "checks": [dataclasses.asdict(check) for check in result.record.checks],
+        "host_traces": result.host_traces,
+        "appliance": dataclasses.asdict(appliance) if appliance.mode else None,
         **{key: getattr(result.record, key) for key in RECORD_KEYS},
     }

@@ -35,10 +35,14 @@ def _case(result: ReportedTest) -> junitparser.TestCase:
     case = junitparser.TestCase(method, cls, round(result.subunit.seconds or 0, 3))
     if result.status == FAILED:
         kind = junitparser.Error if result.trouble else junitparser.Failure
-        problem = kind(printable(result.reason.partition("\n")[0]), result.trouble or None)
-        paragraphs = result.subunit.text("traceback").strip(), *result.resources.values()
+        first_line, drop = result.reason.partition("\n")[0], result.drop
+        problem = kind(printable(f"{first_line} {drop.sentence}".strip()), result.trouble or None)
+        rule, traceback = drop.rule and f"Rule: {drop.rule}", result.subunit.text("traceback")
+        paragraphs = rule, traceback.strip(), *result.resources.values()
         problem.text = printable("\n\n".join(filter(None, paragraphs)))
         case.result = [problem]
+        if traces := [f"Trace on {host}\n{text}" for host, text in result.host_traces.items()]:
+            case.system_out = printable("\n\n".join(traces))
     elif result.status != PASSED:
         case.result = [junitparser.Skipped(printable(result.reason))]
     return case

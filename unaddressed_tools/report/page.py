@@ -12,6 +12,7 @@ import jinja2
 from unaddressed_tempest_plugin import claims
 from unaddressed_tempest_plugin.record import AttemptRecord, Check, Row
 from unaddressed_tools import require, words
+from unaddressed_tools.report import answer, appliance
 from unaddressed_tools.report.changes import Changes, signed
 from unaddressed_tools.report.results import ReportedTest, by_subject, grouped
 from unaddressed_tools.report.verdict import Report
@@ -38,7 +39,10 @@ def render(report: Report, changes: Changes | None = None) -> Iterator[str]:
     pieces = _TEMPLATES.get_template("page.html").generate(
         report=report,
         changes=changes,
-        without_probes=_without_probes,
+        answer=answer,
+        appliance=appliance,
+        own_claim=require.OWN_APPLIANCE,
+        drop_place=_drop_place,
         blamed_members=_blamed_members,
         imperfect_attempts=_imperfect_attempts,
         new_findings=_new_findings,
@@ -59,20 +63,26 @@ def _blamed_members(check: Check) -> list[str]:
     return [each for each in check.chain if {each, *each.split(" / ")} & set(check.blamed)]
 
 
-def _without_probes(result: ReportedTest) -> str:
-    """A failure's message, without the table of probes that the page draws itself."""
-    rows = tuple({f"  {row.flow}  " for check in result.record.checks for row in check.rows})
-    lines = result.reason.split("\n")
-    return "\n".join(line for line in lines if not line.startswith(rows))
+def _drop_place(check: Check) -> int | None:
+    """How many members of the chain come before the drop's mark. None if it is not on the chain."""
+    drop, chain = check.drop, check.chain
+    for n in range(1, len(chain), 2):
+        if (
+            drop.network in (chain[n], *chain[n].split(" / "))
+            and drop.guest in chain[n - 1 : n + 2]
+        ):
+            return n if chain[n - 1] == drop.guest else n + 1
+    return None
 
 
-def _new_findings(result: ReportedTest) -> list[str]:
-    """For each check, what it found that neither the message nor an earlier check has said."""
-    said, found = result.reason, []
+def _new_findings(result: ReportedTest, told: list[answer.Line]) -> list[str]:
+    """For each check, what it found that neither the answer nor an earlier check has said."""
+    said, found = "\n".join(line.text for line in told), []
     for check in result.record.checks:
-        lines = []
-        for line in check.problem, *check.diagnosis.split("\n"):
-            if line not in said:
+        lines, drop = [], check.drop
+        findings = check.problem, drop.sentence, drop.rule, *drop.notes, check.diagnosis
+        for line in "\n".join([*findings, *drop.commands]).split("\n"):
+            if line.strip() not in said:
                 lines.append(line)
                 said += f"\n{line}"
         found.append("\n".join(lines))

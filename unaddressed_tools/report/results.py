@@ -4,11 +4,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from unaddressed_tempest_plugin import causes, claims
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.record import ATTACHMENT, Check, Record
+from unaddressed_tempest_plugin.record import ATTACHMENT, Check, Drop, Record
 from unaddressed_tools import words
 from unaddressed_tools.report import json_input, migration
 from unaddressed_tools.report.catalog import Catalog, Declared, claims_in
@@ -20,6 +21,7 @@ STOPPED = "stopped by the environment"  # a failure that says nothing about unad
 PACKAGE = "unaddressed_tempest_plugin."
 CLASS_STEPS = {"setUpClass": causes.SET_UP, "tearDownClass": causes.CLEANUP}  # and their causes
 MEASUREMENT = re.compile(r"-?\d{1,15}(\.\d{1,15})? [^\d\s]\S*")  # a figure such as "0.40 s"
+HOST_TRACE = "host-trace-"  # an attachment's name, before the host's
 _ORDER = {claim: place for place, claim in enumerate(claims.CLAIMS)}
 
 Key = TypeVar("Key")
@@ -64,12 +66,45 @@ class ReportedTest:
         """The sentence that says so, if this is the failed test of the user's own appliance."""
         return self.reason.partition("\n")[0] if self.status == FAILED and self.record.fault else ""
 
+    @cached_property
+    def failed_checks(self) -> list[Check]:
+        """Those that its message is about: not a control's, nor one that the test got over."""
+        checks = self.record.checks if self.status == FAILED else ()
+        found = {c.problem: c for c in reversed(checks) if not c.ok and c.problem in self.reason}
+        return list(reversed(found.values()))
+
+    @property
+    def failed_check(self) -> Check | None:
+        """The one of which most is known."""
+        return max(self.failed_checks, key=lambda c: bool(c.drop.host), default=None)
+
+    @property
+    def drop(self) -> Drop:
+        return self.failed_check.drop if self.failed_check else Drop()
+
+    @property
+    def host_traces(self) -> dict[str, str]:
+        """What each host's own tools said of the lost packet, by the host's name."""
+        names = (name for name in self.subunit.attachments if name.startswith(HOST_TRACE))
+        return {name.removeprefix(HOST_TRACE): self.subunit.text(name) for name in names}
+
+    @property
+    def flaws(self) -> list[str]:
+        """Each attempt that was not perfect, if the test passed."""
+        return [
+            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
+            for check in self.record.checks
+            for row in check.rows
+            for attempt in row.attempts
+            if self.status == PASSED and not attempt.ok
+        ]
+
     @property
     def evidence(self) -> dict[str, str]:
-        """A failure's attachments."""
+        """A failure's other attachments."""
         names = self.subunit.attachments if self.status == FAILED else ()
         texts = {name: self.subunit.text(name) for name in names if name != ATTACHMENT}
-        return {name: text for name, text in texts.items() if text.strip()}
+        return {n: text for n, text in texts.items() if text.strip() and HOST_TRACE not in n}
 
     @property
     def resources(self) -> dict[str, str]:
@@ -91,7 +126,8 @@ class ReportedTest:
     def main_check(self) -> Check | None:
         """The check to draw: the one that went wrong, or else the first with the most in it."""
         checks = self.record.checks
-        return max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
+        fullest = max(checks, key=lambda c: (not c.ok, len(c.chain + c.listeners)), default=None)
+        return self.failed_check or fullest
 
 
 def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:

@@ -1,158 +1,171 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The report, as compact text."""
+"""The report, as a few lines: the verdict, each cause of a failure, and what the run covered."""
 
+import functools
 import re
+import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
-from unaddressed_tools import words
-from unaddressed_tools.report import results
-from unaddressed_tools.report.changes import ABSENT, Changes, signed
-from unaddressed_tools.report.results import DEFECT, FAILED, PASSED, SKIPPED, ReportedTest
+from unaddressed_tools import advice, words
+from unaddressed_tools.report import answer, results
+from unaddressed_tools.report.answer import BACKGROUND, DETAIL, USEFUL, Line
+from unaddressed_tools.report.evidence import MEASURED, Claim
+from unaddressed_tools.report.failures import Failure
+from unaddressed_tools.report.results import FAILED, SKIPPED
 from unaddressed_tools.report.verdict import Report
 
-MESSAGE_LINES = 40  # of a message's first paragraph. The others are never cut
-FACT_VALUES = 3  # with dynamic credentials, each class has a project of its own
+ROWS, ROWS_PER_CAUSE = 12, 12  # so one failure fits a screen of 25, with the name of its page
+WHOLE_CAUSES = 3  # any others get a line each
+MARGIN = "margin"  # the label of a line that starts there. No test's text does, so none can pose
+KEPT = "Kept"  # the label of lines that take no room from the others
+LABEL_WIDTH = 10
 
 
-def render(report: Report, changes: Changes | None = None) -> str:
-    sections = (
-        _facts(report),
-        _claims(report),
-        _skips(report),
-        ["Notes", *notes] if (notes := list(_notes(report))) else (),
-        _failures("Stopped by the environment, which disproves nothing", report.stopped),
-        _failures("Failed", report.failures),
-        _changes(changes) if changes else (),
-        _verdict(report),
-    )
-    # Only our own lines start at the margin, so that no test's text can pose as the verdict.
-    texts = ("\n".join(re.sub(r"\n(?=\S)", "\n    ", line) for line in each) for each in sections)
-    return words.printable("\n\n".join(filter(None, texts)))
+def render(report: Report, flags: advice.Flags | None = None) -> str:
+    """flags: those to print beside the options that it names."""
+    lines = [*_verdict(report), *_failures(report), *_summary(report)]
+    room = ROWS + ROWS_PER_CAUSE * min(len(report.by_cause), WHOLE_CAUSES)
+    for line in lines:
+        if not line.verbatim:
+            line.text, line.short = (advice.with_flags(t, flags) for t in (line.text, line.short))
+    width = max(shutil.get_terminal_size().columns, 40)
+    return words.printable("\n".join(_layout(_fitted(lines, room, width), width)))
 
 
-def _facts(report: Report) -> Iterator[str]:
-    if facts := report.facts:
-        yield "Tested"
-        width = max(map(len, facts))
-        for name, values in facts.items():
-            more = f" and {len(values) - FACT_VALUES} more" if len(values) > FACT_VALUES else ""
-            text = ", ".join(values[:FACT_VALUES]).strip() + more
-            yield f"  {name:{width}}  " + text.replace("\n", "\n" + " " * (width + 4))
+def _verdict(report: Report) -> Iterator[Line]:
+    yield Line(MARGIN, f"Verdict: {report.verdict.upper()}{report.caveat}")
+    yield from (Line("", remark) for remark in report.remarks)
 
 
-def _claims(report: Report) -> Iterator[str]:
-    if report.results:
-        yield "Claims (* core)"
-        width = max(len(claim.id) for claim in report.claims) + 1
-        margin = " " * (width + 16)
-        for claim in report.claims:
-            status = claim.status.upper() if claim.status == FAILED else claim.status
-            seen = ", ".join(filter(None, [*claim.backend, claim.reach]))
-            label = claim.id + "*" * claim.core
-            yield f"  {label:{width}} {status:12} {claim.text}" + (seen and f" [{seen}]")
-            yield from (margin + note for note in claim.notes)
-            for result in claim.measuring:
-                yield from _figures(result, margin)
+def _failures(report: Report) -> Iterator[Line]:
+    for n, failure in enumerate(report.by_cause):
+        first = failure.first
+        label = "Stopped" if first.trouble else "Failed"
+        if 0 < n <= WHOLE_CAUSES:
+            yield Line(MARGIN, "")
+        if n >= WHOLE_CAUSES:
+            yield Line(label, f"{failure.names}: {first.drop.sentence or first.headline}")
+            continue
+        yield Line(label, failure.names)
+        yield Line(label, _meaning(failure, report))
+        yield from answer.lines(first)
+    # The user asked for these, and the command that removes them is here, so they are never cut.
+    for text in dict.fromkeys(test.resources["kept"] for test in report.results):
+        yield from (Line(KEPT, line.strip(), verbatim=True) for line in text.splitlines())
 
 
-def _figures(result: ReportedTest, margin: str) -> Iterator[str]:
-    yield f"{margin}{result.short_name} measured"
-    subjects = results.by_subject(result.measurements)
-    left = max(map(len, subjects))
-    middle = max(len(detail) for values in subjects.values() for detail, _ in values)
-    for subject, values in subjects.items():
-        for n, (detail, value) in enumerate(values):
-            yield f"{margin}  {'' if n else subject:{left}}  {detail:{middle}}  {value}"
+def _meaning(failure: Failure, report: Report) -> str:
+    if failure.first.trouble:
+        return f"This says nothing about unaddressed ports: {failure.first.trouble}."
+    broken = [claim for claim in report.claims if claim.id in failure.disproves]
+    if len(broken) == 1:
+        return f"{broken[0].id} does not hold: {broken[0].text}"
+    return f"{_ids(broken)} do not hold" if broken else "This disproves no claim."
 
 
-def _skips(report: Report) -> Iterator[str]:
-    if groups := report.by_reason(SKIPPED) | report.by_reason(DEFECT):
-        yield "Skipped"
-        for reason, group in groups.items():
-            yield f"  {reason}"
-            yield _names(group, "      ")
-
-
-def _notes(report: Report) -> Iterator[str]:
+def _summary(report: Report) -> Iterator[Line]:
+    if not report.results:
+        return
+    if report.by_cause:
+        yield Line(MARGIN, "", BACKGROUND)
+    for claim in report.claims:
+        if claim.status in (MEASURED, FAILED) or claim.id in report.required:
+            yield from _figures(claim, DETAIL if report.by_cause else answer.ESSENTIAL)
+    for tested in (test.record.appliance for test in report.results):
+        if gaps := [f"{each.event}, {each.gap:.2f} s" for each in tested.failovers if each.ok]:
+            yield Line(MARGIN, f"Failover gaps: {'; '.join(gaps)}")
     for name in report.absent_defects:
         fix = "remove it from [unaddressed] known_defects"
-        yield f"  The known defect {name} no longer shows: {fix}"
-    for result in report.results:
-        if result.measurements and not result.main_claim:
-            yield from _figures(result, "  ")
-        flaws = [
-            f"{check.title}, {row.flow}, {row.probe}: wanted {row.want}; got {attempt.text}"
-            for check in result.record.checks
-            for row in check.rows
-            for attempt in row.attempts
-            if result.status == PASSED and not attempt.ok
-        ]
-        if flaws:
-            many, first = words.count(len(flaws), "attempt"), words.one_line(flaws[0])
-            yield f"  {result.short_name} passed, with {many} not perfect. The first: {first}"
-        if retries := result.record.retries:
-            many, first = words.count(len(retries), "request"), words.one_line(retries[0])
-            yield f"  {result.short_name} sent {many} again. The first: {first}"
+        yield Line(MARGIN, f"The known defect {name} no longer shows: {fix}")
+    foreign = f"; {report.foreign} of other suites, not judged" if report.foreign else ""
+    absent = f"; {len(report.absent)} not in this run" if report.absent else ""
+    yield Line(MARGIN, f"Tests: {report.tally}{absent}{foreign}", verbatim=True)
+    for n, reason in enumerate(report.by_reason(SKIPPED)):
+        yield Line("", f"skipped: {words.one_line(reason)}", BACKGROUND + n)
+    if notes := _notes(report):
+        yield Line("", notes, USEFUL if report.verdict == "pass" else BACKGROUND)
+    yield from _claims(report)
+    cloud = ", ".join(report.facts.get("cloud", [])[:1] + report.facts.get("region", [])[:1])
+    yield Line(MARGIN, f"Backend: {report.backend_text}. Traffic: {report.reach or 'not seen'}.")
+    if cloud:
+        yield Line(MARGIN, f"Cloud: {cloud}", DETAIL + 10)
+    if report.cost:
+        yield Line(MARGIN, f"Cost: {report.cost}", BACKGROUND + 100)
+    yield Line(MARGIN, f"{report.age.capitalize()}. --details or --html shows all of it.")
 
 
-def _failures(title: str, failed: list[ReportedTest]) -> Iterator[str]:
-    if failed:
-        yield title
-    for message, group in results.grouped((_message(each), each) for each in failed).items():
-        yield _names(group, "  ")
-        yield textwrap.indent(message, "      ")
+def _figures(claim: Claim, rank: int) -> Iterator[Line]:
+    for test in claim.measuring:
+        for subject, values in results.by_subject(test.measurements).items():
+            text = "; ".join(f"{detail} {value}".strip() for detail, value in values)
+            yield Line(MARGIN, f"{claim.id}, {subject}: {text}", rank)
 
 
-def _message(failure: ReportedTest) -> str:
-    first, gap, rest = failure.reason.partition("\n\n")
-    lines = first.split("\n")
-    if len(lines) > MESSAGE_LINES:
-        middle = slice(MESSAGE_LINES // 2, -MESSAGE_LINES // 2)
-        lines[middle] = ["[...]", *(line for line in lines[middle] if line.endswith("WRONG"))]
-    return "\n\n".join(filter(None, ("\n".join(lines) + gap + rest, *failure.resources.values())))
+def _notes(report: Report) -> str:
+    flaws = sum(len(test.flaws) for test in report.results)
+    retries = sum(len(test.record.retries) for test in report.results)
+    counts = (flaws, "attempt", "not perfect"), (retries, "API request", "sent again")
+    return ", ".join(f"{words.count(n, noun)} {what}" for n, noun, what in counts if n)
 
 
-def _changes(changes: Changes) -> Iterator[str]:
-    yield f"Changes since {changes['source']} (its verdict: {changes['verdict']})"
-    for change in changes["claims"] + changes["tests"]:
-        if ABSENT not in change.values() or change["after"] == FAILED:
-            yield f"  {words.short(change['name'])}: {change['before']} -> {change['after']}"
-    # A different selection of tests changes dozens at once, so these are listed by class.
-    for label, side in ("Only in this run", "before"), ("Only in the earlier run", "after"):
-        if names := [change["name"] for change in changes["tests"] if change[side] == ABSENT]:
-            text = f"  {label}: {words.tests(names)}"
-            yield textwrap.fill(text, 100, subsequent_indent="      ", break_long_words=False)
-    if not changes["claims"] + changes["tests"]:
-        yield "  No claim or test changed"
-    for test, group in groupby(changes["figures"], lambda change: change["test"]):
-        yield f"  {words.short(test)}"
-        rows = [(c["name"], c["before"], c["after"], signed(c["percent"])) for c in group]
-        left, olds, news, percents = (max(map(len, each)) for each in zip(*rows, strict=True))
-        for name, old, new, percent in rows:
-            line = f"{name:{left}}  {old:>{olds}} -> {new:>{news}}  {percent:>{percents}}"
-            yield f"      {line}".rstrip()
+def _claims(report: Report) -> Iterator[Line]:
+    others = {claim.id: claim for claim in report.not_asked_for}
+    asked = results.grouped((c.status, c) for c in report.claims if c.id not in others)
+    states = (f"{_ids(claims)} {status}" for status, claims in asked.items())
+    yield Line(MARGIN, f"Claims: {'; '.join(states)}")
+    if others:
+        yield Line(MARGIN, f"Not asked for: {_ids(others.values())}")
 
 
-def _names(group: list[ReportedTest], indent: str) -> str:
-    names = words.tests(result.name for result in group)
-    return textwrap.fill(
-        names, 100, initial_indent=indent, subsequent_indent=indent, break_long_words=False
-    )
+def _ids(claims: Iterable[Claim]) -> str:
+    """As "N1-N3, N8, P1, P2"."""
+
+    def run_of(pair: tuple[int, str]) -> object:
+        found = re.fullmatch(r"([A-Z])(\d{1,3})", pair[1])
+        return (found[1], int(found[2]) - pair[0]) if found else pair
+
+    runs = ([id for _, id in run] for _, run in groupby(enumerate(c.id for c in claims), run_of))
+    return ", ".join(f"{run[0]}-{run[-1]}" if run[2:] else ", ".join(run) for run in runs)
 
 
-def _verdict(report: Report) -> Iterator[str]:
-    when = f", started {report.run.started:%Y-%m-%d %H:%M %Z}" if report.run.started else ""
-    yield f"Run: {report.run.source}{when}"
-    if report.results:
-        absent = f"; {len(report.absent)} not in this run" if report.absent else ""
-        foreign = f"; {report.foreign} of other suites, not judged" if report.foreign else ""
-        yield f"Tests: {report.tally}{absent}{foreign}"
-        if report.cost:
-            yield f"Cost: {report.cost}"
-        backend = ", ".join(report.backend) or "not seen"
-        yield f"Backend: {backend}. Traffic: {report.reach or 'not seen'}."
-    yield f"Verdict: {report.verdict.upper()}{report.caveat}"
-    yield from (f"  {reason}" for reason in report.reasons)
-    yield f"  {report.scope}"
+def _fitted(lines: list[Line], room: int, width: int) -> list[Line]:
+    """Lines give way in the order of their ranks, until the others fit or all are essential."""
+
+    def rows() -> int:
+        counted = _layout([line for line in lines if line.label != KEPT], width)
+        return sum(max(len(row) - 1, 0) // width + 1 for row in counted)
+
+    while rows() > room and (line := max(reversed(lines), key=lambda each: each.rank)).rank:
+        n = next(n for n, each in enumerate(lines) if each is line)
+        short = replace(line, text=line.short, rank=answer.ESSENTIAL, short="")
+        beside = [each.text for each in lines[n - 1 : n + 2 : 2]]  # a cut is marked once
+        lines[n : n + 1] = [short] if line.short and line.short not in beside else []
+    return lines
+
+
+def _layout(lines: list[Line], width: int) -> Iterator[str]:
+    for label, group in groupby(lines, lambda line: line.label):
+        if label == MARGIN:
+            first, later = "", "  "
+        elif label:
+            first, later = f"  {label}".ljust(LABEL_WIDTH), " " * LABEL_WIDTH
+        else:
+            first, later = "  ", "    "
+        for line in group:
+            if line.verbatim or not line.text:
+                yield from (first + line.text).replace("\n", f"\n{later}").split("\n")
+            else:
+                yield from _wrapped(line.text, width, first, later)
+            if first.strip():
+                first = later
+
+
+@functools.cache  # `_fitted` asks again for each line that gives way
+def _wrapped(text: str, width: int, first: str, later: str) -> list[str]:
+    """An id or a path stays whole, to be copied."""
+    wrapper = textwrap.TextWrapper(width, first, later)
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    return wrapper.wrap(text)

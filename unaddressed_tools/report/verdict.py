@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property
 
-from unaddressed_tempest_plugin import claims
+from unaddressed_tempest_plugin import claims, defects
 from unaddressed_tempest_plugin.record import ATTACHMENT, Check
 from unaddressed_tools import require
-from unaddressed_tools.report import catalog, results
-from unaddressed_tools.report.evidence import MEASURED, NOT_PROVED, Claim, Evidence
+from unaddressed_tools.report import appliance, catalog, failures, results
+from unaddressed_tools.report.evidence import MEASURED, NOT_PROVED, NOT_RUN, Claim, Evidence
 from unaddressed_tools.report.results import FAILED, PASSED, SKIPPED, ReportedTest, grouped
 from unaddressed_tools.report.stream import DAMAGED, Run, class_of
 from unaddressed_tools.words import count, duration, one_line
@@ -32,7 +32,14 @@ class Report(Evidence):
     @cached_property
     def gaps(self) -> list[str]:
         """Why the run proves too little."""
-        return list(_gaps(self.run, self))
+        if not self.run.ids and set(self.run.damage) <= {DAMAGED}:
+            fix = "give an uncompressed `stestr last --subunit`"
+            return [f"{self.run.source} holds no test result: {fix}"]
+        return [*_damage(self.run), *_troubles(self.stopped), *_unproved(self)]
+
+    @cached_property
+    def by_cause(self) -> list[failures.Failure]:
+        return failures.by_cause(self.having(FAILED))
 
     @cached_property
     def absent(self) -> list[str]:
@@ -59,22 +66,47 @@ class Report(Evidence):
         faults = dict.fromkeys(result.whose_fault for result in self.results if result.whose_fault)
         if self.failures or self.gaps:
             broken = [f"{c.id} does not hold: {c.text}" for c in self.claims if c.status == FAILED]
-            return [*faults, *broken, *_what_failed(self.failures), *self.gaps]
+            return [*faults, *self._of_appliance, *broken, *_what_failed(self.by_cause), *self.gaps]
         also = f"; so did the required {', '.join(self.required)}" if self.required else ""
         passed = f"the NAT test and every core claim passed{also}, and nothing failed"
-        return [passed, *_not_covered(self)]
+        return [passed, *self._of_appliance, *_not_covered(self)]
+
+    @property
+    def remarks(self) -> list[str]:
+        """The reasons that `by_cause` does not tell."""
+        return [*self._of_appliance, *_damage(self.run)] if self.by_cause else self.reasons
+
+    @property
+    def not_asked_for(self) -> list[Claim]:
+        """The claims that the verdict does not need, and that tests at most touched."""
+        needed = {*require.CORE, *self.required}
+        others = (c for c in self.claims if c.status == NOT_RUN and c.id not in needed)
+        return [claim for claim in others if len(claim.having(PASSED)) == len(claim.results)]
+
+    @property
+    def age(self) -> str:
+        """It is always shown, so that an old run is noticed."""
+        if not self.run.ended:
+            return "the run's age is not known"
+        if (seconds := (datetime.now(timezone.utc) - self.run.ended).total_seconds()) < -60:
+            return f"the run's end is {duration(-seconds)} ahead of this machine's clock"
+        return f"the run ended {duration(max(seconds, 0))} ago"
 
     @property
     def scope(self) -> str:
-        """The run's age and how much it left out, so that an old or a partial run is noticed."""
-        if not self.run.ended:
-            age = "the run's age is not known"
-        elif (seconds := (datetime.now(timezone.utc) - self.run.ended).total_seconds()) < -60:
-            age = f"the run's end is {duration(-seconds)} ahead of this machine's clock"
-        else:
-            age = f"the run ended {duration(max(seconds, 0))} ago"
         skipped = len(self.having(SKIPPED))
-        return f"{age}; {count(len(self.absent), 'test')} left out, {skipped} skipped"
+        return f"{self.age}; {count(len(self.absent), 'test')} left out, {skipped} skipped"
+
+    @property
+    def inferred_backend(self) -> list[str]:
+        """Those that the cloud may have, by what it shows to a member."""
+        return sorted({name for test in self.results for name in test.record.inferred_backend})
+
+    @property
+    def backend_text(self) -> str:
+        if self.backend or len(self.inferred_backend) in (0, len(defects.BACKENDS)):
+            return ", ".join(self.backend) or "not seen"
+        return f"{' or '.join(self.inferred_backend)} (inferred)"
 
     @property
     def facts(self) -> dict[str, list[str]]:
@@ -102,6 +134,10 @@ class Report(Evidence):
         """Listed known defects that a test looked for, and that no test met."""
         looked_for = {name for result in self.results for name in result.record.absent_defects}
         return sorted(looked_for - set(self.defects))
+
+    @property
+    def _of_appliance(self) -> list[str]:
+        return [line for test in self.results for line in appliance.remarks(test.record.appliance)]
 
     def _checks_of_hosts(self) -> list[Check]:
         return [
@@ -142,33 +178,37 @@ def _claims(tests: list[ReportedTest]) -> list[Claim]:
     ]
 
 
-def _what_failed(failures: list[ReportedTest]) -> Iterator[str]:
-    """A line for each way in which tests failed, however many of them met it."""
-    groups = grouped((test.headline, test) for test in failures if not test.whose_fault)
-    for line, (first, *others) in list(groups.items())[:NAMED_FAILURES]:
-        more = f" and {count(len(others), 'other test')}" if others else ""
-        yield f"{first.short_name}{more}: {line}"
-    if rest := sum(map(len, list(groups.values())[NAMED_FAILURES:])):
+def _what_failed(by_cause: list[failures.Failure]) -> Iterator[str]:
+    """A line for each cause, however many tests it failed."""
+    real = [each for each in by_cause if not (each.first.trouble or each.first.whose_fault)]
+    for failure in real[:NAMED_FAILURES]:
+        yield f"{failure.names}: {failure.first.headline}"
+        if sentence := failure.first.drop.sentence:
+            yield sentence
+    if rest := sum(len(failure.tests) for failure in real[NAMED_FAILURES:]):
         yield f"{count(rest, 'more test')} failed"
 
 
-def _gaps(run: Run, report: Report) -> Iterator[str]:
-    if not run.ids and set(run.damage) <= {DAMAGED}:
-        yield f"{run.source} holds no test result: give an uncompressed `stestr last --subunit`"
-        return
+def _damage(run: Run) -> Iterator[str]:
     yield from dict.fromkeys(run.damage)
     if names := run.unfinished():
         yield f"the run is cut off: {count(len(names), 'test')} never finished ({names[0]})"
-    for cause in dict.fromkeys(result.trouble for result in reversed(report.stopped)):
-        reasons = [r.reason for r in report.stopped if r.trouble == cause and not r.whose_fault]
+
+
+def _troubles(stopped: list[ReportedTest]) -> Iterator[str]:
+    for cause in dict.fromkeys(result.trouble for result in reversed(stopped)):
+        reasons = [r.reason for r in stopped if r.trouble == cause and not r.whose_fault]
         yield f"{cause}: {one_line(reasons[0])}" if reasons else cause
+
+
+def _unproved(report: Report) -> Iterator[str]:
     unproved = [claim for claim in report.claims if claim.status not in (PASSED, FAILED)]
     for claim in unproved:
         if claim.id in report.required:
             yield f"the required claim {claim.id} is not proved: {claim.why_unproved}"
     if report.having(FAILED):  # that is the reason, and what it left unproved would only mislead
         return
-    if run.tests and not report.results:
+    if report.run.tests and not report.results:
         yield "the run has no test of this plugin: use --regex unaddressed_tempest_plugin"
         return
     nat = [result for result in report.results if result.name == require.NAT_TEST]

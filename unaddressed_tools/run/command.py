@@ -65,7 +65,7 @@ def run(args: Arguments) -> int:
                 print("INCOMPLETE: no test was run.")
                 return _INCOMPLETE
             print()
-            code = report.run(stream, args.outputs, flags=space.flags)
+            code = report.run(stream, args.outputs, flags=space.flags, temporary=not args.log_dir)
         except KeyboardInterrupt:
             print()
             report.run(stream, args.outputs, interrupted=True, flags=space.flags)

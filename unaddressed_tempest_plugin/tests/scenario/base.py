@@ -100,6 +100,7 @@ class ScenarioTest(ServerTest):
     def _note_where(self, nic: Nic) -> None:
         binding = Binding(accounts.admin(), nic.port)
         self.record.drivers = binding.drivers
+        self.record.inferred_backend = [] if binding.drivers else sorted(self.backends(nic.port))
         self.record.facts["network type"] = binding.network_type()
         if zone := self.server_of(nic.guest).zone:
             self.record.facts.setdefault("availability zone", zone)
