@@ -96,8 +96,9 @@ def _where(test: ReportedTest) -> Iterator[Line]:
     drop = check.drop
     if drop.sentence:
         yield Line("Where", drop.sentence)
-    if unnamed := [each for each in (drop.host, drop.device) if each not in drop.sentence]:
-        yield Line("Where", f"On {', '.join(unnamed)}.")
+    if drop.host not in drop.sentence or drop.device not in drop.sentence:
+        place = {"host": drop.host, "device": drop.device}
+        yield Line("Where", f"At {', '.join(f'{k} {v}' for k, v in place.items() if v)}.")
     if check.problem:
         short = test.headline if test.reason.startswith(check.problem) else check.problem
         yield Line("Where", check.problem, DETAIL, short)

@@ -50,20 +50,21 @@ def _failures(report: Report) -> Iterator[Line]:
             yield Line(label, f"{failure.names}: {first.drop.sentence or first.headline}")
             continue
         yield Line(label, failure.names)
-        yield Line(label, _meaning(failure, report))
+        yield _meaning(label, failure, report)
         yield from answer.lines(first)
     # The user asked for these, and the command that removes them is here, so they are never cut.
     for text in dict.fromkeys(test.resources["kept"] for test in report.results):
         yield from (Line(KEPT, line.strip(), verbatim=True) for line in text.splitlines())
 
 
-def _meaning(failure: Failure, report: Report) -> str:
+def _meaning(label: str, failure: Failure, report: Report) -> Line:
     if failure.first.trouble:
-        return f"This says nothing about unaddressed ports: {failure.first.trouble}."
+        return Line(label, f"This says nothing about unaddressed ports: {failure.first.trouble}.")
     broken = [claim for claim in report.claims if claim.id in failure.disproves]
     if len(broken) == 1:
-        return f"{broken[0].id} does not hold: {broken[0].text}"
-    return f"{_ids(broken)} do not hold" if broken else "This disproves no claim."
+        short = f"{broken[0].id} does not hold"
+        return Line(label, f"{short}: {broken[0].text}", USEFUL, short)
+    return Line(label, f"{_ids(broken)} do not hold" if broken else "This disproves no claim.")
 
 
 def _summary(report: Report) -> Iterator[Line]:
@@ -87,10 +88,11 @@ def _summary(report: Report) -> Iterator[Line]:
         yield Line("", f"skipped: {words.one_line(reason)}", BACKGROUND + n)
     if notes := _notes(report):
         yield Line("", notes, USEFUL if report.verdict == "pass" else BACKGROUND)
-    yield from _claims(report)
-    cloud = ", ".join(report.facts.get("cloud", [])[:1] + report.facts.get("region", [])[:1])
-    yield Line(MARGIN, f"Backend: {report.backend_text}. Traffic: {report.reach or 'not seen'}.")
-    if cloud:
+    last = USEFUL if report.by_cause else answer.ESSENTIAL  # an admin's commands may be long
+    yield from _claims(report, last)
+    reach = report.reach or "not seen"
+    yield Line(MARGIN, f"Backend: {report.backend_text}. Traffic: {reach}.", last)
+    if cloud := ", ".join(report.facts.get("cloud", [])[:1] + report.facts.get("region", [])[:1]):
         yield Line(MARGIN, f"Cloud: {cloud}", DETAIL + 10)
     if report.cost:
         yield Line(MARGIN, f"Cost: {report.cost}", BACKGROUND + 100)
@@ -111,11 +113,11 @@ def _notes(report: Report) -> str:
     return ", ".join(f"{words.count(n, noun)} {what}" for n, noun, what in counts if n)
 
 
-def _claims(report: Report) -> Iterator[Line]:
+def _claims(report: Report, rank: int) -> Iterator[Line]:
     others = {claim.id: claim for claim in report.not_asked_for}
     asked = results.grouped((c.status, c) for c in report.claims if c.id not in others)
     states = (f"{_ids(claims)} {status}" for status, claims in asked.items())
-    yield Line(MARGIN, f"Claims: {'; '.join(states)}")
+    yield Line(MARGIN, f"Claims: {'; '.join(states)}", rank)
     if others:
         yield Line(MARGIN, f"Not asked for: {_ids(others.values())}")
 
