@@ -158,8 +158,13 @@ function unaddressed_configure_tempest {
     # These tests make Nova avoid a host for a while, which harms nobody on a DevStack.
     iniset "$TEMPEST_CONFIG" unaddressed failing_builds True
     iniset "$TEMPEST_CONFIG" unaddressed source_macs 3000
+    local shell=$UNADDRESSED_DIR/devstack/host-shell
+    iniset "$TEMPEST_CONFIG" unaddressed host_shell "sudo -n -u $STACK_USER $shell {host}"
     if [[ -n $UNADDRESSED_ZUUL_DIR ]]; then
         iniset "$TEMPEST_CONFIG" unaddressed artifacts_dir "$UNADDRESSED_ZUUL_DIR/artifacts"
+        # Zuul runs Tempest as a user of its own.
+        sudo install -m 0440 /dev/stdin /etc/sudoers.d/52_unaddressed \
+            <<<"tempest ALL=($STACK_USER) NOPASSWD: $shell"
     fi
     if [[ $Q_AGENT == ovn || $Q_AGENT == openvswitch ]]; then
         iniset "$TEMPEST_CONFIG" unaddressed connectivity l2

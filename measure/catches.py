@@ -2,12 +2,14 @@
 """For each of the lab's faults: the test that must catch it, and what that test must say."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from measure.harness import NAT
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import causes
+from unaddressed_tempest_plugin.record import Check, Drop
 
 FRAMES = "test_non_ip_frames_through"
 SIZES, PROTOCOLS = "test_frame_sizes_tcp_options_and_ecn", "test_an_appliances_own_protocols"
@@ -36,6 +38,25 @@ class Catch:
     def fits(self, messages: Collection[str], hops: Collection[str]) -> bool:
         said = bool(messages) and all(re.search(self.message, each) for each in messages)
         return said and " ".join(sorted(hops)) == self.hops
+
+
+class Where(NamedTuple):
+    """What the hosts must say of a fault that loses a packet.
+
+    guest: the one on whose host it is dropped.
+    words: a pattern for the sentence, which has the device or the rule.
+    """
+
+    guest: str
+    words: str
+
+    def score(self, checks: Sequence[Check]) -> str:
+        check = next((each for each in checks if each.drop.host), None)
+        if not check:
+            return "not found"
+        host = re.search(rf"{self.guest}'s port \S+ \([^)]*host (\w+)", check.diagnosis)
+        is_right = host and host[1] == check.drop.host
+        return "right" if is_right and re.search(self.words, check.drop.sentence) else "WRONG"
 
 
 def in_turn(message: str, hops: str, test: str = NAT) -> Catch:
@@ -205,3 +226,52 @@ CATCHES = {
     "delete-fails-once": Catch("test_empty_before_binding_and_after_unbinding", ""),
     "disk-full": Catch(ALONE, "(?s)No space left.*failed too", cause=causes.CAPACITY),
 }
+
+
+def into(guest: str, network: str) -> Where:
+    return Where(guest, rf"to {guest}'s port on {network}, at tap\S+, by .*nftables")
+
+
+def out_of(guest: str, network: str) -> Where:
+    return Where(guest, rf"from {guest}'s port on {network}, by the flow `table=0,priority=65535")
+
+
+_INTO = {
+    ("first", "net1"): "loss-1-in-200",
+    ("middle", "net1"): "loss-1-in-100 drop-into-left drop-some-sizes drop-unaddressed fdp-1992 "
+    "forgets-when-idle",
+    ("middle", "net2"): "drop-into-right second-host drop-after-move lp-1914747",
+    ("third", "net2"): "drop-tcp drop-large loss loss-1-in-40 drop-broadcast drop-non-ip drop-mpls",
+    ("standby", "net1"): "bz-2242830",
+    ("standby", "wire"): "drop-into-standby",
+    ("second", "wire"): "lp-2006949 crowbar-1959 drop-syn-ack",
+    ("second", "transparent"): "ovs-362",
+}
+_OUT_OF = {
+    ("first", "net1"): "drop-udp impostor",
+    ("middle", "net1"): "drop-from-left lp-1899967 no-routed-arp drop-virtual-macs",
+    ("middle", "net2"): "drop-from-right",
+    ("first", "wire"): "crowbar-676",
+}
+DROPS = {
+    **{name: into(*port) for port, names in _INTO.items() for name in names.split()},
+    **{name: out_of(*port) for port, names in _OUT_OF.items() for name in names.split()},
+    "admin-down": Where("middle", "middle's port on net1, .*administratively down"),
+    "lp-1605654": Where("middle", "neutron_pg_drop. That port has port security off"),
+    "lp-1939723": Where("middle", "net2, .*neutron_pg_drop. That port has port security off"),
+    "lp-2162126": Where("middle", "from middle's port on net1, by its port security"),
+    "lp-1952653": Where("second", "conntrack calls the packet invalid"),
+    "lp-1884723": Where("middle", "br-int|ls_in_l2_lkup"),
+    "lp-1978088": Where("middle", "table 22 of br-tun"),
+    "drop-tunnelled": Where("(?:first|middle)", "at tunnel, by .*nftables"),
+    "dead-tunnel": Where("(?:first|middle)", "at tunnel, by .*nftables"),
+}
+
+
+def drop_is_not_wrong(name: str, checks: Sequence[Check]) -> bool:
+    """Prints the score of a fault that loses a packet. Any other must be given no host."""
+    drop = next((check.drop for check in checks if check.drop != Drop()), Drop())
+    score = DROPS[name].score(checks) if name in DROPS else "WRONG" * bool(drop.host)
+    if score:
+        print(f"{name:24}{score:15}{drop.sentence}", *drop.notes, flush=True)
+    return score != "WRONG"

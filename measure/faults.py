@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from measure import harness
-from measure.catches import CATCHES, Catch
+from measure.catches import CATCHES, Catch, drop_is_not_wrong
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
 
@@ -30,6 +30,8 @@ def caught(lab: Lab, name: str) -> bool:
         good = not red and any(result.record.retries for result in report.having("passed"))
     good = good and claims == catch.claims.split() and not left
     good = good and report.verdict == ("fail" if claims else "incomplete")
+    checks = [check for result in red for check in result.record.checks]
+    good = drop_is_not_wrong(name, checks) and good
     outcome = "caught" if good else "NOT AS WANTED"
     print(
         f"{name:24}{outcome:15}{harness.outcome(report, left)}", *sorted(hops), *claims, flush=True

@@ -13,20 +13,27 @@ from collections.abc import Callable
 
 from tempest.lib import exceptions
 
-from measure.catches import CATCHES, FRAMES, STOCK_NIC
+from measure.catches import CATCHES, FRAMES, STOCK_NIC, drop_is_not_wrong
 from measure.harness import NAT
 from unaddressed_lab import faults
 from unaddressed_lab.lab import Lab
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
+from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario import test_appliance, test_wire
 from unaddressed_tempest_plugin.tests.scenario.quartet import Quartet
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 
 PATH_TIMEOUT = 5  # under a fault: the path was up just before
+
+
+def addressed(cloud: Cloud) -> Trio:
+    return Trio.addressed(cloud, apart=needs.met(needs.two_hosts))
+
+
 BUILDS: dict[str, Callable[[Cloud], object]] = {
-    NAT: Trio.addressed,
-    STOCK_NIC: Trio.addressed,
+    NAT: addressed,
+    STOCK_NIC: addressed,
     FRAMES: Trio.subnetless,
 }
 BUILDS |= dict.fromkeys(vars(test_wire.WireTest), test_wire.two_vms)
@@ -37,6 +44,7 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
     wrong: list[str]  # those of them that were not caught as wanted
 
     def runTest(self) -> None:
+        self.locate = self.traffic.locate  # which a test uses only once
         self.shared(BUILDS.get(CATCHES[self.names[0]].test, Quartet))
         self.wrong = [name for name in self.names if not self.catches(name)]
         self.play(CATCHES[self.names[0]].test)
@@ -49,11 +57,11 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
         for guest in self.clouds.shared.guests:
             guest.reset()
         if scene == NAT:
-            self.assertNats(self.shared(Trio.addressed).nat())
+            self.assertNats(self.shared(addressed).nat())
         elif scene == FRAMES:
             self.assertBridgesFrames(self.shared(Trio.subnetless).line())
         elif scene == STOCK_NIC:
-            self.bring_up_as_a_stock_image_does(self.shared(Trio.addressed))
+            self.bring_up_as_a_stock_image_does(self.shared(addressed))
         else:
             getattr(self, scene)()
 
@@ -70,7 +78,7 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
     def catches(self, name: str) -> bool:
         lab, began, messages = Lab(), time.monotonic(), []
         faults.inject(lab, name)
-        self.traffic.timeout = PATH_TIMEOUT
+        self.traffic.timeout, self.traffic.locate = PATH_TIMEOUT, self.locate
         try:
             self.play(CATCHES[name].test)
         except (AssertionError, exceptions.BadRequest, unittest.SkipTest) as error:
@@ -79,7 +87,7 @@ class InTurn(test_appliance.ApplianceTest, test_wire.WireTest):
             self.traffic.timeout = self.settings.traffic_timeout
             faults.clear(lab)
         hops = {hop for check in self.record.checks for hop in check.blamed}
-        good = CATCHES[name].fits(messages, hops)
+        good = drop_is_not_wrong(name, self.record.checks) and CATCHES[name].fits(messages, hops)
         outcome = "caught" if good else "NOT AS WANTED"
         print(f"{name:24}{outcome:15}{time.monotonic() - began:4.0f} s", *sorted(hops), flush=True)
         if not good:

@@ -104,7 +104,7 @@ def stack(tmp_path):
 
 def options(calls):
     prefix = "iniset tempest.conf unaddressed "
-    return dict(call.removeprefix(prefix).split() for call in calls if call.startswith(prefix))
+    return dict(call.removeprefix(prefix).split(" ", 1) for call in starting(prefix, calls))
 
 
 def starting(prefix, calls):
@@ -134,6 +134,7 @@ def test_one_line_is_enough(stack):
         "forwarder_ssh_user": "tiny",
         "failing_builds": "True",
         "source_macs": "3000",
+        "host_shell": f"sudo -n -u stack {ROOT}/devstack/host-shell {{host}}",
         "connectivity": "l2",
         "bound_drivers": "ovn",
     }
@@ -166,7 +167,8 @@ def test_zuuls_image_is_used_unless_the_job_names_another(stack, tmp_path, url, 
     (tmp_path / "zuul").mkdir()
     (tmp_path / "zuul/forwarder.qcow2").write_text("image")
     calls = stack(UNADDRESSED_ZUUL_DIR="zuul", UNADDRESSED_IMAGE_URL=url)
-    assert not starting(("install_package", "pip", "sudo"), calls)
+    assert not starting(("install_package", "pip", "sudo env"), calls)
+    assert starting("sudo install -m 0440 /dev/stdin /etc/sudoers.d/", calls)
     assert f"--file {file} " in starting("openstack image create", calls)[0]
     assert options(calls)["artifacts_dir"] == "zuul/artifacts"
 

@@ -74,7 +74,7 @@ def exec_(lab: Lab, args: argparse.Namespace) -> None:
 
 def shell(lab: Lab, args: argparse.Namespace) -> None:
     """Open a shell, or run a command, on a host of the lab, as the cloud's admin."""
-    command = lab.shell(args.host, args.words or ["bash"])
+    command = lab.shell(int(args.host.removeprefix("host")), args.words or ["bash"])
     os.execvp(command[0], command)
 
 
@@ -199,7 +199,8 @@ def parser() -> argparse.ArgumentParser:
     sub["run"].add_argument("--all", action="store_true", help="run all of the plugin")
     sub["run"].add_argument("words", nargs="*", metavar="-- TEMPEST-RUN-ARGS")
     sub["exec"].add_argument("words", nargs="+", metavar="-- CMD")
-    sub["shell"].add_argument("--host", type=int, choices=[1, 2], default=1, help="default: 1")
+    hosts = ["1", "2", "host1", "host2"]
+    sub["shell"].add_argument("--host", choices=hosts, default="1", help="default: 1")
     sub["shell"].add_argument("words", nargs="*", metavar="-- CMD")
     sub["restart"].add_argument(
         "services",

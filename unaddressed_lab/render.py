@@ -147,6 +147,7 @@ class Renderer:
             authority=_option(str(state / "ca.pem")),
             workspace=_option(str(workspace)),
             description=_option(description),
+            host_shell=_option(shlex.join([*lab, "shell", "--host", "{host}", "--", "sh"])),
             maintenance=_option(shlex.join([*lab, "shell", "--", *script])),
         )
 

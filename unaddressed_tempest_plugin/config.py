@@ -138,6 +138,25 @@ OPTIONS = [
         "and how to remove them.",
     ),
     Option(
+        "host_shell",
+        secret=True,
+        flag="--host-shell CMD",
+        help="A command that runs the script on its standard input as root on the compute host "
+        "{host}, such as ssh root@{host}. With it and an admin, a lost packet's failure names the "
+        "host and the rule. Without it, the failure gives the commands for an admin.",
+    ),
+    Option(
+        "host_ovs_prefix",
+        flag="--host-ovs-prefix CMD",
+        help="What comes before each ovs- tool on a host, such as "
+        "docker exec openvswitch_vswitchd.",
+    ),
+    Option(
+        "host_ovn_prefix",
+        flag="--host-ovn-prefix CMD",
+        help="What comes before each ovn- tool on a host, such as docker exec ovn_controller.",
+    ),
+    Option(
         "cloud_description",
         flag="--description TEXT",
         help="Words about the cloud for the report, such as the patches that it runs.",

@@ -54,11 +54,11 @@ class Facts:
         data = self._ask("compute", "version", lambda api: api.get_endpoint_data())
         return ".".join(map(str, data.max_microversion or (2, 1)))
 
-    def hosts(self, zone: str | None) -> int:
-        """Those that work. Only an admin sees any."""
+    def hosts(self, zone: str | None) -> list[str]:
+        """The names of those that work. Only an admin sees any."""
         found = self._get("compute", "/os-services?binary=nova-compute").get("services", ())
         working = [each for each in found if (each["state"], each["status"]) == ("up", "enabled")]
-        return sum(zone in (None, each["zone"]) for each in working)
+        return [each["host"] for each in working if zone in (None, each["zone"])]
 
     def zones(self) -> dict[str, bool]:
         """Whether each availability zone has a working host."""

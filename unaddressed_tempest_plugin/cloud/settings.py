@@ -8,6 +8,7 @@ from typing import Any
 import netaddr
 
 from unaddressed_tempest_plugin.guest.jump import JumpHost
+from unaddressed_tempest_plugin.hosts.shell import HostShell
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,4 @@ class Settings:
     different_host_filter: bool  # whether Nova has it; if not, use anti-affinity
     volumes: bool  # whether a server whose flavor has no disk can boot from a volume
     volume_size: int  # the least size of such a volume, in GiB
+    host_shell: HostShell | None = None

@@ -5,6 +5,7 @@ import getpass
 import itertools
 import os
 import re
+import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.defects import DEFECTS
 from unaddressed_tempest_plugin.guest.jump import JumpHost
+from unaddressed_tempest_plugin.hosts.shell import HostShell
 from unaddressed_tempest_plugin.option import BadValue
 
 CONF = config.CONF
@@ -107,6 +109,7 @@ def settings() -> Settings:
         different_host_filter="all" in filters or "DifferentHostFilter" in filters,
         volumes=CONF.service_available.cinder,
         volume_size=CONF.volume.volume_size,
+        host_shell=_host_shell(),
     )
 
 
@@ -236,6 +239,20 @@ def _jump_host() -> JumpHost | None:
         port=int(parts["port"] or 22),
         key_file=_path(key) if key else None,
     )
+
+
+def _host_shell() -> HostShell | None:
+    def words(option: str) -> list[str]:
+        try:
+            return shlex.split(getattr(CONF.unaddressed, option) or "")
+        except ValueError:  # without the value, which may hold a password
+            problem = f"[unaddressed] {option} has a quote that is not closed"
+            raise ConfigError(problem, "write it as you would in a shell") from None
+
+    command, ovs, ovn = map(words, ("host_shell", "host_ovs_prefix", "host_ovn_prefix"))
+    if command and not any("{host}" in word for word in command):
+        raise ConfigError("[unaddressed] host_shell has no {host}", "write it like ssh root@{host}")
+    return HostShell(command, ovs, ovn) if command else None
 
 
 def _port_fields() -> dict[str, Any]:

@@ -77,14 +77,9 @@ class Capture:
         if not fresh:  # a dead capture must never pass for silence
             raise self._broken("died")
         self._data += fresh[1 + known :]
-        order = ">" if self._data.startswith(b"\xa1") else "<"
-        while (start := self._parsed + RECORD_HEADER) <= len(self._data):
-            seconds, micro, size = struct.unpack_from(f"{order}III", self._data, self._parsed)
-            if start + size > len(self._data):
-                break
-            self._parsed = start + size
-            frame = bytes(self._data[start : self._parsed])
-            self.packets.append(packets.parse(seconds + micro / 1e6, frame))
+        for packet, _, end in records(self._data, self._parsed):
+            self.packets.append(packet)
+            self._parsed = end
         return self.packets[self._mark :]
 
     def _broken(self, what: str) -> Exception:
@@ -95,6 +90,18 @@ class Capture:
         self.job.stop()
         if self.guest.shell.open:
             self.guest.run(f"exec rm -f {self.file}")
+
+
+def records(
+    data: bytes | bytearray, end: int = FILE_HEADER
+) -> Iterator[tuple[packets.Packet, int, int]]:
+    """Each whole packet of a pcap file from `end` on, with its size on the wire and its own end."""
+    order = ">" if data.startswith(b"\xa1") else "<"
+    while (start := end + RECORD_HEADER) <= len(data):
+        seconds, micro, kept, size = struct.unpack_from(f"{order}IIII", data, end)
+        if (end := start + kept) > len(data):
+            break
+        yield packets.parse(seconds + micro / 1e6, bytes(data[start:end])), size, end
 
 
 class KeptCaptures:

@@ -5,19 +5,20 @@ import contextlib
 import functools
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from unaddressed_tempest_plugin import phases
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
-from unaddressed_tempest_plugin.record import Record
+from unaddressed_tempest_plugin.record import Drop, Record
 from unaddressed_tempest_plugin.traffic import frames, hops, leak, rules, silence
 from unaddressed_tempest_plugin.traffic.attempt import Attempt, attempt
 from unaddressed_tempest_plugin.traffic.capture import KeptCaptures, listen
 from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.loss import Loss
 from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.ping import Ping
 from unaddressed_tempest_plugin.traffic.plan import plan, plan_silence
@@ -51,6 +52,7 @@ class Checker:
     patience: float = 3  # seconds without progress that end an attempt
     max_loss: float = 0.1  # percent
     artifacts: Path | None = None  # the folder for a failed check's captures
+    locate: Callable[[Loss], Drop] | None = None  # asks the cloud's hosts, at most once
 
     def __post_init__(self) -> None:
         self.rows: list[tuple[str, str]] = []  # of all checks, as known defects name them
@@ -173,6 +175,20 @@ class Checker:
         if not any(proof.time > sent for proof in self._proofs.of(Flow(line)).values()):
             self._reach_endpoints(watch, again=True)
 
+    @contextlib.contextmanager
+    def locating(self) -> Iterator[None]:
+        """Ask the cloud's hosts only about a loss that ends the block, and none that it excuses."""
+        locate, self.locate = self.locate, None
+        try:
+            yield
+        except TrafficError as error:
+            if locate and error.diagnosis and error.diagnosis.loss:
+                error.diagnosis.add_drop(locate(error.diagnosis.loss), error)
+                locate = None
+            raise
+        finally:
+            self.locate = locate
+
     def captured(self, nic: Nic) -> list[Packet]:
         """All that the checks have seen on the nic, since `close` was last called."""
         return self._kept.on([nic])[nic].packets
@@ -283,4 +299,5 @@ class Checker:
             self.record.checks += [diagnosis.check] if diagnosis.check.rows else []
             self.rows += diagnosis.rows
         if not diagnosis.check.ok:
-            raise diagnosis.error()
+            with self.locating():
+                raise diagnosis.error()

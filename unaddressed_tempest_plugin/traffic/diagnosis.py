@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
 """One check's rows, and where a probe went wrong, from what each NIC saw. It never guesses."""
 
+import functools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from unaddressed_tempest_plugin import causes, claims, defects
 from unaddressed_tempest_plugin.guest.shell import GuestError, ManagementError
-from unaddressed_tempest_plugin.record import Check, Row
-from unaddressed_tempest_plugin.traffic import artifacts, hops
+from unaddressed_tempest_plugin.record import Check, Drop, Row
+from unaddressed_tempest_plugin.traffic import artifacts, hops, loss
 from unaddressed_tempest_plugin.traffic.attempt import Attempt, attempt
 from unaddressed_tempest_plugin.traffic.capture import capturing, listen
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
@@ -18,6 +19,7 @@ from unaddressed_tempest_plugin.traffic.rules import Tried
 from unaddressed_tempest_plugin.traffic.trace import Trace
 
 UNKNOWN = Blame([], "The place is not known: no network or guest was seen to lose or alter it.")
+PASTE = "To find the rule, an admin can run these while the VMs are kept:"
 _REPEATS = 6  # of a TCP transfer, to see a fault that comes and goes once more
 
 
@@ -29,6 +31,7 @@ class TrafficError(causes.Disproved):
     """
 
     unaffected_claims = claims.CLAIMS.keys() - claims.ABOUT_TRAFFIC
+    diagnosis: "Diagnosis | None" = None  # of the check that raised it
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class Diagnosis:
         self.rows: list[tuple[str, str]] = []  # as known defects name them
         self.captures: Captures = {}
         self._repeated: Captures = {}  # of an attempt that was made again, to find the place
+        self.loss: loss.Loss | None = None  # the first
         self._findings: list[Blame] = []
         self._losses: dict[Hop, Probe | None] = {}  # with the first probe that each lost
 
@@ -71,7 +75,7 @@ class Diagnosis:
             self.rows += last.rows(ok).items()
             if not ok:
                 self._show_counters(last)
-                self.blame(*(self._find(row, last) or [UNKNOWN]), probe=last.probe)
+                self._blame_attempt(last, self._find(row, last) or [UNKNOWN])
             elif flaws := [found for trace in traces for found in trace.flaws()]:
                 row.ok, row.got = False, "arrived, but not once and as it was sent"
                 self.rows.append((last.probe.name, defects.ALTERED))
@@ -104,7 +108,7 @@ class Diagnosis:
             row.ok, row.got = False, "dropped before it reached the obstacle"
             self.rows.append((self.title, defects.LOST))
             self._show_counters(during[-1])
-            self.blame(short)
+            self._blame_attempt(during[-1], [short])
         elif not (reaches or alive):
             row.ok, row.got = False, "silence, on a path that was never seen to work"
             self.rows.append((self.title, defects.LOST))
@@ -112,6 +116,21 @@ class Diagnosis:
     @property
     def title(self) -> str:
         return self.check.title
+
+    def note_loss(
+        self, flow: Flow, findings: Sequence[Blame], send_again: Callable[[float], loss.Resent]
+    ) -> None:
+        """For the cloud's hosts to look into, if it is the check's first."""
+        for found in findings:
+            if found.lost_on and not self.loss:
+                self.loss = loss.Loss(flow, found.lost_on, found.packet, send_again)
+
+    def add_drop(self, drop: Drop, error: TrafficError) -> None:
+        """Put what the hosts have shown in the check, and in its error's message."""
+        self.check.drop = drop
+        if drop.host:
+            self.check.diagnosis = self.check.diagnosis.replace(hops.EITHER_END, "").rstrip()
+        error.args = (self._summary(),)
 
     def blame(self, *findings: Blame, probe: Probe | None = None) -> None:
         """Add findings to the check. The first that has a place becomes its first line."""
@@ -130,7 +149,7 @@ class Diagnosis:
 
     def error(self) -> Exception:
         """What a check that has a wrong row raises."""
-        check = self.check
+        check, self._seconds = self.check, time.monotonic() - self._began
         row = next(row for row in check.rows if not row.ok)
         check.problem = check.problem or f"{row.flow}, {row.probe}: {row.got}."
         if check.blamed and set(check.blamed) <= check.hosts.keys():  # guests, and no network
@@ -138,7 +157,9 @@ class Diagnosis:
         only_lost = all(found.lost_on for found in self._findings if found.places)
         apart = only_lost and all(hop.changes_host for hop in self._losses)
         short = next((f.short for f in self._findings if f.sentence == check.problem), "")
-        return TrafficError(self._summary(), self._losses if apart else None, short)
+        error = TrafficError(self._summary(), self._losses if apart else None, short)
+        error.diagnosis = self
+        return error
 
     def not_the_data_path(self, error: GuestError) -> None:
         """What the check saw until now cannot be trusted to place anything."""
@@ -158,21 +179,28 @@ class Diagnosis:
                 self.check.diagnosis += f"\nThe packet captures could not be saved: {error}"
 
     def _summary(self) -> str:
-        check, seconds = self.check, time.monotonic() - self._began
+        check, drop = self.check, self.check.drop
         rows, wrong = check.rows, sum(not row.ok for row in check.rows)
         cells = [
             (r.flow, r.probe, f"want {r.want}", "OK" if r.ok else f"got {r.got}") for r in rows
         ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        count = f"{self.title}: {wrong} of {len(rows)} probes wrong after {seconds:.0f} s"
-        lines = [check.problem, count]
+        count = f"{self.title}: {wrong} of {len(rows)} probes wrong after {self._seconds:.0f} s"
+        lines = [check.problem, *filter(None, [drop.sentence]), *drop.notes, count]
         for row, texts in zip(rows, cells, strict=True):
             line = "  ".join(map(str.ljust, texts, widths)) + ("" if row.ok else "  <-- WRONG")
             lines.append(f"  {line.rstrip()}")
         if check.omitted:
             lines.append(f"  not run, for lack of a tool: {', '.join(check.omitted)}")
         lines += [line for line in check.diagnosis.split("\n") if line != check.problem]
+        if drop.commands:
+            lines += [PASTE, *(f"  {command}" for command in drop.commands)]
         return "\n".join(lines)
+
+    def _blame_attempt(self, last: Attempt, findings: Sequence[Blame]) -> None:
+        self.blame(*findings, probe=last.probe)
+        again = functools.partial(loss.send_again, last.flow, last.probe, self.captures)
+        self.note_loss(last.flow, findings, again)
 
     def _add_heard(self, flow: str, probe: Probe, heard: int) -> Row:
         row = Row(

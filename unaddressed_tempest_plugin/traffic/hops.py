@@ -2,10 +2,11 @@
 """What each NIC on the way counted, and so where a packet was lost."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unaddressed_tempest_plugin.guest.nic import Counters, Nic, Port
 from unaddressed_tempest_plugin.traffic.flow import Flow, Hop
+from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
 Describe = Callable[[Port], str]
@@ -20,6 +21,7 @@ class Blame:
     details: str = ""
     what: str = ""  # with `hop`: Lost, Altered or Duplicated
     hop: Hop | None = None
+    packet: Packet | None = None  # one that was lost
 
     @property
     def lost_on(self) -> Hop | None:
@@ -110,9 +112,12 @@ def on_network(what: str, sender: Nic, receiver: Nic, describe: Describe, note: 
     return Blame([hop.name], f"{what} on {hop.name}, between {near} and {far}.", note, what, hop)
 
 
-def lost(sender: Nic, receiver: Nic, describe: Describe, note: str = "") -> Blame:
+def lost(
+    sender: Nic, receiver: Nic, describe: Describe, note: str = "", packet: Packet | None = None
+) -> Blame:
     notes = note, EITHER_END, TWO_HOSTS if Hop(sender, receiver).changes_host else ""
-    return on_network("Lost", sender, receiver, describe, " ".join(filter(None, notes)))
+    found = on_network("Lost", sender, receiver, describe, " ".join(filter(None, notes)))
+    return replace(found, packet=packet)
 
 
 def diverted(nic: Nic, describe: Describe) -> Blame:

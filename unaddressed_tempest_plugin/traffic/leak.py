@@ -12,7 +12,8 @@ from unaddressed_tempest_plugin.record import AttemptRecord, Row
 from unaddressed_tempest_plugin.traffic import attempt, frames, hops, packets, silence, tools
 from unaddressed_tempest_plugin.traffic.capture import listen
 from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis
-from unaddressed_tempest_plugin.traffic.flow import Line
+from unaddressed_tempest_plugin.traffic.flow import Flow, Line
+from unaddressed_tempest_plugin.traffic.loss import Resent
 from unaddressed_tempest_plugin.traffic.probe import Captures
 from unaddressed_tempest_plugin.traffic.trace import EITHER_WAY
 
@@ -156,7 +157,16 @@ class Watch:
 
     def _report_arp(self, diagnosis: Diagnosis) -> None:
         rows = diagnosis.check.rows
-        diagnosis.blame(*self._rounds[-1].findings(rows, diagnosis.describe, self._has_stamp))
+        findings = list(self._rounds[-1].findings(rows, diagnosis.describe, self._has_stamp))
+        for n, found in enumerate(findings):
+            if found.lost_on and found.lost_on.near in self.captures:
+                sent = [p for p in self._heard(found.lost_on.near) if p.ethertype == packets.ARP]
+                own = (p for p in sent if p.source_mac == found.lost_on.near.mac)
+                findings[n] = dataclasses.replace(found, packet=next(own, None))
+        diagnosis.blame(*findings)
+        diagnosis.note_loss(
+            Flow(self.line), findings, lambda _: Resent(Round(self.line).right_so_far())
+        )
         rows[0].attempts = [each.attempt() for each in self._rounds]
 
     def _await_sent(self, nic: Nic) -> None:

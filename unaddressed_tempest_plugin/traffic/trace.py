@@ -83,7 +83,9 @@ class Trace:
         for hop, sent, received in self._crossings():
             total = sum(map(len, sent.values()))
             if lost := _surplus(sent, received):
-                yield hops.lost(*hop, self.describe, f"{lost} of {total} packets did not arrive.")
+                note = f"{lost} of {total} packets did not arrive."
+                packet = next(sent[i][-1] for i in sent if len(sent[i]) > len(received.get(i, ())))
+                yield hops.lost(*hop, self.describe, note, packet)
         yield from self._duplicates()
 
     def unanswered_lookups(self) -> Iterator[Blame]:
@@ -95,20 +97,22 @@ class Trace:
                 back = [(nic, {p.answers_for for p in self._heard[nic]}) for nic in nics[::-1]]
                 for way in out, back:
                     for (near, sent), (far, came) in zip(way[::2], way[1::2], strict=True):
-                        if asked & sent - came:
-                            yield hops.lost(near, far, self.describe, EITHER_WAY)
+                        if lost := asked & sent - came:
+                            heard = reversed(self._heard[near])
+                            packet = next(p for p in heard if {p.asks_for, p.answers_for} & lost)
+                            yield hops.lost(near, far, self.describe, EITHER_WAY, packet)
                             return
 
     def stream_faults(self) -> Iterator[Blame]:
         """As `changes` and `miscounts`, for TCP, whose segments offloads cut and join."""
-        streams = [(hop, _payloads(near), _payloads(far)) for hop, near, far in self._crossings()]
+        streams = [(hop, _in_order(near), _in_order(far)) for hop, near, far in self._crossings()]
         for hop, sent, received in streams:
-            whole = b"".join(sent)
-            if any(payload not in whole for payload in received):
+            whole = b"".join(packet.payload for packet in sent)
+            if any(packet.payload not in whole for packet in received):
                 yield hops.on_network("Altered", *hop, self.describe)
         for hop, sent, received in streams:
-            if sum(map(len, received)) < sum(map(len, sent)):
-                yield hops.lost(*hop, self.describe)
+            if sum(len(p.payload) for p in received) < sum(len(p.payload) for p in sent):
+                yield hops.lost(*hop, self.describe, packet=sent[-1])
 
     def inside_guests(self) -> Iterator[Blame]:
         """Packets that a forwarder took in, and did not send on once, or a receiver ignored."""
@@ -203,9 +207,8 @@ class Trace:
         return next((nic for nic in elsewhere if nic.mac == packet.source_mac), None)
 
 
-def _payloads(copies: _Copies) -> list[bytes]:
-    in_order = sorted((p for each in copies.values() for p in each), key=lambda p: p.time)
-    return [packet.payload for packet in in_order]
+def _in_order(copies: _Copies) -> list[Packet]:
+    return sorted((p for each in copies.values() for p in each), key=lambda p: p.time)
 
 
 def _surplus(more: _Copies, fewer: _Copies) -> int:

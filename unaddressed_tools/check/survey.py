@@ -16,7 +16,7 @@ from unaddressed_tempest_plugin.settings import appliance, configured
 from unaddressed_tempest_plugin.tests.needs import size_of
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tools import catalog, credentials, require
-from unaddressed_tools.check import accounts, conf, extensions, quotas, targeting, workers
+from unaddressed_tools.check import accounts, conf, extensions, hosts, quotas, targeting, workers
 from unaddressed_tools.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tools.check.guests import Guests
 from unaddressed_tools.facts import Facts
@@ -143,6 +143,9 @@ class Survey:
         yield from guests.findings
         yield from _network(facts, settings)
         yield from _targets(facts, settings, member)
+        if settings.host_shell:
+            names = facts.hosts(settings.availability_zone)
+            yield from hosts.findings(settings.host_shell, names, CONF.unaddressed.bound_drivers)
         yield from self._quotas(facts, settings, guests, member, users)
 
     def _quotas(

@@ -133,7 +133,7 @@ class _Plan:
         args, facts, zone = self.args, self.facts, conf.get("unaddressed.availability_zone")
         extensions = facts.extensions()
         hosts = args.options.get("compute.min_compute_nodes")
-        hosts = hosts or (facts.admin_role and facts.hosts(zone))
+        hosts = hosts or (facts.admin_role and len(facts.hosts(zone)))
         assumed = 2 if "N7" in args.required else 1  # if it has only one, the run will say so
         newest = args.options.get("compute.max_microversion") or facts.microversion()
         features = FEATURES | {"resize": bool(args.resize_flavor)} | args.features

@@ -23,7 +23,7 @@ from unaddressed_tempest_plugin.guest.vm import Guest
 from unaddressed_tempest_plugin.settings import accounts, configured
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.base import ServerTest
-from unaddressed_tempest_plugin.tests.scenario import controls
+from unaddressed_tempest_plugin.tests.scenario import controls, drops
 from unaddressed_tempest_plugin.tests.scenario.trio import Trio
 from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import (
@@ -61,12 +61,14 @@ class ScenarioTest(ServerTest):
     def setUp(self) -> None:
         super().setUp()
         folder, name = self.settings.artifacts, f"{type(self).__name__}.{self._testMethodName}"
+        artifacts = folder / name if folder else None
         self.traffic = Checker(
             self.record,
             lambda port: str(Binding(accounts.admin(), port)),
             self.settings.traffic_timeout,
             max_loss=self.settings.max_loss,
-            artifacts=folder / name if folder else None,
+            artifacts=artifacts,
+            locate=functools.partial(drops.locate, self, self.backends, artifacts),
         )
         self.addCleanup(self.traffic.close)
         self._errors: list[object] = []  # a skip too
@@ -130,14 +132,15 @@ class ScenarioTest(ServerTest):
             seen = {**defects.merged(self.traffic.rows[start:]), **(more or {})}
             self.defects.skip_if_seen(defect, seen, control, backends)
 
-        try:
-            yield
-        except TrafficError:
-            if backends & defects.DEFECTS[defect].backends:
-                with contextlib.suppress(TrafficError):  # its rows say so
-                    more = look_closer()
-                skip_if_seen()
-            raise
+        with self.traffic.locating():
+            try:
+                yield
+            except TrafficError:
+                if backends & defects.DEFECTS[defect].backends:
+                    with contextlib.suppress(TrafficError):  # its rows say so
+                        more = look_closer()
+                    skip_if_seen()
+                raise
         skip_if_seen()
 
     def assertSound(self, *flows: Flow) -> None:

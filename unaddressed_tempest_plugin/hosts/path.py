@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Follows one lost packet from device to device, and asks what lies just past the last."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from unaddressed_tempest_plugin.hosts import flows
+from unaddressed_tempest_plugin.hosts.cause import Cause
+from unaddressed_tempest_plugin.hosts.kernel import Gap
+from unaddressed_tempest_plugin.hosts.lost import Lost
+from unaddressed_tempest_plugin.hosts.switch import Step, Trace
+from unaddressed_tempest_plugin.hosts.watch import Watch
+
+TUNNEL_HEADERS = 50  # bytes, at least
+_VIRTUAL = "bond", "bridge", "geneve", "openvswitch", "tun", "vlan", "vxlan"  # kinds of device
+
+
+class Path:
+    """What was seen outranks what was simulated: a trace counts only if the counters agree.
+
+    mtu: the network's.
+    routed: whether a router is between the two ports. Its own devices are not watched.
+    """
+
+    def __init__(self, lost: Lost, watches: Mapping[str, Watch], mtu: int, routed: bool) -> None:
+        self._lost, self._routed = lost, routed
+        near, far = watches[lost.sender.host], watches[lost.receiver.host]
+        self._far = far
+        seen = near.seen | far.seen
+        self._saw = {point: found for point in seen if (found := lost.among(seen[point]))}
+        points = near.points(lost.sender, "in")
+        for watch in near, far:  # of a host's uplinks, those that saw it, in that order
+            saw = [point for point in watch.uplinks if point in self._saw]
+            points += sorted(saw, key=lambda point: self._saw[point][0].packet.time)
+        points += far.points(lost.receiver, "out")
+        # With a capture missing, it may have gone further than it was seen.
+        self._is_whole = all(p in seen or watches[p.host].kernel.is_down(p.device) for p in points)
+        at = max((n for n, point in enumerate(points[:-1]) if point in self._saw), default=0)
+        self.last, self._next = points[at], points[at + 1]
+        self.watch = watches[self.last.host]
+        self._sighting = self._saw.get(self.last, [lost.sighting])[0]
+        self._size = min(self._sighting.size - 14, mtu)  # an offloaded segment is cut to fit
+        self.remark = ""  # what else was found, if no cause was
+        self._traced = ""
+
+    def cause(self) -> Cause | None:
+        switch, last = self.watch.switch, self.last
+        if self.watch.kernel.is_down(last.device):
+            return self._in_kernel(self._gap([last.device], []))
+        if last in self.watch.uplinks and self._next.host != last.host:
+            return self._on_the_way_out()
+        interface, fields = switch.entrance(last.device, self._sighting.outer)
+        if interface and not (last.device.startswith("qvo") and self._next.device[:3] == "qvb"):
+            return self._in_switch(interface, fields)
+        return self._in_linux_bridge()
+
+    def add_traces(self) -> None:
+        """To the transcript, what only a reader needs."""
+        lost = self._lost
+        if self._traced and (ovn := flows.Ovn(self.watch.host)).remote:
+            ovn.show(lost.sighting.packet, lost.sender, lost.receiver, self._traced)
+
+    def _gap(self, entered: list[str], leaves: list[str], tunnelled: bool = False) -> Gap:
+        lost, uplinks = self._lost, [point.device for point in self.watch.uplinks]
+        mtus = {d: self._size + TUNNEL_HEADERS * (tunnelled and d in uplinks) for d in leaves}
+        return Gap(lost.sender, lost.receiver, entered, leaves, lost.copies, mtus, "", tunnelled)
+
+    def _in_kernel(self, gap: Gap) -> Cause | None:
+        kernel = self.watch.kernel
+        if found := kernel.broken_device(gap) or kernel.counted_rule(gap):
+            return found
+        if gap.bridge and (found := kernel.wrong_bridge_port(gap, self._destination)):
+            return found
+        suspects = kernel.suspects(gap) if self._is_whole else []
+        if len(suspects) > 1:
+            devices = ", ".join(sorted({each.device for each in suspects}))
+            self.remark = f"Several chains with no counter could drop it, at {devices}."
+        return suspects[0] if len(suspects) == 1 else None
+
+    @property
+    def _destination(self) -> str:
+        return self._sighting.packet.destination_mac
+
+    def _in_linux_bridge(self) -> Cause | None:
+        """Or on a veth."""
+        links, device = self.watch.kernel.links, self.last.device
+        leaves = [self._next.device] if self._next.host == self.last.host else []
+        if device[:2] == "qv" == self._next.device[:2] and device[3:] == self._next.device[3:]:
+            gap = self._gap(leaves, [device])  # it has left one end, and not come in at the other
+            return self._in_kernel(dataclasses.replace(gap, needs_mtu={leaves[0]: self._size}))
+        ends = [links.get(each, {}).get("master", "") for each in (device, *leaves)]
+        bridge = next((each for each in ends if self.watch.kernel.kind(each) == "bridge"), "")
+        uplinks = [point.device for point in self.watch.uplinks if point not in self._saw]
+        members = [each for each in uplinks if bridge and links[each].get("master") == bridge]
+        gap = self._gap([device], leaves or members)
+        if self._sighting.outer:  # it has not left its tunnel
+            gap = self._gap([device], members)
+            return self._in_kernel(dataclasses.replace(gap, in_tunnel=True))
+        for each, master in zip((device, *leaves), ends, strict=True):
+            if each in links and not master and gap.port_of(each) and not self.watch.host.problem:
+                return Cause(each, f"at {each}, which is in no bridge.", port=gap.port_of(each))
+        return self._in_kernel(dataclasses.replace(gap, bridge=bridge))
+
+    def _on_the_way_out(self) -> Cause | None:
+        """It was on a device of its sender's host that leads to another."""
+        kernel = self.watch.kernel
+        if kernel.kind(self.last.device) not in _VIRTUAL:
+            if self._is_whole:
+                self.remark = f"It left that host, and no device of {self._far.host.name} saw it."
+            return None
+        unseen = [point.device for point in self.watch.uplinks if point not in self._saw]
+        gap = self._gap([], unseen, tunnelled=True)
+        local = kernel.links[self.last.device]["linkinfo"].get("info_data", {}).get("link")
+        if local in unseen:  # the device that its tunnel is bound to
+            return self._in_kernel(self._gap([], [local], tunnelled=True))
+        return kernel.counted_rule(gap)
+
+    def _in_switch(self, interface: str, fields: str) -> Cause | None:
+        packet = self._sighting.packet
+        traces = self.watch.switch.traces(interface, fields, packet)
+        if not traces:
+            return None
+        trace = next((each for each in traces if not self._right_exits(each)), traces[0])
+        self.watch.host.transcript.append(trace.text)
+        self._traced = trace.state
+        exits, tunnelled = self._right_exits(trace), "output to " in trace.text
+        passed = trace.steps[-1] in trace.counted
+        if exits:
+            self._lost.is_answered = exits == [self.last.device]
+            gap = self._gap([] if passed else [self.last.device], exits, tunnelled)
+            self.remark = f"The switch's trace sends it on to {', '.join(exits)}."
+            return self._in_kernel(gap)
+        steps = self._up_to_the_drop(trace)
+        if not trace.counted.issuperset(steps[-2:]) or not any(s.priority for s in trace.counted):
+            self.remark = "The switch's trace drops it, but the counters of its flows do not agree."
+            gap = self._gap([self.last.device], [], bool(self._sighting.outer))
+            return self._in_kernel(gap) or self._not_bound()
+        return self._not_bound() or self._flow(trace, steps)
+
+    def _right_exits(self, trace: Trace) -> list[str]:
+        """Those that lead to the receiver, or to the sender, if the switch answers a lookup."""
+        switch, lost = self.watch.switch, self._lost
+        if self._next.host == self.last.host:
+            wanted = {self._next.device}
+        else:
+            wanted = {point.device for point in self.watch.uplinks}
+            wanted |= {each for each in trace.exits if switch.is_tunnel(each)}
+        if lost.is_lookup and not trace.exits & wanted:
+            wanted = {self.last.device}
+        return sorted(trace.exits & wanted)
+
+    def _up_to_the_drop(self, trace: Trace) -> list[Step]:
+        """A flood has a branch for each port, and that back to the sender is always dropped."""
+        is_flood = int(self._destination[:2], 16) & 1 or len(trace.exits) > 1
+        drops = [
+            n
+            for n, step in enumerate(trace.steps)
+            if step.priority and step.actions == "drop" and "reg10=0/0x1" not in step.match
+        ]
+        return trace.steps[: drops[-1] + 1] if is_flood and drops else trace.steps
+
+    def _not_bound(self) -> Cause | None:
+        """A port whose interface is not in the switch as Neutron put it there."""
+        for port in self._lost.sender, self._lost.receiver:
+            if port.host != self.last.host:
+                continue
+            device = self.watch.points(port, "in")[-1].device
+            if device not in self.watch.switch.bridge_of:
+                return Cause(device, f"at {device}, which is not in the switch.", port=port)
+            words = "--if-exists", "get", "interface", device, "external_ids:iface-id"
+            said = self.watch.host.ask("ovs-vsctl", *words)
+            if said and port.plugged not in said:
+                has = f"has the iface-id {said.strip()}" if said.strip() else "has no iface-id"
+                return Cause(device, f"at {device}, which {has}, and so is not bound.", port=port)
+        return None
+
+    def _flow(self, trace: Trace, steps: list[Step]) -> Cause | None:
+        step, ends = steps[-1], (self._lost.sender, self._lost.receiver)
+        if self._routed and (trace.exits or "userspace(" in trace.text):
+            self.remark = "The switch's trace gives it to the router."
+            return None
+        ovn = flows.Ovn(self.watch.host)
+        if found := ovn.cause(steps, *ends) if ovn.remote else flows.of_agent(steps, *ends):
+            return found
+        if down := next((port for port in ends if not port.body.get("admin_state_up", True)), None):
+            return Cause(step.bridge, "as that port is administratively down.", str(step), down)
+        words = f"by the flow `{step}` of {step.bridge}"
+        if not step.priority:
+            words = f"in table {step.table} of {step.bridge}, which has no flow for it"
+        elif trace.exits and step.actions != "drop":
+            words += f", which sends it only to {', '.join(sorted(trace.exits))}"
+        from_sender = self.last.host == ends[0].host and "in_port=" in step.line
+        return Cause(step.bridge, f"{words}.", str(step), ends[0] if from_sender else None)
