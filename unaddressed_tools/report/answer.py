@@ -17,6 +17,7 @@ RULE_LENGTH = 200  # where there is no room for the whole rule
 # The order in which lines give way, where there is too little room: the highest goes first.
 ESSENTIAL, USEFUL, DETAIL, BACKGROUND = 0, 1, 100, 200
 
+_KEEP = "[unaddressed] keep_on_failure"
 _NEXT_BY_TROUBLE = {
     causes.INTERRUPT: "Run the tests again.",
     causes.CLEANUP: "`unaddressed-tempest cleanup` removes what is left.",
@@ -122,19 +123,20 @@ def _next(test: ReportedTest) -> Iterator[Line]:
 
 
 def next_step(test: ReportedTest) -> str:
-    drop = test.drop
+    drop, is_kept = test.drop, test.resources["kept"]
+    traces = " The whole trace is on the report's page (--html)." if test.host_traces else ""
+    if drop.commands and is_kept:
+        return "To find the rule, an admin can run these while the VMs are kept:"
     if drop.commands:
-        return "To find the rule, set [unaddressed] host_shell, or have an admin run:"
+        shell = "a working [unaddressed] host_shell" if drop.notes else "[unaddressed] host_shell"
+        return f"To find the rule, run again with {shell}, or with {_KEEP} for an admin to run:"
     if drop.host:
         what = "that rule" if drop.rule else drop.device or "the switch"
-        traces = " The whole trace is on the report's page (--html)." if test.host_traces else ""
         return f"Look at {what} on {drop.host}.{traces}"
-    if drop.notes:
-        return "`unaddressed-tempest check` tries [unaddressed] host_shell. Mend it, and run again."
     if test.trouble:
         return _NEXT_BY_TROUBLE.get(test.trouble, "Mend that, and run again.")
     if test.record.fault == "appliance":
         return "Mend the appliance's configuration, or send the page (--html) to its vendor."
-    if test.resources["kept"]:
-        return "Look at what the test kept."
-    return "To look at the servers and ports, run again with [unaddressed] keep_on_failure."
+    if is_kept:
+        return f"Look at what the test kept.{traces}"
+    return f"To look at the servers and ports, run again with {_KEEP}.{traces}"

@@ -119,7 +119,7 @@ def _claims(report: Report, rank: int) -> Iterator[Line]:
     states = (f"{_ids(claims)} {status}" for status, claims in asked.items())
     yield Line(MARGIN, f"Claims: {'; '.join(states)}", rank)
     if others:
-        yield Line(MARGIN, f"Not asked for: {_ids(others.values())}")
+        yield Line(MARGIN, f"Not asked for: {_ids(others.values())}", rank)
 
 
 def _ids(claims: Iterable[Claim]) -> str:
