@@ -21,6 +21,7 @@ from tests.report_streams import (
     ran,
     report,
     store,
+    version_1,
     workspace,  # noqa: F401
 )
 from unaddressed_tempest_plugin import record
@@ -127,3 +128,11 @@ def test_control_characters_reach_no_output(capsys):
     for output in shown, Path("page").read_bytes().decode(), Path("xml").read_bytes().decode():
         assert not set(controls) & set(output)
         assert "&#8238;" not in output
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n]\n1F\r\n0\r\ntest: a\n"])
+def test_an_attachment_of_version_1_is_read_whole(end):
+    trace = "a line\n" * 999 + end
+    document = report(version_1(ran(NAT, "fail", **{"host-trace-a": trace}) + GOOD))
+    assert [test["host_traces"] for test in document["tests"]] == [{}, {"a": trace}, {}]
+    assert "damaged" not in "".join(document["reasons"])

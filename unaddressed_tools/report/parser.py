@@ -17,6 +17,7 @@ _SIGNATURE = b"\xb3"  # a packet's first byte. No character of UTF-8 starts with
 _MAX_LINE = 2**22  # bytes. A longer line is read in pieces
 _STARTS_VERSION_1 = re.compile(rb"time: \d{4}-|test: ")
 _CUT_TIME = re.compile(rb"time: \d{4}-(?![\d-]+ [\d:.]+Z$)")  # subunit 1.4.2 would accept it
+_CHUNK_SIZE = re.compile(rb"[1-9A-F][\dA-F]{0,4}\r\n")  # before a piece of an attachment
 # Text that subunit passes over, but that is a piece of a stream: of version 1, or of a packet.
 _FRAGMENT = re.compile(r"^test: |time: \d{4}-|^\w+: \S.* \[( multipart)?$|0\r$|[\0\udc80-\udcff]")
 
@@ -28,7 +29,7 @@ class Parser:
         self._file, self.status = file, status
         self._version_1: Any = None  # subunit's parser, from the first line that is for it
         self._client = _Version1Client(status)
-        self._damaged = False
+        self._damaged = self._in_attachments = False
 
     def parse(self) -> bool:
         """Returns whether the stream is whole."""
@@ -52,6 +53,20 @@ class Parser:
         if not self._version_1 and _STARTS_VERSION_1.match(line):
             self._version_1 = subunit.TestProtocolServer(self._client, self)
         (self._version_1.lineReceived if self._version_1 else self.write)(line)
+        if line.endswith(b"[ multipart\n") or line == b"]\n":
+            self._in_attachments = line != b"]\n"
+        elif self._in_attachments and self._version_1 and _CHUNK_SIZE.fullmatch(line):
+            self._parse_chunk(int(line, 16))
+
+    def _parse_chunk(self, size: int) -> None:
+        """Most of a stream is logs, whose whole lines subunit takes faster in one piece."""
+        data = self._file.read(size)
+        # A chunk that was cut runs into another's end, a test or a packet. That goes line by line.
+        is_plain = not any(mark in data for mark in (b"0\r\n", b"time: ", b"test: ", _SIGNATURE))
+        lines = data[: data.rfind(b"\n") + 1] if is_plain else b""
+        self._file.seek(len(lines) - len(data), os.SEEK_CUR)
+        if lines:
+            self._version_1.lineReceived(lines)
 
     def _guarded(self, parse: Callable[[Any], None], argument: Any) -> None:
         try:
