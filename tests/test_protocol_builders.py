@@ -1,133 +1,26 @@
 # SPDX-License-Identifier: Apache-2.0
 """Scapy, an independent parser, reads each frame that we build. It sends nothing."""
 
-import importlib
 import ipaddress
+import re
 from types import SimpleNamespace
 
 import pytest
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import ICMPv6ND_RA, IPv6, IPv6ExtHdrFragment
 from scapy.layers.l2 import ARP, Ether
-from scapy.packet import Packet, Padding
+from scapy.packet import Packet, Padding, Raw
+from scapy.utils import checksum
 
+from tests.protocol_layers import ending
 from unaddressed_tempest_plugin.traffic import datagrams, frames, packets, protocols
 from unaddressed_tempest_plugin.traffic.flow import Flow
 
-for module in [
-    "dhcp",
-    "dhcp6",
-    "dns",
-    "eap",
-    "hsrp",
-    "ipsec",
-    "l2tp",
-    "ppp",
-    "pptp",
-    "radius",
-    "rip",
-    "sctp",
-    "vrrp",
-    "vxlan",
-]:
-    importlib.import_module(f"scapy.layers.{module}")
-for module in [
-    "bfd",
-    "bgp",
-    "cdp",
-    "eigrp",
-    "geneve",
-    "ikev2",
-    "isis",
-    "lacp",
-    "ldp",
-    "lldp",
-    "macsec",
-    "mpls",
-    "nsh",
-    "ospf",
-    "pim",
-    "ripng",
-    "wireguard",
-]:
-    importlib.import_module(f"scapy.contrib.{module}")
-
-# How each row's layers end. Raw is data, or a protocol that scapy lacks.
-LAYERS = {
-    "UDP BOOTP DHCP": "DHCP discover, DHCP broadcast offer, DHCP unicast offer, DHCP relay",
-    "DHCP6_Solicit DHCP6OptClientId DHCP6OptIA_NA DHCP6OptElapsedTime": "DHCPv6 solicit",
-    "DHCP6_Advertise DHCP6OptClientId DHCP6OptIA_NA DHCP6OptServerId": "DHCPv6 advertise",
-    "DHCP6_RelayForward DHCP6OptRelayMsg": "DHCPv6 relay",
-    "Radius": "RADIUS",
-    "DNS": "DNS query, DNS answer",
-    "ARP Padding": "ARP request, ARP reply",
-    "ICMPv6ND_RS ICMPv6NDOptSrcLLAddr ICMPv6NDOptUnknown": "router solicitation",
-    "ICMPv6ND_RA ICMPv6NDOptSrcLLAddr ICMPv6NDOptUnknown": "router advertisement",
-    "ICMPv6ND_NS ICMPv6NDOptSrcLLAddr ICMPv6NDOptUnknown": "neighbour solicitation",
-    "ICMPv6ND_NA ICMPv6NDOptDstLLAddr ICMPv6NDOptUnknown": "neighbour advertisement",
-    "ICMPv6ND_Redirect ICMPv6NDOptUnknown": "redirect (IPv6)",
-    "ICMP IPerror UDPerror Raw": "redirect, fragmentation needed, time exceeded, port unreachable",
-    "ICMPv6TimeExceeded IPerror6 UDPerror Raw": "time exceeded (IPv6)",
-    "ICMPv6DestUnreach IPerror6 UDPerror Raw": "port unreachable (IPv6)",
-    "ICMPv6PacketTooBig IPerror6 UDPerror Raw": "packet too big",
-    "ICMP Raw": "echo request, echo reply",
-    "ICMPv6EchoRequest": "echo request (IPv6)",
-    "ICMPv6EchoReply": "echo reply (IPv6)",
-    "BGPHeader BGPOpen": "BGP, BGP server",
-    "RIP RIPAuth RIPEntry": "RIP",
-    "RIPng RIPngEntry": "RIPng",
-    "EIGRP": "EIGRP",
-    "PIMv2Hdr PIMv2Hello": "PIM",
-    "LDP LDPHello Raw": "LDP, LDP session",
-    "LLC ISIS_CommonHdr ISIS_L2_LAN_Hello": "IS-IS",
-    "OSPF_Hdr OSPF_Hello": "unicast OSPF, ospf",
-    "OSPFv3_Hdr OSPFv3_Hello": "unicast OSPF (IPv6), ospf (IPv6)",
-    "BFD": "BFD, multihop BFD, micro-BFD, first micro-BFD",
-    "HSRP HSRPmd5": "HSRP",
-    "HSRPv2 HSRPmd5": "HSRP (IPv6)",
-    "VRRP": "unicast VRRP, vrrp",
-    "VRRPv3": "unicast VRRP (IPv6), vrrp (IPv6)",
-    "UDP IKEv2 IKEv2_SA IKEv2_KE IKEv2_Nonce": "IKE",
-    "NON_ESP IKEv2 IKEv2_SA IKEv2_KE IKEv2_Nonce": "NAT-T IKE",
-    "ESP": "NAT-T ESP, esp",
-    "WireguardInitiation": "WireGuard",
-    "UDP L2TP PPP Raw": "L2TP",  # scapy takes a control message for data
-    "PPTPStartControlConnectionRequest": "PPTP",
-    "GRE_PPTP PPP PPP_LCP_Echo": "PPTP data",
-    "LLDPDUTimeToLive LLDPDUSystemDescription LLDPDUEndOfLLDPDU": "LLDP",
-    "SlowProtocol LACP": "LACP",
-    "LLC STP Padding": "STP",
-    "EAPOL EAP": "EAPOL",
-    "SNAP CDPv2_HDR": "CDP",
-    "SNAP STP Raw": "PVST+",
-    "Ether MPLS IP UDP Raw": "MPLS",
-    "MPLS MPLS IP UDP Raw": "stacked MPLS",
-    "PPPoED PPPoED_Tags": "PPPoE discovery",
-    "PPPoE PPP IP UDP Raw": "PPPoE session",
-    "MACsec Raw": "MACsec",
-    "NSH IP UDP Raw": "NSH",
-    "Dot3 LLC SNAP Raw": "LLC/SNAP",
-    "Dot1Q Dot1Q Raw": "802.1Q in 802.1Q, stacked priority bits",
-    "Dot1AD Dot1Q Raw": "802.1Q in 802.1ad",
-    "Ether Dot1Q Raw": "priority bits",
-    "TCP Raw": "SYN-ACK, ACK, FIN, RST, MSS, SACK, timestamps, window scale, MD5, MPTCP, "
-    "Fast Open, unknown option, ECE and CWR",
-    "UDP Raw": "Babel, GLBP, BFD echo, OpenVPN, ECT(0), ECT(1), CE, udp, dscp, joined group",
-    "IP Raw": "CARP, pfsync, l2tp",
-    "IPv6 Raw": "CARP (IPv6), 6in4",
-    "GRE Raw": "gre",
-    "AH Raw": "ah",
-    "IP IP Raw": "ipip",
-    "SCTP SCTPChunkInit": "sctp",
-    "VXLAN Ether Raw": "vxlan",
-    "GENEVE Ether Raw": "geneve",
-}
-ENDINGS = {name: layers for layers, names in LAYERS.items() for name in names.split(", ")}
 COMPUTED = "len", "length", "plen", "optlen", "pdulength", "chksum", "cksum", "ihl", "dataofs"
 ALLOWED = [
     *("0.0.0.0/32", "255.255.255.255/32", "224.0.0.0/24", "233.252.0.0/24", "198.18.0.0/15"),
     *("192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "2001:db8::/32", "fe80::/64"),
-    "ff02::/16",
+    *("::/128", "ff02::/16", "ff05::1:3/128", "ff12::f0/128"),
 ]
 
 
@@ -154,13 +47,22 @@ for each in datagrams.UDP, *WHOLE, *datagrams.MULTICAST:
     FRAMES[each.name.replace(", IPv6", " (IPv6)")] = built(each)[0]
 
 
+def has_a_test_of_its_own(layer):
+    """Scapy would count OSPF's digest in its length, and fill in a checksum that must be zero."""
+    kind = type(layer).__name__
+    signed = kind in ("OSPF_Hdr", "OSPFv3_Hdr") and isinstance(layer.lastlayer(), Raw)
+    return signed or (kind == "VRRPv3" and isinstance(layer.underlayer, IP))
+
+
 def recomputed(frame):
     """The frame with scapy's own lengths and checksums."""
 
     def forget(packet):
         for layer in packet.iterpayloads():
-            if type(layer).__name__ == "LDPHello":
+            if type(layer).__name__ in ("LDPHello", "LDPInit"):
                 break  # scapy would leave an unknown TLV out of the length
+            if has_a_test_of_its_own(layer):
+                continue
             for name, value in list(layer.fields.items()):
                 if name in COMPUTED and layer.get_field(name).default is None:
                     delattr(layer, name)
@@ -169,11 +71,16 @@ def recomputed(frame):
                         forget(inner)
 
     packet = Ether(frame)
+    if update := packet.getlayer("BGPUpdate"):  # scapy reads a withdrawal, and cannot write it
+        update.underlayer.remove_payload()
+        packet.add_payload(update.original)
     packet.clear_cache()
     forget(packet)
     padding = packet.lastlayer() if isinstance(packet.lastlayer(), Padding) else b""
     if padding:  # scapy would count it in an 802.3 length
         padding.underlayer.remove_payload()
+    if "PIMv2JoinPrune" in packet:  # and leave PIM's stamp out of the checksum
+        return bytes(packet / padding.load)
     return bytes(packet) + bytes(padding)
 
 
@@ -182,12 +89,14 @@ def test_layers_lengths_and_checksums(name):
     frame = FRAMES[name]
     packet = Ether(frame)
     layers = " ".join(layer.__name__ for layer in packet.layers())
-    assert layers.endswith(ENDINGS.get(name) or ENDINGS[name.removesuffix(" (IPv6)")])
-    assert recomputed(frame).hex() == frame.hex()
+    assert layers.endswith(ending(name))
+    if name != "NAT-T ESP":  # it has no checksum
+        assert recomputed(frame).hex() == frame.hex()
     assert len(frame) >= packets.SHORTEST
     for layer in packet.iterpayloads():
         if isinstance(layer, IP | IPv6):
-            assert Padding not in layer  # a switch may trim it
+            size = layer.len if isinstance(layer, IP) else 40 + layer.plen
+            assert len(layer.original) == size  # a switch may trim padding
             for address in map(ipaddress.ip_address, (layer.src, layer.dst)):
                 assert any(address in ipaddress.ip_network(each) for each in ALLOWED)
 
@@ -204,6 +113,69 @@ def test_only_link_control_goes_to_reserved_macs():
         for frame in built(table):
             reserved = frame.hex().startswith(("0180c200000", "01000c", "00e02b"))
             assert reserved == (table is protocols.LINK_CONTROL)
+
+
+def test_rows_have_names_of_their_own():
+    names = [row.name for table in TABLES for row in table.rows]
+    assert len(names) == len(set(names))
+
+
+@pytest.mark.parametrize("name", [name for name in FRAMES if re.search("OSPF (?!in)", name)])
+def test_signed_ospf(name):
+    ip = Ether(FRAMES[name]).payload
+    assert ip.payload.chksum == 0
+    assert ip.payload.len + (16 if ip.version == 4 else 36) == len(ip.payload.original)
+
+
+def test_checksums_that_scapy_computes_otherwise():
+    assert Ether(FRAMES["NAT-T ESP"])[UDP].chksum == 0
+    # RFC 9568 leaves the IPv4 header out.
+    assert checksum(Ether(FRAMES["VRRPv3"])[IP].payload.original) == 0
+    assert checksum(FRAMES["VRRPv2 in AH"][-20:]) == 0
+
+
+# As the RFCs have them: the source's MAC and the destination's, their addresses, the TTL and DSCP.
+FORMS = {
+    "DHCP request": "own ff:ff:ff:ff:ff:ff 0.0.0.0 255.255.255.255 128 4",
+    "DHCP renewal": "own peer 198.18.1.2 198.18.1.3 64 0",
+    "DHCP rebinding": "own ff:ff:ff:ff:ff:ff 198.18.1.2 255.255.255.255 64 0",
+    "DHCPv6 renew": "own 33:33:00:01:00:02 fe80::1:101 ff02::1:2 1 0",
+    "DHCPv6 relay to all servers": "own 33:33:00:01:00:03 2001:db8:a::1:101 ff05::1:3 8 0",
+    "duplicate address detection": "own 33:33:ff:00:00:01 :: ff02::1:ff00:1 255 0",
+    "VRRPv3 (IPv6)": "00:00:5e:00:02:01 33:33:00:00:00:12 fe80::1:101 ff02::12 255 48",
+    "IGMPv3 report": "own 01:00:5e:00:00:16 198.18.1.2 224.0.0.22 1 48",
+    "MLDv2 report from ::": "own 33:33:00:00:00:16 :: ff02::16 1 0",
+    "eBGP SYN (IPv6)": "own peer fe80::1:101 fe80::1:102 1 48",
+    "LDP hello": "own 01:00:5e:00:00:02 198.18.1.2 224.0.0.2 1 48",
+    "OSPF update to the DR (IPv6)": "own 33:33:00:00:00:06 fe80::1:101 ff02::6 1 48",
+    "first micro-BFD": "own 01:00:5e:90:00:01 198.18.1.2 198.18.1.3 255 48",
+    "BFD echo": "own peer 198.18.1.2 198.18.1.2 255 48",
+    "returned BFD echo": "own peer 198.18.1.3 198.18.1.3 254 48",
+    "VRRPv2": "00:00:5e:00:01:01 01:00:5e:00:00:12 198.18.1.2 224.0.0.18 255 48",
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_addresses_ttl_and_dscp(name):
+    packet, ends = Ether(FRAMES[name]), {flow().sender.mac: "own", flow().receiver.mac: "peer"}
+    ip = packet.payload
+    ttl, traffic_class = (ip.ttl, ip.tos) if ip.version == 4 else (ip.hlim, ip.tc)
+    macs = (ends.get(mac, mac) for mac in (packet.src, packet.dst))
+    assert " ".join([*macs, ip.src, ip.dst, str(ttl), str(traffic_class >> 2)]) == FORMS[name]
+
+
+@pytest.mark.parametrize("name", [name for name in FRAMES if name.startswith(("IGMP", "MLD"))])
+def test_the_router_alert(name):
+    ip = Ether(FRAMES[name]).payload
+    option = (ip if ip.version == 4 else ip.payload).options[0]
+    assert type(option).__name__ in ("IPOption_Router_Alert", "RouterAlert")
+
+
+def test_dhcp_has_each_message():
+    rows = (Ether(frame) for name, frame in FRAMES.items() if name.startswith("DHCP "))
+    assert {row["DHCP options"].options[0] for row in rows} == {
+        ("message-type", n) for n in range(1, 9)
+    }
 
 
 def test_fields_that_matter():

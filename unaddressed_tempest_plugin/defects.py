@@ -97,6 +97,9 @@ _INVALID = _lost(*_both("SYN-ACK", "echo reply"), *_ICMP_ERRORS)
 _MID_STREAM = {row: [LOST] for row in _both("ACK", "FIN", "RST")}
 _ANY_LOSS = LOST, SOME_LOST, PARTLY_LOST
 _FIRST_HALVES = _both("SYN", "echo request")
+# What a Linux bridge does with link control. Open vSwitch drops it all.
+_LINUX_DROPS = "LLDP", "LLDP for non-TPMR bridges", "LACP", "LACP marker", "EAPOL start", "EAPOL"
+_LINUX_FORWARDS = "LLDP for customer bridges", "STP", "RSTP", "CDP", "PVST+"
 
 DEFECTS = {
     "bulk-create-loses-none": Defect(
@@ -183,8 +186,8 @@ DEFECTS = {
         "A switch other than OVN drops LLDP, LACP and their like",
         "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
         (
-            Signs([OVS, HYBRID], wrong=_lost("LLDP", "LACP", "EAPOL", "STP", "CDP", "PVST+")),
-            Signs([LINUX_BRIDGE], _lost("LLDP", "LACP", "EAPOL"), right=["STP", "CDP", "PVST+"]),
+            Signs([OVS, HYBRID], wrong=_lost(*_LINUX_DROPS, *_LINUX_FORWARDS)),
+            Signs([LINUX_BRIDGE], wrong=_lost(*_LINUX_DROPS), right=_LINUX_FORWARDS),
         ),
     ),
     "wide-pair-opens-group": Defect(

@@ -51,13 +51,19 @@ def test_all_arrive(make_world, monkeypatch, traffic, tools, mtu):
         (
             "udp sport 67 drop",
             protocols.ADDRESS_ASSIGNMENT,
-            "lost: DHCP broadcast offer, DHCP unicast offer, DHCP relay",
+            "DHCP unicast ACK, DHCP NAK, DHCP relay, DHCP offer to a relay",
         ),
         (
             "icmpv6 type nd-router-advert drop",
             protocols.NEIGHBOUR_DISCOVERY,
-            "lost: router advertisement",
+            "router advertisement, unicast router advertisement, virtual router advertisement",
         ),
+        (
+            "ip6 saddr :: drop",
+            protocols.NEIGHBOUR_DISCOVERY,
+            "lost: duplicate address detection, router solicitation from ::, MLDv2 report from ::",
+        ),
+        ("tcp sport 1723 tcp flags & syn == 0 drop", protocols.VPN_SETUP, "lost: PPTP answer"),
         ("meta length 47-50 drop", protocols.SIZES, "lost: 61 to 64 B"),  # without the header
         ("meta length 1400 drop", protocols.SIZES, "lost: 1414 B"),
         ("meta protocol ip meta length 48-49 drop", protocols.SIZES, "lost: 62 to 63 B"),
@@ -71,7 +77,11 @@ def test_all_arrive(make_world, monkeypatch, traffic, tools, mtu):
         ),
         ("ip ecn set not-ect", protocols.TCP_AND_ECN, "6 altered: ECT(0), ECT(1), CE"),
         ("ether type 8021ad drop", protocols.STACKED_TAGS, "lost: 802.1Q in 802.1ad"),
-        ("counter", protocols.LINK_CONTROL, "lost: LLDP, LACP, EAPOL"),  # as any Linux bridge
+        (
+            "counter",  # as any Linux bridge
+            protocols.LINK_CONTROL,
+            "lost: LLDP, LLDP for non-TPMR bridges, LACP, LACP marker, EAPOL start, EAPOL",
+        ),
     ],
 )
 def test_a_fault_is_named(world, traffic, rule, probe, said):
@@ -79,6 +89,15 @@ def test_a_fault_is_named(world, traffic, rule, probe, said):
     check = failure(traffic, traffic.delivered, "", [one_hop(world)], [probe])
     assert check.rows[0].got.endswith(said)
     assert check.blamed == ["net1"]
+
+
+def test_all_pass_a_bridge_as_neutron_makes_it(world, traffic):
+    """It snoops, and gives its packets to iptables. Our queries must not end its floods."""
+    flow = one_hop(world)
+    world.switch(
+        "ip link set net1 type bridge mcast_snooping 1 nf_call_iptables 1 nf_call_ip6tables 1"
+    )
+    traffic.delivered("protocols", flow.and_back(), protocols.APPLIANCE)
 
 
 def test_frames_to_many_macs_are_flooded_until_those_have_sent(world, traffic):

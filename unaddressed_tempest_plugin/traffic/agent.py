@@ -94,7 +94,7 @@ def _tell_drops(raw: socket.socket) -> None:
 def _is_tcp_bulk(frame: bytes) -> bool:
     protocol, flags = {b"\x08\x00": (23, 47), b"\x86\xdd": (20, 67)}.get(frame[12:14], (0, 0))
     is_tcp = 0 < flags < len(frame) and frame[protocol] == 6
-    return is_tcp and not frame[flags] & 2 and frame[flags - 11 : flags - 9] != b"\0\x09"
+    return is_tcp and not frame[flags] & 2 and frame[flags - 9 : flags - 5] != b"\0\0\0\1"
 
 
 def arping(nic: str, address: str, seconds: str) -> None:

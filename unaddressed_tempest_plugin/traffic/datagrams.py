@@ -16,7 +16,7 @@ from unaddressed_tempest_plugin.traffic.packets import Packet
 from unaddressed_tempest_plugin.traffic.probe import UNCHANGED, Captures, Identity, Probe, Sightings
 
 _Wrap = Callable[[str, str, bytes], bytes]  # from source, destination and payload to an IP body
-_IGMP, _SCTP, _HOP_BY_HOP = 2, 132, 0
+_SCTP = 132
 
 
 def address(nic: Nic, version: int, link_local: bool = False) -> str:
@@ -163,15 +163,14 @@ class Multicast(RawProbe):
 
     def _report(self, nic: Nic) -> bytes:
         """IGMP version 2 or MLD version 1, with the router alert option."""
-        ends, group = (self._source(nic), self.group), packets.packed(self.group)
-        if ":" in self.group:
-            covers = packets.pseudo_header(*ends, packets.ICMP6, 24)
-            report = packets.with_checksum(b"\x83" + bytes(7) + group, 2, covers)
-            alert = bytes.fromhex("3a00 05020000 0100")
-            return packets.ip_frame(self._mac, nic.mac, ends, _HOP_BY_HOP, alert + report, ttl=1)
-        report = packets.with_checksum(b"\x16" + bytes(3) + group, 2)
-        ip = packets.ipv4(*ends, _IGMP, report, ttl=1, options=bytes.fromhex("94040000"))
-        return packets.ethernet(self._mac, nic.mac, packets.IPV4) + ip
+        ends = self._source(nic), self.group
+        protocol, header = (
+            (packets.ICMP6, b"\x83" + bytes(7))
+            if ":" in self.group
+            else (packets.IGMP, b"\x16" + bytes(3))
+        )
+        report = packets.finished(*ends, protocol, header + packets.packed(self.group))
+        return packets.ip_frame(self._mac, nic.mac, ends, protocol, report, 1, router_alert=True)
 
 
 # Each lacks only its stamp. In VRRP that is 10 bytes: the end of the last address, and in version

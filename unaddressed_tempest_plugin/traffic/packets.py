@@ -9,13 +9,13 @@ IPV4, ARP, IPV6, VLAN = 0x0800, 0x0806, 0x86DD, 0x8100
 SERVICE_VLAN = 0x88A8  # the outer tag of 802.1ad
 EXPERIMENTAL = 0x88B5  # the EtherType that IEEE 802 sets aside for local use
 EXPERIMENTAL_IP = 253  # the IP protocol that RFC 3692 does
-ICMP, TCP, UDP, FRAGMENT, ICMP6 = 1, 6, 17, 44, 58
-GRE, EIGRP, OSPF, PIM, VRRP = 47, 88, 89, 103, 112
+HOP_BY_HOP, ICMP, IGMP, TCP, UDP, FRAGMENT, ICMP6 = 0, 1, 2, 6, 17, 44, 58
+GRE, ESP, AH, EIGRP, OSPF, PIM, VRRP = 47, 50, 51, 88, 89, 103, 112
 SHORTEST = 60  # bytes in a frame: a NIC may pad one that has fewer
 KINDS = {
     (ICMP, 8): "request", (ICMP, 0): "reply", (ICMP6, 128): "request", (ICMP6, 129): "reply",
 }  # fmt: skip
-_CHECKSUM_AT = {ICMP: 2, ICMP6: 2, UDP: 6, TCP: 16, EIGRP: 2, OSPF: 12, PIM: 2, VRRP: 6}
+_CHECKSUM_AT = {ICMP: 2, IGMP: 2, ICMP6: 2, UDP: 6, TCP: 16, EIGRP: 2, OSPF: 12, PIM: 2, VRRP: 6}
 _SOLICITATION, _ADVERTISEMENT = b"\x87", b"\x88"
 
 
@@ -164,21 +164,27 @@ def ip_frame(
     ttl: int,
     dscp: int = 0,
     ecn: int = 0,
+    router_alert: bool = False,
 ) -> bytes:
     """ends: the source address and the destination, in either version."""
     if ":" not in ends[0]:
-        ip = ipv4(*ends, protocol, body, ttl, dscp, ecn=ecn)
+        options = bytes.fromhex("9404 0000") if router_alert else b""
+        ip = ipv4(*ends, protocol, body, ttl, dscp, options=options, ecn=ecn)
         return ethernet(destination_mac, source_mac, IPV4) + ip
+    if router_alert:
+        protocol, body = HOP_BY_HOP, bytes.fromhex(f"{protocol:02x}00 0502 0000 0100") + body
     header = struct.pack("!IHBB", 6 << 28 | dscp << 22 | ecn << 20, len(body), protocol, ttl)
     return ethernet(destination_mac, source_mac, IPV6) + header + b"".join(map(packed, ends)) + body
 
 
-def finished(source: str, destination: str, protocol: int, body: bytes) -> bytes:
+def finished(
+    source: str, destination: str, protocol: int, body: bytes, has_checksum: bool = True
+) -> bytes:
     """An IP body whose checksum was zero, with that filled in, and for UDP its length too."""
-    if protocol not in _CHECKSUM_AT:
-        return body
     if protocol == UDP:
         body = body[:4] + struct.pack("!H", len(body)) + body[6:]
+    if protocol not in _CHECKSUM_AT or not has_checksum:
+        return body
     covers_ends = protocol in (TCP, UDP) or (":" in source and protocol != EIGRP)
     ends = pseudo_header(source, destination, protocol, len(body)) if covers_ends else b""
     body = with_checksum(body, _CHECKSUM_AT[protocol], ends)

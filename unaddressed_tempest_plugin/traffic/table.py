@@ -7,6 +7,8 @@ A row's body is hexadecimal, with these in braces:
     mac, peer_mac      the sender's MAC and the receiver's
     ip, peer_ip        their addresses, from `datagrams.address`
     packet             a whole UDP packet from peer_ip that holds the stamp: 60 bytes in IPv4
+
+A row's source or destination address may be {ip} or {peer_ip} too.
 """
 
 import dataclasses
@@ -21,7 +23,9 @@ from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import BROADCAST, MULTICAST, RawProbe, Stamps
 
 COPIES = 2  # of each row, so that a stray loss differs from a row that is dropped
-FIN, SYN, RST, ACK, ECE, CWR = 0x01, 0x02, 0x04, 0x10, 0x40, 0x80
+FIN, SYN, RST, PSH, ACK, ECE, CWR = 0x01, 0x02, 0x04, 0x08, 0x10, 0x40, 0x80
+CS6 = 48  # the DSCP with which routers mark their own protocols
+CLIENT = 49152  # a client's port
 EVERYONE = "255.255.255.255"
 ELSEWHERE = {4: "203.0.113.1", 6: "2001:db8:b::1"}
 
@@ -62,24 +66,25 @@ class Ip:
     source: str = ""  # by default the sender's
     link_local: bool = False  # IPv6 to a group always is
     ttl: int = 64
+    dscp: int = 0
     ecn: int = 0
+    router_alert: bool = False
+    has_checksum: bool = True  # or else the body's stays zero
     mac: str = ""  # by default the group's, or the receiver's
     source_mac: str = ""  # by default the sender's
 
     def frame(self, flow: Flow, stamp: bytes) -> bytes:
-        to = self.to or datagrams.address(flow.receiver, self.version, self.link_local)
+        named = _addresses(flow, self.version)
+        peer = datagrams.address(flow.receiver, self.version, self.link_local)
+        to = self.to.format(**named) or peer
         group = packets.group_mac(to)
         own = datagrams.address(flow.sender, self.version, self.link_local or bool(group))
-        ends, mac = (self.source or own, to), self.mac or group or flow.receiver.mac
-        body = packets.finished(*ends, self.protocol, _fill(self.body, flow, self.version, stamp))
+        ends = self.source.format(**named) or own, to
+        body = _fill(self.body, flow, self.version, stamp)
+        body = packets.finished(*ends, self.protocol, body, self.has_checksum)
+        macs = self.mac or group or flow.receiver.mac, self.source_mac or flow.sender.mac
         return packets.ip_frame(
-            mac,
-            self.source_mac or flow.sender.mac,
-            ends,
-            self.protocol,
-            body,
-            self.ttl,
-            ecn=self.ecn,
+            *macs, ends, self.protocol, body, self.ttl, self.dscp, self.ecn, self.router_alert
         )
 
 
@@ -91,6 +96,10 @@ def both(
     return row, dataclasses.replace(row, name=f"{name} (IPv6)", version=6, to=groups[1])
 
 
+def marked(dscp: int, *rows: Ip) -> list[Ip]:
+    return [dataclasses.replace(row, dscp=dscp) for row in rows]
+
+
 def udp(source: int, destination: int, payload: str) -> str:
     return f"{source:04x} {destination:04x} 0000 0000 {payload}"
 
@@ -98,10 +107,25 @@ def udp(source: int, destination: int, payload: str) -> str:
 def tcp(
     source: int, destination: int, data: str = "{stamp:32}", options: str = "", flags: int = SYN
 ) -> str:
-    """Any segment may carry data. Captures keep one without SYN only if it is for port 9."""
-    words, acknowledged = 5 + len(bytes.fromhex(options)) // 4, bool(flags & ACK)
+    """Any segment may carry data. Captures keep one without SYN for its sequence number, 1."""
+    size = len(bytes.fromhex(options.format(stamp=_Repeated(b"\0"))))
+    words, acknowledged = 5 + size // 4, bool(flags & ACK)
     header = f"{source:04x} {destination:04x} 00000001 {acknowledged:08x} {words:x}0{flags:02x}"
     return f"{header} ffff 0000 0000 {options} {data}"
+
+
+def session(name: str, port: int, request: str, answer: str, **fields: Any) -> list[Ip]:
+    """A TCP handshake and a message each way, in both IP versions."""
+    cookie = "0101 2212 {stamp:16}"  # of Fast Open
+    steps = {
+        "SYN": tcp(CLIENT, port, "", cookie),
+        "SYN-ACK": tcp(port, CLIENT, "", cookie, SYN | ACK),
+        "request": tcp(CLIENT, port, request, flags=PSH | ACK),
+        "answer": tcp(port, CLIENT, answer, flags=PSH | ACK),
+    }
+    return [
+        r for step, b in steps.items() for r in both(f"{name} {step}", packets.TCP, b, **fields)
+    ]
 
 
 class Table(RawProbe):
@@ -144,8 +168,8 @@ class Mixed(RawProbe):
             *(Ip("", packets.UDP, udp(9, 9, v6), 6, to) for to in ("", "ff02::1")),
             Ip("", packets.ICMP, f"0800 0000 0001 0001 {v4}"),
             Ip("", packets.ICMP6, f"8000 0000 0001 0001 {v6}", 6),
-            Ip("", packets.TCP, tcp(49152, 9, f"{{stamp:{size - 54}}}")),
-            Ip("", packets.TCP, tcp(49152, 9, f"{{stamp:{size - 74}}}"), 6),
+            Ip("", packets.TCP, tcp(CLIENT, 9, f"{{stamp:{size - 54}}}")),
+            Ip("", packets.TCP, tcp(CLIENT, 9, f"{{stamp:{size - 74}}}"), 6),
         ]
         return [rows[n % len(rows)].frame(flow, stamps.payload(n, 10)) for n in range(self.packets)]
 
@@ -207,8 +231,13 @@ class _Repeated:
         return (self.pattern * int(size))[: int(size)].hex()
 
 
+def _addresses(flow: Flow, version: int) -> dict[str, str]:
+    ends = {"ip": flow.sender, "peer_ip": flow.receiver}
+    return {name: datagrams.address(nic, version) for name, nic in ends.items()}
+
+
 def _fill(body: str, flow: Flow, version: int, stamp: bytes) -> bytes:
-    own, peer = (datagrams.address(nic, version) for nic in (flow.sender, flow.receiver))
+    own, peer = _addresses(flow, version).values()
     ends = peer, ELSEWHERE[version]
     datagram = datagrams.udp(33434)(*ends, (stamp * 4)[:32])
     packet = packets.ip_frame(flow.sender.mac, flow.receiver.mac, ends, packets.UDP, datagram, 64)

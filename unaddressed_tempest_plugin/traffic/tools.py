@@ -8,10 +8,10 @@ from pathlib import Path
 from unaddressed_tempest_plugin.guest.vm import Guest, Job
 
 # Of TCP, only the SYN is captured: it shows the source, and the hash covers the rest. Hand-built
-# segments of other kinds go to the discard port, 9.
+# segments are captured too: they have the sequence number 1.
 NOT_TCP_BULK = (
-    "not (ip and tcp and tcp[13] & 2 = 0 and tcp[2:2] != 9) and "
-    "not (ip6 and tcp and ip6[53] & 2 = 0 and ip6[42:2] != 9)"
+    "not (ip and tcp and tcp[13] & 2 = 0 and tcp[4:4] != 1) and "
+    "not (ip6 and tcp and ip6[53] & 2 = 0 and ip6[44:4] != 1)"
 )
 TCPDUMP = "tcpdump -Z root -n -U --immediate-mode -i {nic} -w {file}"
 
@@ -64,6 +64,8 @@ COMMANDS = {
         "arping": "arping -D -w 4 -I {nic} {address}",
     },
 }
+# Unless BusyBox's echo feeds it, socat needs a process for each size. Python needs one in all.
+COMMANDS["inject-sizes"] = dict(reversed(COMMANDS["inject"].items()))
 # CirrOS can send UDP only as a traceroute's one probe. BusyBox adds 1 to the port.
 COMMANDS["udp-any"] = COMMANDS["udp-send"] | {
     "busybox-traceroute": "traceroute -n -f 64 -m 64 -q 1 -p {before} {address} {whole}"
@@ -87,7 +89,8 @@ def inject(guest: Guest, nic: str, frames: Sequence[bytes]) -> None:
     runs = [(size, len(list(same))) for size, same in itertools.groupby(sizes)]
     file, source, data = guest.path("frames"), "STDIN", b"".join(frames)
     script = f"cat >{file}"
-    if len(runs) > 1 and guest.tool(*COMMANDS["inject"]) == "socat":
+    action = "inject-sizes" if len(runs) > 1 and not guest.tool("busybox-echo") else "inject"
+    if len(runs) > 1 and guest.tool(*COMMANDS[action]) == "socat":
         # socat sends a frame for each read, and a SOCK_SEQPACKET (5) keeps writes apart.
         if guest.tool("busybox-echo"):  # it writes once, and costs an emulated guest no process
             escaped = ("\\x" + frame.hex(":").replace(":", "\\x") for frame in frames)
@@ -98,7 +101,7 @@ def inject(guest: Guest, nic: str, frames: Sequence[bytes]) -> None:
             script += f"; echo 'exec 2>/dev/null; {cuts}' >{file}.sh"
             source = f"EXEC:'sh -e '{file}.sh,socktype=5"
     listed = " ".join(f"{size}x{count}" for size, count in runs)
-    send = command(guest, "inject", nic=nic, file=file, size=max(sizes), source=source, runs=listed)
+    send = command(guest, action, nic=nic, file=file, size=max(sizes), source=source, runs=listed)
     guest.shell.run(f"{script}; exec {send}", 30 + len(frames) / 5, stdin=data)
 
 
