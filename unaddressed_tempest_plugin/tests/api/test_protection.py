@@ -37,6 +37,24 @@ class ProtectionTest(base.Test):
             self.assertEqual((False, []), self.protection(port))
             self.assertUnaddressed(port)
 
+    @checks(touches=["P5"])
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.attr(type="negative")
+    @decorators.idempotent_id("8c6716ad-7352-49e6-add8-aaa6db9faf48")
+    def test_an_unsecured_port_takes_no_group_or_address_pair(self) -> None:
+        """Neither would act on it."""
+        port = self.cloud.own_network("net1").unaddressed_port()
+        project = self.os_primary.credentials.project_id
+        [group] = self.neutron.find("security_group", name="default", project_id=project)
+        with self.assertRaisesRegex(exceptions.BadRequest, "PortSecurityAndIPRequired"):
+            self.neutron.update("port", port.id, security_groups=[group["id"]])
+        pairs = [{"ip_address": "192.0.2.1"}]
+        with self.assertRaisesRegex(exceptions.Conflict, "AddressPairAndPortSecurityRequired"):
+            self.neutron.update("port", port.id, allowed_address_pairs=pairs)
+        body = self.neutron.show("port", port.id)
+        kept = body["port_security_enabled"], body["security_groups"], body["allowed_address_pairs"]
+        self.assertEqual((False, [], []), kept)
+
     @checks(touches=["A5"])
     @needs.needs(needs.ipv6, needs.extension("allowed-address-pairs"))
     @decorators.idempotent_id("58b37320-1aaa-4677-8b55-a5f6e0dacd85")
