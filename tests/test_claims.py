@@ -8,7 +8,7 @@ from pathlib import Path
 from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
 from unaddressed_tempest_plugin import claims, config
-from unaddressed_tempest_plugin.defects import DEFECTS
+from unaddressed_tempest_plugin.defects import DEFECTS, OPEN
 from unaddressed_tools import catalog, require
 from unaddressed_tools.report import catalog as report_catalog
 
@@ -38,6 +38,11 @@ def option_table():
         lines += textwrap.wrap(option.help, 100, initial_indent="  ", subsequent_indent="  ")
         lines.append("")
     return "\n".join(lines)
+
+
+def defect_table():
+    rows = (f"   `{name}`_; {each.kind}; {each.workaround}\n" for name, each in DEFECTS.items())
+    return "   Defect; What it is; On a cloud that has it\n" + "".join(rows) + "\n"
 
 
 def test_every_claim_has_a_test_and_every_test_a_claim():
@@ -74,9 +79,16 @@ def test_the_option_table_is_fresh():
     assert option_table() in (DOCS / "options.rst").read_text()
 
 
-def test_each_defect_has_a_reproduction():
-    headings = re.findall(r"^(.+)\n-+$", (DOCS / "defects.rst").read_text(), re.M)
-    assert set(DEFECTS) <= set(headings)
+def test_the_defect_table_is_fresh():
+    assert defect_table() in (DOCS / "defects.rst").read_text()
+
+
+def test_each_defect_has_a_section_and_each_open_bug_its_commands():
+    _, *parts = re.split(r"^(.+)\n-+$", (DOCS / "defects.rst").read_text(), flags=re.M)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert set(DEFECTS) == set(sections)
+    for name, defect in DEFECTS.items():
+        assert defect.kind.what != OPEN or "   openstack " in sections[name], name
 
 
 def test_each_fault_has_a_test_meant_to_catch_it():
@@ -87,4 +99,4 @@ def test_each_fault_has_a_test_meant_to_catch_it():
 
 
 if __name__ == "__main__":
-    print(claim_table(), option_table(), sep="\n")
+    print(claim_table(), option_table(), defect_table(), sep="\n")

@@ -40,6 +40,7 @@ BAD = {
     "failing_builds = ture": "write true or false",
     "connectivity = l4": "write one of l2, l3, legacy",
     "known_defects = bulk": "choose from bulk-create-loses-none",
+    "ovn_version = 25.03": "ovn_version is '25.03'; write the three numbers",
     "forwarder_ssh_user = tiny  # ours": "not a user's name",
     "artifacts_dir = tempest.conf/captures": "tempest.conf is not a writable folder",
     "artifacts_dir = $HOME/captures": "artifacts_dir has a $",

@@ -17,14 +17,50 @@ from unaddressed_tempest_plugin.tests import known_defects
 EVERY_SIGNS = [(name, signs) for name, defect in DEFECTS.items() for signs in defect.signs]
 
 
-def excuses(name, seen, backends, control=lambda: None, listed=DEFECTS):
-    conf = SimpleNamespace(unaddressed=SimpleNamespace(known_defects=listed))
+NEUTRON_28 = ["router", "extraroute-atomic"]
+
+
+def excuses(name, seen, backends, control=lambda: None, listed=DEFECTS, ovn=None, has=NEUTRON_28):
+    conf = SimpleNamespace(unaddressed=SimpleNamespace(known_defects=listed, ovn_version=ovn))
     with mock.patch.object(known_defects, "CONF", conf):
         try:
-            known_defects.KnownDefects(Record()).skip_if_seen(name, seen, control, backends)
-        except unittest.SkipTest:
+            known = known_defects.KnownDefects(Record(), lambda: has)
+            known.skip_if_seen(name, seen, control, backends)
+        except unittest.SkipTest as skip:
+            assert str(DEFECTS[name].kind) in str(skip)
             return True
     return False
+
+
+@pytest.mark.parametrize(
+    "name, cloud, excused",
+    [
+        *(
+            ("moved-subport-misses-old-host", {"ovn": version}, excused)
+            for excused, versions in (
+                (True, [None, "22.03.9", "24.03.5", "24.09.2", "25.03.0"]),
+                (False, ["24.03.6-0ubuntu1", "24.03.10", "24.09.3", "25.03.1", "25.09.0"]),
+            )
+            for version in versions
+        ),
+        ("router-arp-is-copied", {"ovn": "25.03.3"}, True),
+        ("router-arp-is-copied", {"ovn": "25.09.5"}, False),
+        ("router-arp-is-copied", {"ovn": "26.03.2"}, True),
+        ("router-arp-is-copied", {"ovn": "26.09.0"}, False),
+        ("down-port-hears-other-hosts", {"ovn": "26.09.0"}, True),
+        ("virtual-mac-cannot-send", {"has": ["router"]}, False),
+        ("virtual-mac-cannot-send", {"has": NEUTRON_28}, True),
+        (
+            "virtual-mac-cannot-send",
+            {"has": [*NEUTRON_28, "security-groups-default-statefulness"]},
+            False,
+        ),
+    ],
+)
+def test_only_a_version_with_the_bug_is_excused(name, cloud, excused):
+    [signs] = DEFECTS[name].signs
+    seen = {**signs.wrong, **dict.fromkeys(signs.right, RIGHT)}
+    assert excuses(name, seen, signs.backends, **cloud) == excused
 
 
 @pytest.mark.parametrize("name, signs", EVERY_SIGNS)

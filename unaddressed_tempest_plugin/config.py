@@ -117,6 +117,11 @@ OPTIONS = [
         "and skips only if it fails in exactly the known way.",
     ),
     Option(
+        "ovn_version",
+        help="The cloud's oldest OVN, such as 25.03.1, which no API shows. A known defect that "
+        "this version has fixed then excuses no test.",
+    ),
+    Option(
         "max_packet_loss",
         types.Float(min=0, max=100),
         default=0.1,

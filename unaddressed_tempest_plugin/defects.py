@@ -4,6 +4,7 @@
 A test reports rows: what it tried, each with RIGHT or with what went wrong.
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ RIGHT, LOST, SOME_LOST, PARTLY_LOST, DIVERTED, ALTERED, HEARD = _ORDER = (
     "heard",
 )
 Rows = Mapping[str, str]
+Version = tuple[int, ...]
 
 # A known defect's skip reason is this, then the defect's name, then a space and more words.
 SKIP = "known defect "
@@ -48,14 +50,57 @@ class Signs:
     either: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
+OPEN, FIXED, DOCUMENTED, DEFAULT = (
+    "an open bug in {}",
+    "a bug that is fixed in {}",
+    "behaviour that {} documents",
+    "a default that {} changes",
+)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a defect is.
+
+    subject: the project, or for DEFAULT the setting.
+    fixed_in: for FIXED, the first version with the fix on each branch, from the oldest.
+    since: the first version that has the bug, if that is known.
+    """
+
+    what: str
+    subject: str
+    fixed_in: tuple[str, ...] = ()
+    since: str = "0"
+
+    def __str__(self) -> str:
+        return self.what.format(f"{self.subject} {', '.join(self.fixed_in)}".strip())
+
+    def affects(self, running: Version) -> bool:
+        """Whether that version of a FIXED bug's project has the bug."""
+        fixes = [version(each) for each in self.fixed_in]
+        on_its_branch = (fix for fix in fixes if fix[:2] == running[:2])
+        return version(self.since) <= running < next(on_its_branch, fixes[-1])
+
+
+def version(text: str) -> Version:
+    """The numbers at its start, so a package's version will do."""
+    found = re.match(r"\d+(\.\d+)*", text)
+    return tuple(map(int, found[0].split("."))) if found else ()
+
+
 @dataclass(frozen=True)
 class Defect:
     """intermittent: a cloud that has it may pass, so no pass shows that it is gone."""
 
     summary: str
     workaround: str
+    kind: Kind
     signs: tuple[Signs, ...]
     intermittent: bool = False
+
+    @property
+    def advice(self) -> str:
+        return f"{self.workaround}. It is {self.kind}"
 
     @property
     def backends(self) -> set[str]:
@@ -105,6 +150,7 @@ DEFECTS = {
     "bulk-create-loses-none": Defect(
         "A port made in bulk with no fixed IP gets ip_allocation=immediate",
         _ONE_BY_ONE,
+        Kind(OPEN, "Neutron"),
         (
             Signs(
                 BACKENDS,
@@ -117,16 +163,19 @@ DEFECTS = {
     "bulk-create-on-routed-network": Defect(
         "That request gives 500 on a routed network",
         _ONE_BY_ONE,
+        Kind(OPEN, "Neutron"),
         (Signs(BACKENDS, wrong={"bulk create": "500"}),),
     ),
     "add-security-group-half-applies": Defect(
         "addSecurityGroup is refused, yet changes one port",
         "Set security groups on the ports, not on the server",
+        Kind(OPEN, "Nova"),
         (Signs(BACKENDS, {"addressed port": "has the group"}, right=["unaddressed port"]),),
     ),
     "down-port-hears-other-hosts": Defect(
         "OVN delivers frames from another host to a port that is down",
         "To cut a VM off, detach its port",
+        Kind(OPEN, "OVN"),
         (
             Signs(
                 [OVN], wrong={"to a port that is down": HEARD}, right=["from a port that is down"]
@@ -136,6 +185,7 @@ DEFECTS = {
     "shared-mac-stays-on-one-port": Defect(
         "A MAC that is in two ports' address pairs does not move",
         "Failover works only with port security off",
+        Kind(OPEN, "Neutron"),
         (
             Signs(
                 [OVN, OVS],
@@ -144,15 +194,23 @@ DEFECTS = {
             ),
         ),
     ),
+    "virtual-mac-cannot-send": Defect(
+        "With OVN, a port cannot send from the MAC of its address pair",
+        "Turn port security off for a virtual MAC",
+        Kind(FIXED, "Neutron", ("29",), since="28"),
+        (Signs([OVN], wrong=_lost("gratuitous ARP"), right=["unicast"]),),
+    ),
     "moved-subport-misses-old-host": Defect(
         "With OVN, a migrated subport hears nothing from its old host",
-        "Do not live-migrate a trunk's server before OVN 25.03.1",
+        "Do not live-migrate a trunk's server",
+        Kind(FIXED, "OVN", ("24.03.6", "24.09.3", "25.03.1")),
         (Signs([OVN], _lost("to the subport"), ["from the subport"], {"mtu": _ANY_LOSS}),),
         intermittent=True,
     ),
     "moved-port-gets-no-floods": Defect(
         "With l2pop, a migrated port stays DOWN and gets no floods",
         "Do not live-migrate an appliance",
+        Kind(OPEN, "Neutron"),
         (
             Signs(
                 [OVS, HYBRID],
@@ -166,16 +224,19 @@ DEFECTS = {
     "secured-neighbour-drops-replies": Defect(
         "With OVN, a network with a secured port drops lone replies",
         "Keep secured ports off an active/active pair's networks",
+        Kind(DEFAULT, "OVN's use_ct_inv_match=false"),
         (Signs([OVN], wrong=_INVALID, right=_FIRST_HALVES, either=_MID_STREAM),),
     ),
     "wide-ipv6-pair-refused": Defect(
         "Neutron refuses the address pair ::/0",
         "Use 2000::/3 and fc00::/7 in its place",
+        Kind(DOCUMENTED, "Neutron"),
         (Signs(BACKENDS, wrong={"::/0": "overlaps multicast"}, right=["2000::/3"]),),
     ),
     "router-arp-is-copied": Defect(
         "OVN copies a unicast ARP for its router to unsecured ports",
         "Expect an unsecured port to hear its neighbours' ARP for the router",
+        Kind(FIXED, "OVN", ("25.09.5", "26.03.3")),
         (
             Signs(
                 [OVN], {"as unicast ARP for the router": HEARD}, ["as other unicast for the router"]
@@ -185,14 +246,17 @@ DEFECTS = {
     "link-control-dropped": Defect(
         "A switch other than OVN drops LLDP, LACP and their like",
         "Do not rely on LLDP, LACP, STP or 802.1X between VMs",
+        Kind(DEFAULT, "Open vSwitch's forward-bpdu=true"),
         (
             Signs([OVS, HYBRID], wrong=_lost(*_LINUX_DROPS, *_LINUX_FORWARDS)),
-            Signs([LINUX_BRIDGE], wrong=_lost(*_LINUX_DROPS), right=_LINUX_FORWARDS),
+            # The hybrid plug's own Linux bridge still acts once Open vSwitch forwards them.
+            Signs([LINUX_BRIDGE, HYBRID], wrong=_lost(*_LINUX_DROPS), right=_LINUX_FORWARDS),
         ),
     ),
     "wide-pair-opens-group": Defect(
         "With iptables, a member's 0.0.0.0/0 pair opens its group to all",
         "Keep a port with a wide pair out of each group that a rule names",
+        Kind(DOCUMENTED, "Neutron"),
         (
             Signs(
                 [HYBRID], wrong={"from outside the group": HEARD}, right=["without the wide pair"]
@@ -202,6 +266,7 @@ DEFECTS = {
     "moved-port-must-send-first": Defect(
         "A switch other than OVN finds a moved port only once it sends",
         "After a move, send a broadcast from each MAC that it serves",
+        Kind(OPEN, "Neutron"),
         tuple(
             Signs([HYBRID, LINUX_BRIDGE], wrong={first_probe: got}, right=["after it has sent"])
             for first_probe in ("icmp", "mtu")
@@ -212,6 +277,7 @@ DEFECTS = {
     "stateless-group-is-stateful": Defect(
         "OVS's own firewall takes a stateless group for a stateful one",
         "Turn port security off where paths are asymmetric",
+        Kind(DOCUMENTED, "Neutron"),
         (Signs([OVS], wrong=_INVALID, right=_FIRST_HALVES, either=_MID_STREAM),),
     ),
 }

@@ -57,12 +57,13 @@ class Bench:
     def __init__(self, world, test_class, method, backend):
         self.world, self.test = world, test_class(method)
         self.method, self.before_check, self.before_defect = method, {}, []
+        self.extensions = []  # Neutron's
         test, count = self.test, itertools.count()
         proves = list(getattr(test, method).proves)
         claims = dict.fromkeys(getattr(test, method).claims, "")
         test.record = Record(facts={"network type": "veth"}, claims=claims, proves=proves)
         test.traffic = Checker(test.record, lambda port: port.id, timeout=1, patience=2)
-        test.defects = KnownDefects(test.record)
+        test.defects = KnownDefects(test.record, lambda: self.extensions)
         test.settings = Stub(ranges=RANGES, traffic_timeout=5, ssh_timeout=4)
         test.assertUnaddressed = lambda *ports: None
         test.backends = lambda port: {backend}

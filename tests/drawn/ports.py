@@ -67,6 +67,8 @@ class Ports:
                     own.append("accept")
                 own += [leak] * bool(self.leaks) + ["ether type { ip, ip6 } drop"]
                 rules += [f"oifname {port} {rule}" for rule in own]
+                if self.defect == "virtual-mac-cannot-send":
+                    rules += [f"iifname {port} ether saddr {mac} drop" for mac in VIRTUAL_MACS]
         self.world.replace_rules("ports", rules)
         if self.defect == "shared-mac-stays-on-one-port":
             for net, mac in zip(("net1", "net2"), VIRTUAL_MACS, strict=True):

@@ -50,6 +50,11 @@ def quartet(b):
     b.share(vms)
 
 
+def neutron_28(b, has_it):
+    quartet(b)
+    b.extensions.append("extraroute-atomic")
+
+
 def secured_neighbour(b, has_it):
     quartet(b)
     b.world.replace_rules("defect", [f"{match} drop" for match in LONE_REPLIES] * has_it)
@@ -161,6 +166,11 @@ CASES = {
     "shared MAC": Case(
         *("shared-mac-stays-on-one-port", BACKENDS[:2], test_appliance.ApplianceTest),
         *("test_failover_with_port_security_on", lambda b, _: quartet(b)),
+        *([*LINE[1:3], ("standby-net1", "first-net1"), ("standby-net2", "third-net2")], IPV4),
+    ),
+    "virtual MAC": Case(
+        *("virtual-mac-cannot-send", ["ovn"], test_appliance.ApplianceTest),
+        *("test_failover_with_port_security_on", neutron_28),
         *([*LINE[1:3], ("standby-net1", "first-net1"), ("standby-net2", "third-net2")], IPV4),
     ),
     "cold move": Case(

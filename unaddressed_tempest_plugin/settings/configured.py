@@ -18,7 +18,7 @@ from tempest.lib.common.api_version_request import APIVersionRequest
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Image, Settings
 from unaddressed_tempest_plugin.config import OPTIONS
-from unaddressed_tempest_plugin.defects import DEFECTS
+from unaddressed_tempest_plugin.defects import DEFECTS, version
 from unaddressed_tempest_plugin.guest.jump import JumpHost
 from unaddressed_tempest_plugin.hosts.shell import HostShell
 from unaddressed_tempest_plugin.option import BadValue
@@ -62,6 +62,11 @@ def settings() -> Settings:
         raise ConfigError(
             f"[unaddressed] known_defects has {', '.join(sorted(unknown))}",
             f"choose from {', '.join(DEFECTS)}",
+        )
+    if ours.ovn_version and len(version(ours.ovn_version)) != 3:
+        raise ConfigError(
+            f"[unaddressed] ovn_version is {ours.ovn_version!r}",
+            "write the three numbers of ovn-controller --version, like 25.03.1",
         )
     for option, user in (
         ("[validation] image_ssh_user", validation.image_ssh_user),

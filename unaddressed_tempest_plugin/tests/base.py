@@ -141,7 +141,7 @@ class Test(test.BaseTestCase):
         phases.begin(self.id())
         method = getattr(self, self._testMethodName)
         self.record = self._recorder.start(method, self._facts)
-        self.defects = KnownDefects(self.record)
+        self.defects = KnownDefects(self.record, lambda: lookup.extensions(self.os_primary))
         if reason := needs.unmet(method):
             self.skipTest(reason)
         self.clouds.own.clear()

@@ -122,8 +122,8 @@ class Claim(Evidence):
         """What to show beside it: known defects, why it is not proved, and what was left out."""
         notes, but = [], "except for " if self.status == PASSED else ""
         for name in self.defects:
-            workaround = f": {DEFECTS[name].workaround}" if name in DEFECTS else ""
-            notes.append(f"{but}known defect {name}{workaround}")
+            advice = f": {DEFECTS[name].advice}" if name in DEFECTS else ""
+            notes.append(f"{but}known defect {name}{advice}")
         ran = self.having(PASSED) or self.having(FAILED)
         if self.why_unproved and ran and (self.parts or not self.defects):
             notes.append(f"not proved: {self.why_unproved}")

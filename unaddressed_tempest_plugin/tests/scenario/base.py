@@ -136,7 +136,7 @@ class ScenarioTest(ServerTest):
             try:
                 yield
             except TrafficError:
-                if backends & defects.DEFECTS[defect].backends:
+                if self.defects.may_have(defect, backends):
                     with contextlib.suppress(TrafficError):  # its rows say so
                         more = look_closer()
                     skip_if_seen()

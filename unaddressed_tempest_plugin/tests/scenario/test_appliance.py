@@ -92,6 +92,10 @@ class ApplianceTest(ScenarioTest):
             for nic, alias, mac in zip(nics, self.vms.aliases, VIRTUAL_MACS, strict=True):
                 self.add_pair(nic, ip_address=alias, mac_address=mac)
 
+        def send_from_their_own_macs() -> None:
+            ways_out = pair.active.line.ways_out
+            self.traffic.delivered("from the ports' own MACs", ways_out, [frames.UNICAST], idle=0)
+
         security = contextlib.ExitStack()
 
         def control() -> None:
@@ -106,7 +110,10 @@ class ApplianceTest(ScenarioTest):
             self.traffic.silent("with port security on", pair.active.flows, eventually=True)
             self.open_group(group)
             allow_virtual_macs(active)
-            self.assertActive("with the address pair", pair)
+            with self.unless_known(
+                "virtual-mac-cannot-send", active[0].port, control, send_from_their_own_macs
+            ):
+                self.assertActive("with the address pair", pair)
             allow_virtual_macs(standby)
             with (
                 pair.watched(),  # a look after a failure is too late: OVN may have picked anew

@@ -159,7 +159,7 @@ class MigrationTest(_Migrating):
 @needs.needs(needs.feature("live_migration"), needs.own_networks)
 @needs.Size(seconds=120, forwarders=3, networks=2, ports=4)
 class BridgeMigrationTest(_Migrating):
-    """It shares no VM with a test that reboots one. docs/defects.rst says why, at its end."""
+    """It shares no VM with a test that reboots one. moved-port-gets-no-floods is why."""
 
     @checks("N7")
     @decorators.attr(type=["multinode", "slow"])
