@@ -123,7 +123,7 @@ _QUESTION = f"0001 0000 0000 0001 04 {_TEST} 00 0001 0001"
 _QUESTION += " 00 0029 04d0 00000000 0014 000a 0010 {stamp:16}"  # an EDNS cookie
 _QUERY, _ANSWER = f"0001 0100 {_QUESTION}", f"0001 8183 {_QUESTION}"
 
-ROWS = (
+ROWS: tuple[Ip | Link, ...] = (
     *_DHCP,
     *_DHCP6,
     # Once an authenticator knows the client's MAC. `LINK_CONTROL` has the steps before that.

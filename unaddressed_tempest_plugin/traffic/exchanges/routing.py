@@ -169,4 +169,7 @@ _ISIS = (
     Link("IS-IS PSNP", _LLC, _PSNP, _ALL_SYSTEMS),
 )
 
-ROWS = *marked(CS6, *_BGP, *_LDP, *_OSPF, *_EIGRP, *_DISTANCE_VECTOR, *_pim(4), *_pim(6)), *_ISIS
+ROWS: tuple[Ip | Link, ...] = (
+    *marked(CS6, *_BGP, *_LDP, *_OSPF, *_EIGRP, *_DISTANCE_VECTOR, *_pim(4), *_pim(6)),
+    *_ISIS,
+)
