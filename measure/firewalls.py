@@ -1,13 +1,19 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A user's own appliances, tested as the member. Each is user data for the lab's tiny image.
+"""A user's own appliances, tested as the member.
 
-That image has iptables' statistic match, but neither limit nor recent, and no macvlan.
+The pair is examples/firewall-pair. Each other is user data for the lab's tiny image, which has
+iptables' statistic match, but neither limit nor recent, and no macvlan.
 """
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
 
 from measure import harness
 from measure.member import TINY, fault, gives
 from unaddressed_lab.lab import Lab
 
+EXAMPLE = Path(__file__).parents[1] / "examples/firewall-pair"
 PASSES, BLOCKS = "icmp,tcp/443,tcp/22,udp/53", "tcp/23,tcp/21"
 BRIDGE = """
 ip link add firewall up type bridge
@@ -101,3 +107,47 @@ def virtual_macs(lab: Lab) -> bool:
 def virtual_macs_dropped(lab: Lab) -> bool:
     with fault(lab, "drop-virtual-macs"):
         return _blames(lab, "cloud's", VIRTUAL_MACS, RULES, ROUTER)
+
+
+def _pair(lab: Lab, said: str, changes: Mapping[str, str], nics: str = "") -> bool:
+    """The example of a pair, with these of its files changed. With nothing said, it must pass."""
+    folder = lab.cache.workspace / "firewall-pair"
+    shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True)
+    for name, text in changes.items():
+        (folder / name).write_text(text)
+    flags = ["--appliance-image", "debian-12", "--appliance-flavor", "debian-12"]
+    flags += ["--appliance-mode", "router", "--appliance-nics", f"management,net1,net2{nics}"]
+    flags += [f"--appliance-user-data={folder}/node1", f"--appliance-peer-user-data={folder}/node2"]
+    for path in "/etc/firewall.sh", "/etc/nftables.conf", "/etc/keepalived/keepalived.conf":
+        flags += ["--appliance-file", f"{path}={folder / Path(path).name}"]
+    flags += ["--appliance-pass", "icmp,tcp/443,esp,in:udp/5000-5100"]
+    flags += ["--appliance-block", "tcp/23,in:tcp/1-1024"]
+    # Four emulated guests share the machine, and one of them boots under the stream.
+    flags += ["--max-failover-gap", "15", "--set", "unaddressed.appliance_settle_time=10"]
+    flags += ["--set", "validation.ping_timeout=30", "--set", "validation.ssh_timeout=240"]
+    flags += ["--", "--exclude-regex", "NatTest"] if said else []  # a failure needs no core test
+    right = gives(lab, "fail" if said else "pass", [*TINY, *flags])
+    report = harness.last_report(lab)
+    found = [each.record.appliance for each in report.results if each.record.appliance.mode]
+    for each in found:
+        print("  gaps:", ", ".join(f"{one.event} {one.gap:g} s" for one in each.failovers))
+    apart = [len(set(each.hosts.values())) for each in found] == [2]
+    return right and apart and (not said or any(said in each for each in report.reasons))
+
+
+def pair(lab: Lab) -> bool:
+    return _pair(lab, "", {})
+
+
+def pair_with_an_open_port(lab: Lab) -> bool:
+    """It also has NICs that it does not use."""
+    rules = (EXAMPLE / "nftables.conf").read_text()
+    rules += "add rule inet firewall inbound tcp dport 445 accept\n"
+    said = "The fault is the appliance's: on the peer, in:tcp/445 is not blocked, and on the "
+    return _pair(lab, said, {"nftables.conf": rules}, ",sync,spare")
+
+
+def pair_with_a_standby_with_no_rules(lab: Lab) -> bool:
+    boot = "#cloud-boothook\n#!/bin/sh\nsh /etc/firewall.sh 3\nnft flush ruleset\n"
+    said = "The fault is the appliance's: on the peer, tcp/23, in:tcp/1-1024 are not blocked, as if"
+    return _pair(lab, said, {"node2": boot})

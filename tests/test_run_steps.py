@@ -30,7 +30,7 @@ def run(monkeypatch, request):
     facts.connection.config.name = "my cloud"
     monkeypatch.setattr(identity, "log_in", lambda args: (facts, {}))
     monkeypatch.setattr(plan, "for_cloud", lambda args, *_: args.options)
-    monkeypatch.setattr(upload, "read", lambda path: path and disk)
+    monkeypatch.setattr(upload, "read", lambda path, *_: path and disk)
     request.addfinalizer(lambda: cfg.CONF([], default_config_files=[]))
     request.addfinalizer(lambda: logging.disable(logging.NOTSET))
     monkeypatch.setenv(worker.CLEANUP_FLAGS, "put back after the test")
@@ -308,6 +308,28 @@ def test_write_config_keeps_the_image_and_paths_that_work_there(run, monkeypatch
     assert f"artifacts_dir = {Path.cwd()}/captures" in Path("new/etc/tempest.conf").read_text()
     assert "report --require A11" in capsys.readouterr().out
     assert (run.glance.put.called, run.glance.delete_image.called) == (True, False)
+
+
+@pytest.mark.parametrize("form", ["--appliance-{}", "--set=unaddressed.appliance_{}"])
+def test_the_appliances_files_from_a_flag_or_an_option(run, monkeypatch, form):
+    for name in "disk", "Key":
+        Path(name).write_text("s3cret")
+    monkeypatch.setattr(identity, "stored", lambda _: {"password": "x"})
+    given = ["image-file=disk", "file=a=Key", "file=/b=Key"]
+    given = ["image_file=disk", "files=a=Key,/b=Key"] if "--set" in form else given
+    flags = ["--write-config=new", "--set=auth.use_dynamic_credentials=false"]
+    assert run(flags=[*flags, *map(form.format, ["mode=router", *given])]) == 0
+    written = Path("new/etc/tempest.conf").read_text()
+    assert f"appliance_files = a={Path.cwd()}/Key,/b={Path.cwd()}/Key\n" in written
+    assert "appliance_image_file = \n" in written and "image_ref = id\n" in written
+    run.glance.put.assert_called_once()
+
+
+def test_the_appliances_upload_is_removed_also_if_the_cloud_is_not_ready(run):
+    Path("disk").touch()
+    run.ready = False
+    assert run(flags=["--appliance-image-file=disk", "--appliance-mode=router"]) == 2
+    run.glance.delete_image.assert_called_once()
 
 
 def test_a_files_missing_log_dir_is_named(run, capsys):

@@ -74,8 +74,8 @@ OPTIONS = [
         "Nova's BuildFailureWeigher avoids up to three hosts until they next build a server. "
         "Leave it false on a production cloud.",
     ),
-    Option("net1_cidr", default="192.0.2.0/24", help="IPv4 range of net1; /28 or larger."),
-    Option("net2_cidr", default="198.51.100.0/24", help="IPv4 range of net2; /28 or larger."),
+    Option("net1_cidr", default="192.0.2.0/24", help="IPv4 range of net1; /29 or larger."),
+    Option("net2_cidr", default="198.51.100.0/24", help="IPv4 range of net2; /29 or larger."),
     Option("net1_cidr_v6", default="2001:db8:1::/64", help="IPv6 range of net1."),
     Option("net2_cidr_v6", default="2001:db8:2::/64", help="IPv6 range of net2."),
     Option(
@@ -176,8 +176,10 @@ OPTIONS = [
         "max_failover_gap",
         types.Float(min=0),
         default=5.0,
-        help="The longest silence, in seconds, allowed while a virtual MAC moves to another VM. "
-        "The time that the test's own commands take in the two guests does not count.",
+        flag="--max-failover-gap SECONDS",
+        help="The longest silence, in seconds, allowed while a virtual MAC moves to another VM, "
+        "or a node of your own pair is stopped or started. The time that the test's own commands "
+        "take in the two guests does not count.",
     ),
     Option(
         "idle_time",
@@ -216,6 +218,14 @@ OPTIONS = [
         "and never logs in to. If unset, that test skips.",
     ),
     Option(
+        "appliance_image_file",
+        flag="--appliance-image-file F",
+        is_path=True,
+        requires="U1",
+        help="A qcow2 or raw file, in place of that id. `unaddressed-tempest run` uploads it "
+        "privately, and removes it afterwards.",
+    ),
+    Option(
         "appliance_flavor_ref",
         requires="U1",
         help="Id of the flavor for that image. Defaults to the forwarder's.",
@@ -228,6 +238,15 @@ OPTIONS = [
         help="Whether the appliance is a bridge or a router. Required with its image.",
     ),
     Option(
+        "appliance_nics",
+        types.List(),
+        default=["net1", "net2"],
+        flag="--appliance-nics LIST",
+        requires="U1",
+        help="Its NICs, in order: net1, net2, and any of management (with an address and DHCP), "
+        "sync (which joins a pair) and spare (on a network of its own).",
+    ),
+    Option(
         "appliance_user_data",
         flag="--appliance-user-data F",
         is_path=True,
@@ -236,13 +255,31 @@ OPTIONS = [
         "and CRLF becomes LF. The contents are never shown.",
     ),
     Option(
+        "appliance_peer_user_data",
+        flag="--appliance-peer-user-data F",
+        is_path=True,
+        requires="U1",
+        help="The same for a second node. Each is stopped and started in turn, and the other "
+        "must then hold the whole policy.",
+    ),
+    Option(
+        "appliance_files",
+        flag="--appliance-file PATH=FILE",
+        repeats=True,
+        requires="U1",
+        help="Files for each node's config drive, such as a licence: the path in the guest, and "
+        "the local file. Join several with commas, or repeat the flag. They are read as the user "
+        "data is, and never shown.",
+    ),
+    Option(
         "appliance_passes",
         types.List(),
         default=[],
         flag="--appliance-pass LIST",
         requires="U1",
-        help="What the appliance must pass, from icmp, tcp/PORT and udp/PORT. Defaults to icmp "
-        "and tcp/443, less what it must block.",
+        help="What the appliance must pass, from icmp, esp, gre, tcp/PORT and udp/PORT. PORT may "
+        "be a range, like 5000-5100. An item goes from net1 to net2, or the other way after in:. "
+        "Defaults to icmp and tcp/443, less what it must block.",
     ),
     Option(
         "appliance_blocks",
@@ -250,7 +287,7 @@ OPTIONS = [
         default=[],
         flag="--appliance-block LIST",
         requires="U1",
-        help="What the appliance must block, such as tcp/23.",
+        help="What the appliance must block, such as tcp/23 or in:tcp/1-1024.",
     ),
     Option(
         "appliance_settle_time",

@@ -61,6 +61,7 @@ class Option(cfg.Opt):
 
     flag: the flag that sets it, as --help shows it.
     is_path: whether it names a file or a folder.
+    repeats: whether its flag may be repeated, as a list's may. The values are joined with commas.
     requires: the claim that a run must prove once this option differs from its default.
     enables: the same, for a claim that cannot be proved unless an option that enables it is on.
     """
@@ -73,9 +74,11 @@ class Option(cfg.Opt):
         is_path: bool = False,
         requires: str = "",
         enables: str = "",
+        repeats: bool = False,
         **more: Any,
     ) -> None:
         self.kind = kind or types.String()
         super().__init__(name, _Tolerant(self.kind, more.get("default")), **more)
         self.flag, self.is_path = flag, is_path
+        self.repeats = repeats or isinstance(self.kind, types.List)
         self.requires, self.enables = requires or enables, enables

@@ -81,7 +81,7 @@ class ItemResult:
     item: str  # "icmp", "tcp/1-1024" or "esp", with no "in:"
     direction: str  # "out" is from net1 to net2, and "in" is from net2, the outside, to net1
     want: str  # "pass" or "block"
-    node: str  # "appliance", or "peer" for a pair's second node
+    node: str  # "appliance" or "peer"; or "pair", if it failed before either was stopped
     got: str = "not tested"  # or "passed", "blocked", "partly passed", "passed, then stopped"
     wrong_ports: str = ""  # of a TCP or UDP item: "23, 80-82"
     ok: bool = False
@@ -91,7 +91,7 @@ class ItemResult:
 class Failover:
     """A stream of pings through a pair, while one node was stopped or was started again."""
 
-    event: str  # "appliance stopped", "appliance started" or "peer stopped"
+    event: str  # "appliance stopped", "appliance started", and the same of "peer"
     gap: float  # the longest time with no reply, in seconds
     recovered: bool = True  # if not, `gap` is how long the test waited
     ok: bool = True  # recovered, and within any bound

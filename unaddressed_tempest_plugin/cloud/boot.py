@@ -133,6 +133,11 @@ class Boot:
                 data = user_data.for_image(is_cirros, port["mac_address"]).encode()
         if data:
             fields["user_data"] = base64.b64encode(data).decode()
+        if vm.files:  # Nova takes these only below microversion 2.57
+            fields["personality"] = [
+                {"path": path, "contents": base64.b64encode(contents).decode()}
+                for path, contents in vm.files.items()
+            ]
         return self._nova.create(vm.name, nics, image, await_guest=self._await_guest, **fields)
 
     def _await_guest(self, control: Server, swap: Swap) -> None:

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What a test asks Cloud.boot for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from unaddressed_tempest_plugin.cloud.settings import Image
@@ -24,6 +24,7 @@ class Vm:
         management port, key or floating IP, nobody logs in to it, and its console is not read.
     user_data: replaces ours. It is kept out of the log.
     group: the id of a server group to join, from `Nova.new_group`. Not with apart_from.
+    files: for its config drive, by their paths in the guest. They are kept out of the log.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Vm:
     image: Image | None = None
     user_data: bytes | None = field(default=None, repr=False)
     group: str | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if self.group and self.apart_from:

@@ -1,30 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
 """The user's own appliance, as tempest.conf describes it."""
 
-import codecs
-import contextlib
-import os
-import re
-import stat
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tempest import config
 
 from unaddressed_tempest_plugin.causes import ConfigError
-from unaddressed_tempest_plugin.cloud.vm import MAX_USER_DATA
 from unaddressed_tempest_plugin.config import OPTIONS
+from unaddressed_tempest_plugin.settings import appliance_files, policy
 from unaddressed_tempest_plugin.settings.configured import bad_values
+from unaddressed_tempest_plugin.settings.policy import Service
 
 CONF = config.CONF
-
-
-@dataclass(frozen=True)
-class Service:
-    protocol: str  # icmp, tcp or udp
-    port: int | None = None
-
-    def __str__(self) -> str:
-        return self.protocol if self.port is None else f"{self.protocol}/{self.port}"
+WIRES = ("sync", "spare")  # each such NIC is on a network of its own, which has no subnet
+FILE_PROPERTY = "unaddressed_file"  # of an image that `run` uploaded: the name of its file
 
 
 @dataclass(frozen=True)
@@ -36,9 +26,16 @@ class Appliance:
     passes: list[Service]  # never empty
     blocks: list[Service]
     settle_time: float  # seconds for which all must pass, before a block is tried
+    nics: Sequence[str] = ("net1", "net2")
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # by path in the guest
+    peer_user_data: bytes | None = field(default=None, repr=False)
+    max_failover_gap: float = 0
 
-
-_USUAL = Service("icmp"), Service("tcp", 443)
+    @property
+    def nodes(self) -> dict[str, bytes | None]:
+        """The user data of each, by its name."""
+        peer = {"peer": self.peer_user_data} if self.peer_user_data else {}
+        return {"appliance": self.user_data, **peer}
 
 
 def configured() -> Appliance | None:
@@ -46,6 +43,12 @@ def configured() -> Appliance | None:
     ours = CONF.unaddressed
     if error := next(bad_values(), None):
         raise error
+    if ours.appliance_image_file:  # `run` has put the id of its upload in the place of this
+        raise ConfigError(
+            "[unaddressed] appliance_image_file is set, and only `unaddressed-tempest run` "
+            "uploads it",
+            "use that command, or upload the image and name it in appliance_image_ref",
+        )
     if not ours.appliance_image_ref:
         for option in OPTIONS:
             if option.requires == "U1" and getattr(ours, option.dest) != option.default:
@@ -65,80 +68,67 @@ def configured() -> Appliance | None:
             "make a loop or answer for others' addresses",
             "test the appliance in a run that makes its own networks",
         )
-    blocks = _services("appliance_blocks")
-    passes = _services("appliance_passes") or [each for each in _USUAL if each not in blocks]
-    if both := [each for each in passes if each in blocks]:
-        raise ConfigError(
-            f"[unaddressed] appliance_blocks has {both[0]}, which must also pass",
-            "list it as passed or as blocked, not both",
-        )
-    if not passes:
-        raise ConfigError(
-            "[unaddressed] appliance_passes is empty, and icmp and tcp/443 are blocked, so "
-            "nothing would show that the appliance forwards",
-            "list something that it must pass, like tcp/80",
-        )
-    flavor = ours.appliance_flavor_ref or ours.forwarder_flavor_ref or CONF.compute.flavor_ref
-    user_data = _user_data(ours.appliance_user_data) if ours.appliance_user_data else None
-    if user_data and not CONF.compute_feature_enabled.config_drive:
-        raise ConfigError(
-            "[compute-feature-enabled] config_drive is false, and an appliance with no address "
-            "can get its user data in no other way",
-            "turn that on, or give an image that is configured already and no user data",
-        )
-    return Appliance(
+    user_data, peer_user_data = (
+        appliance_files.user_data(option, path) if (path := getattr(ours, option)) else None
+        for option in ("appliance_user_data", "appliance_peer_user_data")
+    )
+    longest = max(len(user_data or b""), len(peer_user_data or b""))
+    found = Appliance(
         ours.appliance_image_ref,
-        flavor,
+        ours.appliance_flavor_ref or ours.forwarder_flavor_ref or CONF.compute.flavor_ref,
         ours.appliance_mode,
         user_data,
-        passes,
-        blocks,
+        *policy.read(ours.appliance_passes, ours.appliance_blocks),
         ours.appliance_settle_time,
+        _nics(ours.appliance_nics),
+        appliance_files.files(ours.appliance_files or "", beside=longest),
+        peer_user_data,
+        ours.max_failover_gap,
     )
+    if not CONF.compute_feature_enabled.config_drive:
+        _require_no_config_drive(found)
+    if peer_user_data:
+        _require_testable_pair(found)
+    return found
 
 
-def _services(option: str) -> list[Service]:
-    found = []
-    for item in getattr(CONF.unaddressed, option):
-        match = re.fullmatch(r"(tcp|udp)/([0-9]{1,5})", item)
-        if item != "icmp" and not (match and 0 < int(match[2]) < 65536):
-            raise ConfigError(
-                f"[unaddressed] {option} has {item!r}",
-                "write icmp, tcp/PORT or udp/PORT, with one port from 1 to 65535",
-            )
-        found.append(Service(match[1], int(match[2])) if match else Service(item))
-    return list(dict.fromkeys(found))
+def _nics(nics: list[str]) -> list[str]:
+    option, kinds = "[unaddressed] appliance_nics", ("management", "net1", "net2", *WIRES)
+    fix = "list the NICs in order, like management,net1,net2,sync"
+    for nic in nics:
+        if nic not in kinds:
+            raise ConfigError(f"{option} has {nic!r}, which is none of {', '.join(kinds)}", fix)
+        if nics.count(nic) > 1 and nic not in WIRES:
+            raise ConfigError(f"{option} has {nic} more than once", fix)
+    if missing := [net for net in ("net1", "net2") if net not in nics]:
+        raise ConfigError(f"{option} lacks {' and '.join(missing)}", fix)
+    return nics
 
 
-def _user_data(path: str) -> bytes:
-    """No error shows the path, in place of which someone may have put the data."""
-    option = "[unaddressed] appliance_user_data"
-    path = os.path.expanduser(path)
-    try:
-        # Each process reads it anew, and has its own /dev/stdin. To open a pipe could wait forever.
-        if stat.S_ISFIFO(os.stat(path).st_mode) or path.startswith(("/dev/stdin", "/dev/fd/")):
-            raise ConfigError(f"{option} is a pipe", "save the data in a file, and name that")
-        with open(path, "rb") as file:
-            data = _clean(file.read(2**20))
-    except OSError as error:
+def _require_no_config_drive(found: Appliance) -> None:
+    off = "[compute-feature-enabled] config_drive is false"
+    if found.files:
         raise ConfigError(
-            f"{option} cannot be read: {error.strerror}", "give the full path of a file"
-        ) from None
-    if not data.strip():
-        raise ConfigError(f"{option} is an empty file", "fill it, or give no user data")
-    if len(data) > MAX_USER_DATA:
-        raise ConfigError(
-            f"{option} is over {MAX_USER_DATA} bytes, which in base64 is the most that Nova takes",
-            "shorten it, or compress it with gzip if the image can read that",
+            f"{off}, and {appliance_files.OPTION} reach the appliance in no other way",
+            "turn that on, or put the files into the image",
         )
-    return data
+    if any(found.nodes.values()) and "management" not in found.nics:
+        raise ConfigError(
+            f"{off}, and an appliance with no address can get its user data in no other way",
+            "turn that on, add management to [unaddressed] appliance_nics, or give an image that "
+            "is configured already and no user data",
+        )
 
 
-def _clean(data: bytes) -> bytes:
-    """Text, without the BOM and the CRLF that hide its first line. Other data, as it is."""
-    text = data.removeprefix(codecs.BOM_UTF8)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        with contextlib.suppress(UnicodeDecodeError):
-            text = data.decode("utf-16").encode()
-    is_binary = re.search(rb"[\x00-\x06\x0e-\x1a\x1c-\x1f]", text)
-    return data if is_binary else text.replace(b"\r\n", b"\n")
+def _require_testable_pair(found: Appliance) -> None:
+    if found.mode == "bridge":
+        raise ConfigError(
+            "[unaddressed] appliance_peer_user_data makes a pair, and two bridges between the "
+            "same networks can flood the cloud with a loop",
+            "test the pair as routers, or one node as a bridge",
+        )
+    if not any(each.is_answered for each in found.passes):
+        raise ConfigError(
+            "[unaddressed] appliance_passes has nothing that can make the stream through a pair",
+            "list icmp or a TCP port that it passes",
+        )

@@ -29,7 +29,7 @@ CONF = config.CONF
 CA_OPTIONS = "--os-cacert, OS_CACERT, cacert in clouds.yaml, or [identity] ca_certificates_file"
 _SECRETS = (
     # Tempest cuts a long body short, so the closing quote may be missing.
-    r"""((?:user_data|adminPass)\\*["']:\s*\\*["'])[^"'\n]*""",
+    r"""((?:user_data|contents|adminPass)\\*["']:\s*\\*["'])[^"'\n]*""",
     # A guest may print its user data on its console, and a password may hold any character.
     r"""(\{\s*\\*"output\\*":\s*\\*"|["']password\\*["']: ?).*""",
 )

@@ -271,7 +271,7 @@ def _port_fields() -> dict[str, Any]:
 def _ranges(management: netaddr.IPNetwork) -> dict[str, netaddr.IPNetwork]:
     ranges, by_option = {}, {"[network] project_network_cidr": management}
     for name, option in RANGES.items():
-        size = CONF.unaddressed.router_pairs + 2 if name.startswith("routed") else 16
+        size = CONF.unaddressed.router_pairs + 2 if name.startswith("routed") else 8
         label, text = f"[unaddressed] {option}", getattr(CONF.unaddressed, option)
         ranges[name] = by_option[label] = _range(label, text, 6 if "v6" in name else 4, size)
     for (one, a), (other, b) in itertools.combinations(by_option.items(), 2):

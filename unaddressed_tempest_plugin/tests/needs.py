@@ -169,6 +169,12 @@ def own_networks() -> str | None:
     return None
 
 
+def appliance() -> str | None:
+    if CONF.unaddressed.appliance_image_ref or CONF.unaddressed.appliance_image_file:
+        return None
+    return "[unaddressed] appliance_image_ref is not set"
+
+
 def ssh() -> str | None:
     """A way to log in to the guests."""
     if not CONF.validation.run_validation:
@@ -210,7 +216,6 @@ nova = enabled("service_available", "nova")
 neutron = enabled("service_available", "neutron")
 failing_builds = enabled("unaddressed", "failing_builds")
 maintenance = enabled("unaddressed", "maintenance_command", "not set")
-appliance = enabled("unaddressed", "appliance_image_ref", "not set")
 source_macs = enabled("unaddressed", "source_macs", "0")
 bandwidth = enabled("network-feature-enabled", "qos_placement_physnet", "not set")
 port_admin_state = enabled("network-feature-enabled", "port_admin_state_change")

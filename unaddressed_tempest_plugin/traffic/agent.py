@@ -50,6 +50,14 @@ def send(protocol: str, version: str, port: str, address: str) -> None:
     client.close()
 
 
+def connect(version: str, port: str, address: str) -> None:
+    while True:
+        with _socket("tcp", version) as client:
+            client.setblocking(False)
+            client.connect_ex((address, int(port)))
+            time.sleep(0.25)
+
+
 def flood(version: str, port: str, address: str) -> None:
     client, data, target = _socket("udp", version), bytes(18), (address, int(port))
     while True:

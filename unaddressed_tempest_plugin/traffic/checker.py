@@ -74,19 +74,28 @@ class Checker:
         self._deliver(title, flows, probes, idle, LINGER + self._lag)
 
     def steady(
-        self, title: str, flow: Flow, probes: Sequence[Probe], seconds: float, boot_timeout: float
+        self,
+        title: str,
+        flow: Flow,
+        probes: Sequence[Probe],
+        seconds: float,
+        boot_timeout: float,
+        back: Sequence[Probe] = (),
     ) -> None:
         """Each of the probes arrives whenever it is sent along the flow, for so many seconds.
 
         title: the check's.
         boot_timeout: how long a VM on the way may take to let anything through.
+        back: probes for the other direction, which are sent in the same rounds.
         """
-        with self._check(title, [flow]) as diagnosis:
-            sends = [functools.partial(self._attempt, flow, p, diagnosis.captures) for p in probes]
+        flows = flow.and_back()
+        wanted = [(flow, probe) for probe in probes] + [(flows[1], probe) for probe in back]
+        with self._check(title, flows if back else [flow]) as diagnosis:
+            sends = [functools.partial(self._attempt, *each, diagnosis.captures) for each in wanted]
             results = rules.must_keep_arriving(sends, boot_timeout, self.timeout, seconds)
             diagnosis.add_arrivals(results, LINGER + self._lag)
-        for probe in probes:
-            self._proofs.add(flow, probe)
+        for each in wanted:
+            self._proofs.add(*each)
 
     def silent(
         self,

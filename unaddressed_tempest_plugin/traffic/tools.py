@@ -42,6 +42,11 @@ COMMANDS = {
         "python3": "{agent} send tcp {version} {port} {address} <{file}",
         "nc": "nc {address} {port} -e cat {file}",
     },
+    "tcp-connect": {  # again and again, whether or not anything listens
+        "socat": "socat -U TCP{version}:{host}:{port},fork,forever,interval=0.25,"
+        "connect-timeout=0.25 /dev/null",
+        "python3": "{agent} connect {version} {port} {address}",
+    },
     "udp-listen": {
         "socat": "socat -u -b 65536 UDP{version}-RECVFROM:{port} STDOUT >{file}",
         "python3": "{agent} listen udp {version} {port} >{file}",

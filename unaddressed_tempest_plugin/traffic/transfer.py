@@ -34,11 +34,10 @@ class Transfer(Probe):
     size: in bytes. With 0, a datagram as large as the MTU allows.
     port: by default a fresh one for each attempt. If a server of the receiver's own has it, as SSH
         has 22, only the datagram or TCP's handshake is checked.
-    source: where it must not arrive, also try from this address, which no firewall has banned.
     """
 
-    def __init__(self, protocol: str, size: int, port: int | None = None, source: str = "") -> None:
-        self.protocol, self.size, self.port, self.source = protocol, size, port, source
+    def __init__(self, protocol: str, size: int, port: int | None = None) -> None:
+        self.protocol, self.size, self.port = protocol, size, port
         self.name = f"{protocol}/{port}" if port else protocol
         self.answered = self.resends = protocol == "tcp"
         self.sender_does, self.receiver_does = (f"{protocol}-send",), (f"{protocol}-listen",)
@@ -49,7 +48,7 @@ class Transfer(Probe):
         return Datagram(self.size, self.port) if self.protocol == "udp" else None
 
     def for_silence(self) -> list[Probe]:
-        return [self, Burst(self.protocol, self.port, DENIED, self.source)]
+        return [self, Burst(self.protocol, self.port, DENIED)]
 
     def want(self, flow: Flow) -> str:
         source = "" if flow.opaque else f" from {flow.seen_from}"
@@ -208,23 +207,19 @@ class Burst(_Captured):
 
     It is sent raw, to the MAC to which the sender has sent an earlier probe.
     protocol, port: as for Transfer.
-    source: by default the sender's address.
     """
 
     sender_does, optional = ("inject",), True
 
-    def __init__(
-        self, protocol: str, port: int | None = None, count: int = 100, source: str = ""
-    ) -> None:
+    def __init__(self, protocol: str, port: int | None = None, count: int = 100) -> None:
         super().__init__(f"{protocol} burst", protocol, port, count)
-        self._source = source
 
     def send(self, flow: Flow, port: int, captures: Captures) -> None:
         nic, first = flow.sender, 10000 + secrets.randbelow(9000)
         captures[nic].read()
         earlier = (p for p in reversed(captures[nic].packets) if p.destination == flow.to)
         mac = next((p.destination_mac for p in earlier), flow.nics[1].mac)
-        ends, built = (self._source or nic.ip, flow.to), []
+        ends, built = (nic.ip, flow.to), []
         for source in range(first, first + self.packets):
             if self.protocol == "tcp":
                 kind, body = packets.TCP, struct.pack("!HHI4xHH4x", source, port, 1, 0x5002, 65535)

@@ -6,9 +6,11 @@ import math
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from unaddressed_tempest_plugin.cloud.settings import Settings
+from unaddressed_tempest_plugin.settings.appliance import WIRES, Appliance
 from unaddressed_tempest_plugin.tests.needs import Size
 from unaddressed_tools.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tools.resources import Flavor, Quota
@@ -32,6 +34,17 @@ def of_servers(servers: Sequence[Server]) -> dict[str, int]:
         "volumes": sum(each.volume > 0 for each in servers),
         "gigabytes": sum(each.volume for each in servers),
     }
+
+
+def with_layout(size: Size, appliance: Appliance) -> Size:
+    """size: as a class declares it, for one node with two NICs. `needed` adds management ports."""
+    nodes, wires = len(appliance.nodes), sum(nic in WIRES for nic in appliance.nics)
+    return replace(
+        size,
+        appliances=nodes,
+        networks=size.networks + wires,
+        ports=size.ports + nodes * (2 + wires) - 2,
+    )
 
 
 def needed(

@@ -3,7 +3,7 @@
 
 import collections
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tempest import config
@@ -12,14 +12,15 @@ from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.errors import BadInput
 from unaddressed_tempest_plugin.guest import jump, ssh
-from unaddressed_tempest_plugin.settings import appliance, configured
+from unaddressed_tempest_plugin.settings import appliance, appliance_files, configured
 from unaddressed_tempest_plugin.tests.needs import size_of
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tools import catalog, credentials, require
+from unaddressed_tools import catalog, credentials, require, words
 from unaddressed_tools.check import accounts, conf, extensions, hosts, quotas, targeting, workers
 from unaddressed_tools.check.finding import ERROR, OK, WARNING, Finding
 from unaddressed_tools.check.guests import Guests
 from unaddressed_tools.facts import Facts
+from unaddressed_tools.resources import Quota
 
 CONF = config.CONF
 
@@ -158,6 +159,8 @@ class Survey:
             size, logs_in = size_of(entry.cls), issubclass(entry.cls, ScenarioTest)
             if entry.is_smoke and (given := len(settings.existing_networks)):
                 size = replace(size, networks=size.networks - given, subnets=size.subnets - given)
+            if size.appliances and self._appliance:
+                size = quotas.with_layout(size, self._appliance)
             return quotas.needed(size, guests.servers(size), settings, template, logs_in)
 
         core = quotas.most(needed(entry) for entry in catalog.entries() if entry.is_smoke)
@@ -167,15 +170,31 @@ class Survey:
         has_router = not self._dynamic and settings.external_network in facts.gateways()
         yield from quotas.findings(quotas.at_least(core, has_router), found, project, is_admin)
         for claim in self._claims:
-            sizes = [size_of(entry.cls) for entry in self._running if claim in entry.proves]
-            taken = quotas.of_servers(min(map(guests.servers, sizes), key=len, default=[]))
+            tests = [needed(entry) for entry in self._running if claim in entry.proves]
+            taken = min(tests, key=lambda each: each["instances"], default={})
+            if claim == require.OWN_APPLIANCE:
+                taken = quotas.at_least(taken, has_router)
+            else:
+                taken = {key: taken.get(key, 0) for key in quotas.of_servers([])}
             if more := {key: n for key, n in taken.items() if n > core.get(key, 0)}:
                 yield from quotas.findings(more, found, project, is_admin, f"the test of {claim}")
             if claim == require.OWN_APPLIANCE:  # its test runs beside the core ones
                 core = quotas.most([core, taken])
+        if self._appliance and self._appliance.files:
+            yield _files(self._appliance.files, found)
         for limits, taken in (self.core_limits, core), (self.limits, every):
             if not self._dynamic and (room := quotas.room(taken, found)) < users and users > 1:
                 limits[f"the quota of project {name}"] = room
+
+
+def _files(files: Mapping[str, bytes], found: Mapping[str, Quota]) -> Finding:
+    """A quota that cannot be read is left to the test, which asks before it boots anything."""
+    names = "injected_files", "injected_file_content_bytes"
+    try:
+        appliance_files.require_quota(files, *(found[n].limit if n in found else -1 for n in names))
+    except ConfigError as error:
+        return Finding.of(error)
+    return Finding(OK, f"the appliance has {words.count(len(files), 'file')} for its config drive")
 
 
 def _regions(facts: Facts) -> Iterator[Finding]:

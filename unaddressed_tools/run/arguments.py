@@ -9,11 +9,11 @@ import shlex
 
 from unaddressed_tempest_plugin.config import OPTIONS
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tempest_plugin.settings import appliance, configured
+from unaddressed_tempest_plugin.settings import appliance, appliance_files, configured
 from unaddressed_tools import advice, credentials, require
 from unaddressed_tools.check import conf
 from unaddressed_tools.report import command as report
-from unaddressed_tools.run import flags, selection
+from unaddressed_tools.run import flags, selection, upload
 from unaddressed_tools.run.workspace import Options, Workspace
 
 _PATHS = (
@@ -33,11 +33,13 @@ class Arguments(argparse.Namespace):
     features: those of --with and --without.
     tests: what follows --.
     outputs: the report's flags.
+    appliance_upload: the appliance's image file, once the options are loaded.
     """
 
     def __init__(self, parsed: argparse.Namespace, outputs: report.Options) -> None:
         super().__init__(**vars(parsed))
         self.outputs, self.tests = outputs, selection.read(parsed.for_tempest)
+        self.appliance_upload: upload.ImageFile | None = None
         self.workers = self.tests.workers or parsed.workers
         self.config_file = credentials.tempest_conf(parsed.os_cloud, parsed.config_file)
         self.features = dict.fromkeys(self.features_on, True)
@@ -89,12 +91,12 @@ def load_options(args: Arguments, space: Workspace) -> set[str]:
             os.environ.pop(conf.variable(name), None)  # it would outrank the flag
         space.write(given)
         conf.load(space.config_file)
-    args.options |= (absolute := _made_absolute())
-    conf.override(absolute)
-    if (log := conf.get("DEFAULT.log_file")) and not conf.get("DEFAULT.log_dir"):
-        where = os.path.abspath(log) if os.path.dirname(log) else space.folder / log
-        conf.override({"DEFAULT.log_file": where})
     try:
+        args.options |= (changed := _made_absolute() | _appliance_upload(args))
+        conf.override(changed)
+        if (log := conf.get("DEFAULT.log_file")) and not conf.get("DEFAULT.log_dir"):
+            where = os.path.abspath(log) if os.path.dirname(log) else space.folder / log
+            conf.override({"DEFAULT.log_file": where})
         configured.settings()
         appliance.configured()
         if not args.write_config:
@@ -110,7 +112,27 @@ def _made_absolute() -> Options:
     changed = {name: path for name, path in paths.items() if path != conf.get(name)}
     if command := conf.get(name := "unaddressed.maintenance_command"):
         changed[name] = f"cd {shlex.quote(os.getcwd())} || exit; {command}"
+    if files := appliance_files.names(conf.get(name := "unaddressed.appliance_files") or ""):
+        changed[name] = ",".join(f"{path}={flags.path(file)}" for path, file in files.items())
     return changed
+
+
+def _appliance_upload(args: Arguments) -> Options:
+    """The tests get the id that the file will have in the cloud."""
+    file, ref = "unaddressed.appliance_image_file", "unaddressed.appliance_image_ref"
+    if not conf.get(file):
+        return {}
+    if args.appliance_image and file not in args.options:  # a flag outranks a file
+        return {file: ""}
+    if conf.get(ref) and (args.appliance_image or file not in args.options):
+        raise BadInput(
+            "[unaddressed] appliance_image_ref and [unaddressed] appliance_image_file both name "
+            "the appliance's image",
+            "give one of them",
+        )
+    found = upload.read(flags.path(conf.get(file)), "[unaddressed] appliance_image_file")
+    args.appliance_upload = found
+    return {file: "", ref: found.image.id} if found else {}
 
 
 def _implied_claims(required: list[str]) -> set[str]:

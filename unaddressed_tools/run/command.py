@@ -121,8 +121,9 @@ def _prepare(args: Arguments, space: Workspace, stack: contextlib.ExitStack) -> 
     for name in list(filter(_SECRET.fullmatch, os.environ)):
         del os.environ[name]  # the tests need none of an openrc's secrets
     os.environ[worker.CLEANUP_FLAGS] = shlex.join(identity.cleanup_flags(args, login))
-    if file and facts:
-        upload.create(facts.connection, file, stack)
+    for each in file, args.appliance_upload:
+        if each and facts:
+            upload.create(facts.connection, each, stack)
 
     picked = args.tests.picks_tests
     core = not (args.all or picked)
@@ -191,17 +192,17 @@ def _write_config(args: Arguments, folder: Path) -> int:
     if args.log_dir:
         args.log_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with contextlib.ExitStack() as removal:
-        if file:
-            upload.create(facts.connection, file, removal)
+        for each in (uploads := list(filter(None, (file, args.appliance_upload)))):
+            upload.create(facts.connection, each, removal)
         space.write(options, identity.stored(facts.connection))
         space.load_tests_from("tempest.test_discover.test_discover")
         print()
         conf.load(space.config_file)
         survey = Survey(args.workers or 1, not args.all, _API_TIMEOUT, required=args.required)
         ready = check.is_ready(space.config_file, survey)
-        if file:
+        if uploads:
             removal.pop_all()
-            print("The uploaded image stays. `unaddressed-tempest cleanup` removes it.")
+            print("What was uploaded stays. `unaddressed-tempest cleanup` removes it.")
     more = _beyond_the_core(args)
     _, count = workers.tightest(
         survey.limits if more else survey.core_limits, args.workers or workers.DEFAULT

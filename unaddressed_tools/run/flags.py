@@ -139,7 +139,7 @@ def _reading(option: Option) -> dict[str, Any]:
 
     if isinstance(option.kind, types.Boolean):
         return {"action": "store_true", "default": None}
-    return {"action": _Joined} if isinstance(option.kind, types.List) else {"type": read}
+    return {"action": _Joined} if option.repeats else {"type": read}
 
 
 def _version(typed: str) -> str:

@@ -51,16 +51,17 @@ def override_config_file(args: Arguments, uploaded: Image | None) -> Facts | Non
     guest = args.image or uploaded or args.forwarder_image
     network = args.external_network or args.ssh_network
     flavor = args.flavor or args.resize_flavor or args.appliance_flavor
-    if not (guest or network or flavor or args.appliance_image):
+    if not (guest or network or flavor or args.appliance_image or args.appliance_upload):
         return None
 
     logins = [Facts(credentials.log_in_as(each)) for each in accounts.with_projects()]
     several = len({each.token.project_id for each in logins}) > 1
-    if uploaded and (config.CONF.auth.use_dynamic_credentials or several):
-        raise BadInput(
-            f"--image-file uploads privately, and {args.config_file} runs the tests in several "
-            "projects. Upload a public image, and name it with --image"
-        )
+    for flag, file in ("--image", uploaded), ("--appliance-image", args.appliance_upload):
+        if file and (config.CONF.auth.use_dynamic_credentials or several):
+            raise BadInput(
+                f"{flag}-file uploads privately, and {args.config_file} runs the tests in several "
+                f"projects. Upload a public image, and name it with {flag}"
+            )
     plan = _Plan(args, logins[0], config.CONF.service_available.cinder)
     for flag, option, wanted in (
         ("--flavor", "unaddressed.forwarder_flavor_ref", args.flavor),
@@ -107,8 +108,14 @@ class _Plan:
             image = self._image("--appliance-image", args.appliance_image)
             say("appliance", image.name, "--appliance-image")
             self.options["unaddressed.appliance_image_ref"] = image.id
+        elif args.appliance_upload:
+            image = args.appliance_upload.image
+            say("appliance", image.name, "--appliance-image-file")
         if image or args.appliance_flavor:
-            flavor = self._flavor("--appliance-flavor", args.appliance_flavor, image)
+            wanted = args.appliance_flavor
+            if args.appliance_upload and not wanted:  # one file may give both of these options
+                wanted = conf.get("unaddressed.appliance_flavor_ref")
+            flavor = self._flavor("--appliance-flavor", wanted, image)
             self.options["unaddressed.appliance_flavor_ref"] = flavor.id
 
     def networks(self) -> None:

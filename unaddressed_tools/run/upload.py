@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The image of --image-file: read before anything is created, uploaded privately, removed."""
+"""An image file: read before anything is created, uploaded privately, removed."""
 
 import contextlib
 import sys
@@ -13,7 +13,8 @@ from keystoneauth1 import exceptions
 from unaddressed_tempest_plugin import waiting
 from unaddressed_tempest_plugin.cloud import marks
 from unaddressed_tempest_plugin.errors import BadInput
-from unaddressed_tools import credentials
+from unaddressed_tempest_plugin.settings import appliance
+from unaddressed_tools import credentials, words
 from unaddressed_tools.resources import Image
 
 _SAVING = 600  # seconds for which Glance may go on storing an image after a balancer gave up
@@ -26,14 +27,14 @@ class ImageFile:
     image: Image
 
 
-def read(path: Path | None) -> ImageFile | None:
+def read(path: Path | None, flag: str = "--image-file") -> ImageFile | None:
     if not path:
         return None
     try:  # by hand: oslo.utils has no format inspector under the constraints of 2024.1 and older
         with path.open("rb") as file:
             header, size = file.read(512), path.stat().st_size
     except OSError as error:
-        raise BadInput(f"--image-file {path}: {error.strerror}. Name a disk image") from None
+        raise BadInput(f"{flag} {path}: {error.strerror}. Name a disk image") from None
     id = str(uuid.uuid4())  # ours, so that the image can be deleted even if Glance never answers
     if header.startswith(b"QFI\xfb"):
         disk = int.from_bytes(header[24:32], "big")
@@ -41,7 +42,7 @@ def read(path: Path | None) -> ImageFile | None:
     if header[510:] == b"\x55\xaa":  # a boot sector
         return ImageFile(path, "raw", Image(id, path.name, size=size))
     raise BadInput(
-        f"--image-file {path} is neither a qcow2 nor a raw disk. Unpack it if it is compressed, "
+        f"{flag} {path} is neither a qcow2 nor a raw disk. Unpack it if it is compressed, "
         "or convert it with `qemu-img convert -O qcow2`"
     )
 
@@ -65,6 +66,7 @@ def create(connection: Any, file: ImageFile, removal: contextlib.ExitStack) -> N
         "container_format": "bare",
         "visibility": "private",
         "tags": [marks.new()],
+        appliance.FILE_PROPERTY: words.printable(image.name),
     }
     removal.callback(_remove, connection, image.id)
     removal.callback(marks.start_heartbeat(mark_again))

@@ -2,55 +2,36 @@
 """The user's own image in the middle. If it fails, our forwarder shows whose fault that is."""
 
 import contextlib
-import itertools
-import tempfile
+import functools
+import time
 import unittest
-from collections.abc import Iterator
-from typing import NamedTuple, cast
+from collections.abc import Callable
+from typing import cast
 
 from tempest.lib import decorators, exceptions
 
-from unaddressed_tempest_plugin import causes, defects
+from unaddressed_tempest_plugin import causes, phases
 from unaddressed_tempest_plugin.appliances.bridge import Bridge
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.cloud import marks
-from unaddressed_tempest_plugin.cloud.cloud import Image, Vm
-from unaddressed_tempest_plugin.cloud.errors import ServerError, cause_of
-from unaddressed_tempest_plugin.cloud.server import Server
+from unaddressed_tempest_plugin.cloud import lookup
+from unaddressed_tempest_plugin.cloud.cloud import Vm
+from unaddressed_tempest_plugin.cloud.errors import cause_of
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.guest.vm import Guest
-from unaddressed_tempest_plugin.record import Row
-from unaddressed_tempest_plugin.settings import appliance, tested_cloud
+from unaddressed_tempest_plugin.record import Failover
+from unaddressed_tempest_plugin.settings import appliance, appliance_files, tested_cloud
+from unaddressed_tempest_plugin.settings.policy import listed
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
-from unaddressed_tempest_plugin.traffic import packets, protocols
-from unaddressed_tempest_plugin.traffic.checker import LOSS, PING, TrafficError
+from unaddressed_tempest_plugin.tests.scenario.nodes import Node, Nodes, keep_console
+from unaddressed_tempest_plugin.tests.scenario.policy import VIRTUAL_MACS, Policy
+from unaddressed_tempest_plugin.tests.scenario.policy_check import Findings, PolicyCheck
+from unaddressed_tempest_plugin.traffic import protocols, stream
+from unaddressed_tempest_plugin.traffic.checker import TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
-from unaddressed_tempest_plugin.traffic.ping import Ping
-from unaddressed_tempest_plugin.traffic.probe import Probe
-from unaddressed_tempest_plugin.traffic.transfer import Burst, Transfer
 
-_NO_ROOM = exceptions.Forbidden, exceptions.OverLimit, ServerError
-_SIZES = {"tcp": 2**16, "udp": 1000}
-# Each of VRRP's for IPv4, one each of VRRP's for IPv6, HSRP's and GLBP's, and a made-up one.
-VIRTUAL_MACS = {f"00:00:5e:00:01:{router:02x}" for router in range(1, 256)} | {
-    *("00:00:5e:00:02:01", "00:00:0c:07:ac:01", "00:00:0c:9f:f0:01", "00:07:b4:00:01:01"),
-    "02:00:5e:10:00:01",
-}
-
-
-class Findings(NamedTuple):
-    """macs: if the appliance lost traffic, those that it used or may have used on each network."""
-
-    problems: list[str]
-    macs: list[set[str]] | None = None
-
-
-def _probe(service: appliance.Service, source: str = "") -> Probe:
-    if service.protocol == "icmp":
-        return Ping("icmp", 1)  # a firewall may limit their rate
-    return Transfer(service.protocol, _SIZES[service.protocol], service.port, source)
+BOTH = "pair"  # in the place of a node's name, while both run
 
 
 @needs.needs(needs.appliance, needs.own_networks)
@@ -61,11 +42,16 @@ class OwnApplianceTest(ScenarioTest):
     def test_passes_and_blocks_what_is_listed(self) -> None:
         """first --net1-- (no IP) appliance (no IP) --net2-- third"""
         wanted = cast(appliance.Appliance, appliance.configured())
-        self.wanted, self.nets = wanted, [self.cloud.own_network(n) for n in ("net1", "net2")]
-        # first also sends from other addresses than its own.
-        self.ends = [self.nets[0].plain_port(port_security_enabled=False), self.nets[1].port()]
-        self.cloud.admit(self.settings.ranges["net1"])
-        self.legs = [net.unaddressed_port() for net in self.nets]
+        if wanted.files:
+            limits = self.os_primary.limits_client.show_limits()["limits"]["absolute"]
+            quotas = limits["maxPersonality"], limits["maxPersonalitySize"]
+            appliance_files.require_quota(wanted.files, *quotas)
+        self.begin(wanted, lookup.image(self.os_primary, wanted.image))
+        self.nets = [self.cloud.own_network(name) for name in ("net1", "net2")]
+        self.ends = [  # each also sends from other addresses than its own
+            net.plain_port(port_security_enabled=False, fixed_ips=[{"ip_address": address}])
+            for net, address in zip(self.nets, self.policy.endpoints, strict=True)
+        ]
         stand_ins = [net.unaddressed_port() for net in self.nets]  # for the legs
         away = None if tested_cloud.has_one_host() else "first"  # so that one hop changes host
         self.cloud.boot(
@@ -74,87 +60,125 @@ class OwnApplianceTest(ScenarioTest):
         )
         self.check_networks(stand_ins)
 
-        self.group = None
-        with contextlib.suppress(*_NO_ROOM):
-            self.group = self.cloud.nova.new_group("affinity")
-        image = Image(wanted.image, wanted.flavor)
-        (server,) = self.cloud.boot(
-            Vm("appliance", self.legs, image=image, user_data=wanted.user_data, group=self.group)
-        )
-        self.assertUnaddressed(*self.legs)
+        self.nodes = Nodes(self.cloud, wanted, self.nets)
+        self.assertUnaddressed(*(leg for node in self.nodes.all for leg in node.legs))
+        self.check_appliance()
 
-        if (findings := self.check_policy()).problems:
-            self.blame(server, findings)
+    def begin(self, wanted: appliance.Appliance, image: dict[str, str]) -> None:
+        """Record what is asked, so that a run that stops early still says so."""
+        self.wanted, self.policy = wanted, Policy(wanted, self.settings.ranges)
+        self.findings = Findings()
+        self.results = {name: self.policy.results(name) for name in wanted.nodes}
+        self.report = report = self.record.appliance
+        report.mode, report.nics, report.image_id = wanted.mode, list(wanted.nics), wanted.image
+        report.image_name = image.get(appliance.FILE_PROPERTY) or image.get("name") or ""
+        if digest := image.get("os_hash_value"):
+            report.image_checksum = f"{image.get('os_hash_algo')}:{digest}"
+        elif digest := image.get("checksum"):
+            report.image_checksum = f"md5:{digest}"
+        report.items = [each for node in self.results.values() for each in node.values()]
+        report.max_failover_gap = wanted.max_failover_gap if wanted.peer_user_data else 0
+        report.not_tested = self.policy.not_listed()
 
     def endpoints(self) -> list[Nic]:
-        """Freshly brought up, each with its route to the other."""
+        """Freshly brought up, each with its route to the other's network."""
         self.traffic.close()
-        for guest in self.cloud.guests[:2]:
+        for guest in self.cloud.guests:
             guest.reset()
-        nics = list(map(Nic, self.cloud.guests[:2], self.ends))
-        for nic, other, gateway in zip(nics, nics[::-1], self.gateways(), strict=True):
-            nic.route(other.ip, via=gateway if self.wanted.mode == "router" else None)
+        nics, policy = list(map(Nic, self.cloud.guests[:2], self.ends)), self.policy
+        for nic, other, gateway in zip(nics, policy.ranges[::-1], policy.gateways, strict=True):
+            nic.route(str(other), via=gateway if self.wanted.mode == "router" else None)
         return nics
-
-    def gateways(self) -> list[str]:
-        return [str(self.settings.ranges[net.name][1]) for net in self.nets]
 
     def check_networks(self, stand_ins: list[Port]) -> None:
         """A leak would make a bridge a loop. A drop would pass for the appliance's own."""
         first, third = self.endpoints()
-        left, right = Nic(third.guest, stand_ins[0]), Nic(first.guest, stand_ins[1])
-        self.traffic.isolated(Line(first, left, right, third))
-        for service in self.wanted.blocks:
-            packet = protocols.first_packet(service.protocol, service.port, first.ip, third.ip)
-            flows = Flow((first, left)), Flow((right, third))
-            try:
-                self.traffic.delivered(f"{service}, with no appliance", flows, [packet])
-            except TrafficError:
-                self.leave_out(f"whether the appliance blocks {service}, which the cloud drops")
+        line = Line(first, Nic(third.guest, stand_ins[0]), Nic(first.guest, stand_ins[1]), third)
+        self.traffic.isolated(line)
+        for block in self.wanted.blocks:
+            if ports := self.policy.try_without_appliance(self.traffic, line, block):
+                dropped = listed(block.only(ports))
+                what = f"whether the appliance blocks {dropped}, which the cloud drops"
+                self.leave_out(what)
+                self.report.not_tested.append(what)
                 self.record.proves = []
 
-    def check_policy(self) -> Findings:
-        """Nothing that must be blocked is tried until the appliance has settled."""
+    def check_appliance(self) -> None:
         first, third = self.endpoints()
-        flow, problems = Flow.through(first, "appliance", third), []
+        self.flow, nodes = Flow.through(first, "appliance", third), self.nodes.all
+        self.report.hosts = {node.name: node.server.host for node in nodes}
+        if len(nodes) == 1:
+            self.check_policy(nodes, self.settings.ssh_timeout)
+        else:
+            self.check_pair(*nodes)
+        if self.findings.problems:
+            self.blame()
+
+    def check_policy(self, running: list[Node], boot_timeout: float) -> None:
+        """With both of a pair, we cannot tell which answers. That counts only if it fails."""
+        name = BOTH if running[1:] else running[0].name
+        results = self.results.get(name) or self.policy.results(name)
+        check = PolicyCheck(self.traffic, self.policy, self.flow, results)
+        with contextlib.closing(check):
+            if not check.settle(boot_timeout) or name != BOTH:
+                self.report.items += results.values() if name == BOTH else ()
+                check.try_blocks()
+                check.confirm_passes()
+            self.findings.add(check, running, f"on the {name}, " if self.nodes.all[1:] else "")
+
+    def check_pair(self, one: Node, other: Node) -> None:
+        """Nothing shows which node is active, so each is stopped in turn."""
+        if one.server.host == other.server.host:
+            self.report.not_tested.append("a failover between two hosts")
+        self.check_policy([one, other], self.settings.ssh_timeout)
+        # Nothing shows that a standby is ready either. It gets as long as the first boot took.
+        boot_time = time.monotonic() - cast(float, one.started)
+        for node, survivor in (one, other), (other, one):
+            if self.findings.lost or not self.fails_over(node, "stopped", boot_time):
+                return
+            self.check_policy([survivor], self.settings.traffic_timeout)
+            if self.findings.lost or (self.findings.problems and node is other):
+                return
+            self.fails_over(node, "started", boot_time)
+        if not self.findings.lost:
+            self.check_policy([one, other], self.settings.traffic_timeout)
+
+    def fails_over(self, node: Node, change: str, boot_time: float) -> bool:
+        """Stop or start the node under a stream, with time for each to boot. Whether it went on."""
+        event, timeout = f"{node.name} {change}", self.settings.traffic_timeout
+        act: Callable[[Node], None] = self.nodes.stop if change == "stopped" else self.nodes.start
         try:
-            self.assertSteady("what must pass", flow, self.settings.ssh_timeout)
-        except TrafficError:
-            lost = _what_is_lost([row for row in self.record.checks[-1].rows if not row.ok])
-            return Findings(list(lost), list(map(self.macs_at, flow.nics)))
-        pool = self.settings.ranges["net1"]
-        unused = (str(pool[-n]) for n in itertools.cycle(range(2, min(pool.size - 4, 256))))
-        for service in self.wanted.blocks:
-            source = next(address for address in unused if address != first.ip)
-            try:
-                self.traffic.silent(f"as {service}", [flow], _probe(service, source))
-            except TrafficError:
-                if self.traffic.rows[-1][1] != defects.HEARD:
-                    problems.append(f"the path died when {service} was tried")
-                    return Findings(problems, list(map(self.macs_at, flow.nics)))
-                problems.append(f"{service} is not blocked")
-        return Findings(problems)
+            with self.policy.streaming(self.flow) as running:
+                running.await_replies(timeout)
+                self.await_boots(running, boot_time)
+                act(node)
+                self.await_boots(running, boot_time)
+                running.await_replies(timeout)
+                result = Failover(event, round(running.longest_gap(), 2))
+        except stream.Stalled:
+            result = Failover(event, timeout, recovered=False)
+        result.ok = result.recovered and result.gap <= self.wanted.max_failover_gap
+        self.report.failovers.append(result)
+        if result.recovered:
+            self.record.figures[f"longest gap, {event}"] = f"{result.gap:.2f} s"
+        if not result.ok:
+            self.findings.add_failover(result, self.nodes.all, self.wanted.max_failover_gap)
+        return result.recovered
 
-    def macs_at(self, nic: Nic) -> set[str]:
-        """Those that the appliance used with this endpoint. With no ARP answer, it may use any."""
-        heard, macs = self.traffic.captured(nic), set()
-        if self.wanted.mode == "router" and packets.unanswered(heard, nic.mac):
-            return VIRTUAL_MACS
-        for packet in heard:
-            ends = {packet.source_mac, packet.destination_mac}
-            macs |= ends if nic.mac in ends and not packet.frame[0] & 1 else set()
-        return macs - {port.mac for port in (*self.ends, *self.legs)}
+    def await_boots(self, running: stream.PingStream, boot_time: float) -> None:
+        latest = max(node.started for node in self.nodes.all if node.started)
+        phases.enter("probing")
+        running.go_on_for(latest + boot_time - time.monotonic())
 
-    def assertSteady(self, title: str, flow: Flow, boot_timeout: float) -> None:
-        probes = list(map(_probe, self.wanted.passes))
-        self.traffic.steady(title, flow, probes, self.wanted.settle_time, boot_timeout)
-
-    def blame(self, theirs: Server, findings: Findings) -> None:
-        seen, console = ", and ".join(findings.problems), _keep_console(theirs)
+    def blame(self) -> None:
+        seen, suspects = ", and ".join(self.findings.problems), self.findings.suspects
+        consoles, elsewhere = "".join(map(keep_console, suspects)), False
         self.record.fault = "unknown"
         try:
-            ours = self.replace(theirs)
-            self.assertForwards(ours.guest, findings)
+            for node in suspects:
+                ours = self.nodes.replace(node, functools.partial(self.awaitPort, device_id=""))
+                self.assertForwards(ours.guest, node.legs)
+                elsewhere |= ours.host != node.server.host
         except TrafficError as error:
             self.record.fault = "cloud"
             said = f"The fault is the cloud's: {seen}, and those ports fail with our own VM too."
@@ -162,77 +186,53 @@ class OwnApplianceTest(ScenarioTest):
         except (causes.Stopped, exceptions.RestClientException, unittest.SkipTest) as error:
             said = f"The fault is not known: {seen}, and our forwarder could not be tried."
             cause = causes.GUEST if isinstance(error, unittest.SkipTest) else cause_of(error)
-            raise causes.Stopped(f"{said}{console}\n{error}", cause) from error
+            raise causes.Stopped(f"{said}{consoles}\n{error}", cause) from error
         works = f"{seen}. Our own {self.wanted.mode} works on the same ports"
-        if ours.host != theirs.host:
+        if elsewhere:
+            fix = "allow a fourth server and a second server group"
+            fix = "test that node alone" if self.nodes.all[1:] else fix
             raise causes.Stopped(
                 f"The fault is the appliance's or its host's: {works}, but on another host. For "
-                f"the same host, allow a fourth server and a second server group.{console}",
+                f"the same host, {fix}.{consoles}",
                 causes.OTHER_HOST,
             )
         self.record.fault = "appliance"
         raise causes.Disproved(
-            f"The fault is the appliance's: {works} and host.{console}",
+            f"The fault is the appliance's: {works} and host.{consoles}",
             unaffected_claims=("N3", "P3"),
         )
 
-    def replace(self, theirs: Server) -> Server:
-        """A placeholder keeps the appliance's group on its host meanwhile."""
-        if self.group:
-            with contextlib.suppress(*_NO_ROOM):
-                hints = {"group": self.group}
-                self.cloud.server("placeholder", scheduler_hints=hints).wait("ACTIVE")
-        self.cloud.delete(theirs)
-        for port in self.legs:
-            self.awaitPort(port, device_id="")
-        return self.cloud.boot(Vm("middle", self.legs, capable=True, group=self.group))[0]
-
-    def assertForwards(self, ours: Guest, findings: Findings) -> None:
+    def assertForwards(self, ours: Guest, legs: list[Port]) -> None:
         """The control: our own VM does, on the same ports, what the appliance was asked to do."""
         first, third = self.endpoints()
-        line = Line(first, Nic(ours, self.legs[0]), Nic(ours, self.legs[1]), third)
+        line = Line(first, Nic(ours, legs[0]), Nic(ours, legs[1]), third)
         self.traffic.isolated(line)
-        for n, macs in enumerate(findings.macs or ()):
-            if macs:
-                flow, unused = line.ways_out[n], self.nets[n].spare_address()
-                sent, received = protocols.with_macs(sorted(macs), unused, flow.receiver.ip)
-                which = "MACs that the appliance " + ("may use" if macs is VIRTUAL_MACS else "used")
-                self.traffic.delivered(f"from {which}", [flow], [sent])
-                self.traffic.delivered(f"to {which}", flow.and_back()[1:], [received])
+        if troubled := self.findings.lost or self.findings.too_slow_by:
+            self.assertTakesItsMacs(line)
         forwarder: Bridge | Forwarding
         if self.wanted.mode == "bridge":
             forwarder = Bridge(line)
         else:
-            for nic, gateway in zip(line[1:3], self.gateways(), strict=True):
+            for nic, gateway in zip(line[1:3], self.policy.gateways, strict=True):
                 nic.add_address(f"{gateway}/32")
             forwarder = Forwarding(line)
             forwarder.flows = Flow.between(*line, routers=1)
         forwarder.start()
-        title, flow = f"our own {self.wanted.mode}", forwarder.flows[0]
-        if findings.macs:
-            bursts = [Burst(each.protocol, each.port) for each in self.wanted.passes if each.port]
-            self.traffic.delivered(title, [flow], [PING, *bursts, LOSS])
-            self.assertSteady(title, flow, 0)
+        if troubled:
+            self.policy.assert_carried(self.traffic, f"our own {self.wanted.mode}", forwarder.flows)
         self.assertOnlyPath(forwarder)
 
-
-def _what_is_lost(rows: list[Row]) -> Iterator[str]:
-    stopped = [row.probe for row in rows if any(each.ok for each in row.attempts)]
-    if never := [row.probe for row in rows if row.probe not in stopped]:
-        yield f"{', '.join(never)} did not pass"
-    if stopped:
-        yield f"{', '.join(stopped)} passed at first, and then did not"
-
-
-def _keep_console(server: Server) -> str:
-    """In a private file, since it may show secrets. Returns a line that says where."""
-    try:
-        text, folder = server.console(), marks.state_folder()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(
-            suffix=".log", prefix="console-", dir=folder, delete=False
-        ) as file:
-            file.write(text.encode())
-    except Exception as error:  # it must not hide the failure
-        return f"\nIts console log could not be kept: {error}"
-    return f"\nIts console log is in {file.name}"
+    def assertTakesItsMacs(self, line: Line) -> None:
+        """With a pair, that moves them from the other node's ports, as a failover does."""
+        known = {leg.mac for node in self.nodes.all for leg in node.legs}
+        for flow, net, macs in zip(line.ways_out, self.nets, self.findings.macs, strict=True):
+            if not (others := sorted(macs - known - {port.mac for port in self.ends})):
+                continue
+            sent, received = protocols.with_macs(others, net.spare_address(1), flow.receiver.ip)
+            which = "MACs that the appliance " + ("may use" if macs >= VIRTUAL_MACS else "used")
+            self.traffic.delivered(f"from {which}", [flow], [sent])
+            self.traffic.delivered(f"to {which}", flow.and_back()[1:], [received])
+            tries = (each for check in self.record.checks[-2:] for each in check.rows[0].attempts)
+            waited = sum(each.seconds for each in tries if each.outcome == "silent")
+            if 0 < self.findings.too_slow_by <= waited:
+                raise TrafficError(f"On {net.name}, the {which} took {waited:.0f} s to move to it.")
