@@ -149,5 +149,5 @@ def pair_with_an_open_port(lab: Lab) -> bool:
 
 def pair_with_a_standby_with_no_rules(lab: Lab) -> bool:
     boot = "#cloud-boothook\n#!/bin/sh\nsh /etc/firewall.sh 3\nnft flush ruleset\n"
-    said = "The fault is the appliance's: on the peer, tcp/23, in:tcp/1-1024 are not blocked, as if"
+    said = "The fault is the appliance's: on the peer, tcp/23, in:tcp/1-1024 are not blocked (every"
     return _pair(lab, said, {"node2": boot})

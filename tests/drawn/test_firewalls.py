@@ -169,6 +169,7 @@ def is_rightly_judged(world):
     if world.no_rules_on:
         assert {each.node for each in wrong} == {world.no_rules_on}, end.said
         assert re.findall(r"on the (\w+), ", first_line) == [world.no_rules_on]
+        assert "no rules" in first_line or len(world.blocks) == 1
 
 
 test_drawn = drawn(worlds(), share=0.15, parts=3)(is_rightly_judged)
@@ -181,8 +182,12 @@ EXAMPLES = {
     "a ban hides a leak": replace(SOUND, blocks=(*SOUND.blocks, (FTP, "accept")), bans=True),
     "no rules, and it dies": replace(SOUND, blocks=((TELNET, "accept"),), dies_after=2),
     "late rules that drop": replace(SOUND, passes=((HTTPS, "drop"),), loads_after=1.5),
-    "late rules that are sound, and five pings a second": replace(
-        SOUND, passes=((ICMP, ADMITS[1]), (HTTPS, "accept")), loads_after=1.5
+    "sound in a /29: late rules, five pings a second, and ESP that may only go out": World(
+        ((ICMP, ADMITS[1]), (HTTPS, "accept"), (ESP, "accept")),
+        ((ESP_IN, "drop"),),
+        prefix=29,
+        stateful=True,
+        loads_after=1.5,
     ),
     "a ban that spares what passes hides a leak": replace(
         SOUND, blocks=(*SOUND.blocks, (FTP, "accept")), bans=True, ban_spares_passes=True
@@ -198,9 +203,6 @@ EXAMPLES = {
     ),
     "the sender drops it": replace(SOUND, sender_drops=True),
     "the cloud drops VRRP's MAC": replace(SOUND, virtual_mac=MACS[3], cloud_drops="saddr"),
-    "what may go out is no reply when it comes in, in a /29": World(
-        ((ICMP, "accept"), (ESP, "accept")), ((ESP_IN, "drop"),), prefix=29, stateful=True
-    ),
     "a standby with no rules": replace(PAIR, no_rules_on="peer"),
 }
 

@@ -160,13 +160,3 @@ def with_macs(macs: list[str], source: str, endpoint: str) -> tuple[Table, Table
     sent = (Ip(m, UDP, body, to=endpoint, source=source, source_mac=m) for m in macs)
     received = (Ip(m, UDP, body, source=endpoint, mac=m) for m in macs)
     return Table("ARP and UDP", *answers, *sent), Table("UDP", *received)
-
-
-def first_packet(protocol: str, port: int | None, source: str, to: str) -> Table:
-    """Of an "icmp", "tcp" or "udp" conversation between these addresses."""
-    number, body = {
-        "icmp": (ICMP, liveness.ECHO_REQUESTS[0].body),
-        "tcp": (TCP, tcp(CLIENT, port or 0)),
-        "udp": (UDP, udp(CLIENT, port or 0, "{stamp:32}")),
-    }[protocol]
-    return Table(protocol, Ip(protocol, number, body, source=source, to=to))

@@ -111,7 +111,8 @@ class PolicyCheck:
             by_words.setdefault("" if service in blocks else words, []).extend(wrong)
         if leaks := by_words.pop("", None):
             all_pass = all(self._results[each].got == "passed" for each in blocks)
-            hint = ", as if it had no rules" if all_pass and (blocks[1:] or blocks[0].last) else ""
+            several = blocks[1:] or blocks[0].last
+            hint = " (every item leaks: it may have no rules)" if all_pass and several else ""
             yield f"{listed(leaks)} {'are' if leaks[1:] else 'is'} not blocked{hint}"
         yield from filter(None, [self._stopped_by])
         yield from (f"{listed(wrong)} {words}" for words, wrong in by_words.items())
