@@ -36,6 +36,7 @@ CLAIMS = {
     "A9": "The second half of a conversation arrives without the first",
     "A10": "Neighbours are safe from a wide address pair, and from many MACs",
     "A11": "Throughput, packet rate and round trip through such ports meet your bounds",
+    "A12": "An appliance works with Neutron's router: its routes, SNAT and floating IPs",
     "U1": "Your appliance passes and blocks what you listed",
 }
 
@@ -44,7 +45,7 @@ ABOUT_ALLOCATION = ("N2", "P2")
 ABOUT_BOOTING = ("N3", "P1", "P2")
 ABOUT_TRAFFIC = (
     *("N1", "N4", "N5", "N6", "N7", "N9", "P3", "P4", "P5"),
-    *("A1", "A2", "A3", "A4", "A5", "A6", "A7", "A8", "A9", "A10", "A11", "U1"),
+    *("A1", "A2", "A3", "A4", "A5", "A6", "A7", "A8", "A9", "A10", "A11", "A12", "U1"),
 )
 
 # A claim is a Tempest attribute, so it shows in the test's id and `--regex claim-N1` selects by it.

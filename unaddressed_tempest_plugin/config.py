@@ -47,6 +47,13 @@ OPTIONS = [
         help="Name or id of another existing network, to use as net2.",
     ),
     Option(
+        "provider_network",
+        flag="--provider-network NAME",
+        help="Name or id of a provider network whose gateway is outside the cloud. As an admin, a "
+        "test puts two unaddressed ports on it, and sends that gateway a few frames. If unset, "
+        "that test skips.",
+    ),
+    Option(
         "ssh_jump_host",
         flag="--jump-host [USER@]HOST[:PORT]",
         help="An SSH server through which the guests are reached, as [user@]host[:port]. "

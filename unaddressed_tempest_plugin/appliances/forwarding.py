@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """IP forwarding over two NICs that have no address."""
 
+from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 SWITCH = {4: "/proc/sys/net/ipv4/ip_forward", 6: "/proc/sys/net/ipv6/conf/all/forwarding"}
@@ -16,6 +17,14 @@ class Forwarding:
         for nic, endpoint in (line.left, line.first), (line.right, line.third):
             nic.route(endpoint.ip)
             nic.pin(endpoint.ip, endpoint.mac)
+
+    def answer_arp(self, nic: Nic, alias: str) -> None:
+        """The nic answers ARP for the alias by proxy, and so still has no address."""
+        nic.port.require_own_network("answer ARP for an address that is not its own")
+        other = self.line.right if nic is self.line.left else self.line.left
+        self.guest.require("iproute2")
+        other.route(alias)
+        self.guest.run(f"exec ip neigh add proxy {alias} dev {nic.name}")
 
     def start(self) -> None:
         """Turn IP forwarding on."""

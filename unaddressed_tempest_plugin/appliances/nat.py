@@ -2,7 +2,6 @@
 """NAT in both directions. Each endpoint knows the other only by an alias on its own network."""
 
 from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
-from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
 
 # SNAT, never MASQUERADE: on a NIC with no address, that borrows the management address.
@@ -53,14 +52,6 @@ class Nat(Forwarding):
                 seen_from=flow.seen_from,
             )
             self.guest.change(rules, UNDO[dialect].format(tool=tool, ip=ip))
-
-    def answer_arp(self, nic: Nic, alias: str) -> None:
-        """The nic answers ARP for the alias by proxy, and so still has no address."""
-        nic.port.require_own_network("answer ARP for an address that is not its own")
-        other = self.line.right if nic is self.line.left else self.line.left
-        self.guest.require("iproute2")
-        other.route(alias)
-        self.guest.run(f"exec ip neigh add proxy {alias} dev {nic.name}")
 
     def pin_aliases(self) -> None:
         """Give the endpoints their static entries: nothing answers ARP for an alias."""

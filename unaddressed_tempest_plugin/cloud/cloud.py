@@ -158,6 +158,16 @@ class Cloud:
         """
         return self.neutron.closed_group(label)
 
+    def set_routes(self, router: str, next_hops: dict[str, str]) -> None:
+        """Give a router extra routes, until this Cloud is closed.
+
+        router: its id.
+        next_hops: the address of each, by its destination, which is one of the test's subnets.
+        """
+        routes = [{"destination": cidr, "nexthop": hop} for cidr, hop in next_hops.items()]
+        self._deletions.add("interface", lambda: self.neutron.update("router", router, routes=[]))
+        self.neutron.update("router", router, routes=routes)
+
     def server(
         self, name: str, *nics: Port | dict[str, str], image: Image | None = None, **fields: Any
     ) -> Server:

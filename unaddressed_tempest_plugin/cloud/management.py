@@ -74,11 +74,7 @@ class Management:
         """Where to reach the guest that has this port."""
         if not self.settings.ssh_network:
             self.add_router()
-            source = {"floating_network_id": self.settings.external_network}
-            if self.settings.external_subnet:
-                source["subnet_id"] = self.settings.external_subnet
-            made = self.neutron.create("floatingip", port_id=port["id"], **source)
-            return str(made["floating_ip_address"])
+            return self._router.floating_ip(port["id"])
         return self._fixed_address(port)
 
     def release_unused(self) -> None:

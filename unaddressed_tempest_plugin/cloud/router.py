@@ -3,6 +3,7 @@
 
 import functools
 import logging
+import unittest
 from collections.abc import Iterator
 
 import netaddr
@@ -36,6 +37,36 @@ class NeutronRouter:
                 raise
             LOG.warning("Borrowing router %s, as none may be made: %s", self.borrowed["id"], error)
             return str(self.borrowed["id"])
+
+    def require_own(self, what: str) -> None:
+        """Skip the test if the project may have no such router. what: ends the words "it needs"."""
+        try:
+            is_own = self.id and not self.borrowed
+        except exceptions.RestClientException as error:
+            if errors.cause_of(error) != causes.QUOTA:
+                raise
+            is_own = False
+        if not is_own:
+            raise unittest.SkipTest(
+                f"the project may make no further router, and this needs {what}"
+            )
+
+    def snat_address(self) -> str:
+        """Its IPv4 address on the external network. If it does no SNAT, the test skips."""
+        gateway = self._neutron.show("router", self.id)["external_gateway_info"]
+        if not gateway.get("enable_snat", True):
+            raise unittest.SkipTest("this cloud's routers do no SNAT by default")
+        addresses = (each["ip_address"] for each in gateway["external_fixed_ips"])
+        return str(next(each for each in addresses if ":" not in each))
+
+    def floating_ip(self, port: str) -> str:
+        """A new one, for the port with this id."""
+        source = {"floating_network_id": self._settings.external_network}
+        if self._settings.external_subnet:
+            source["subnet_id"] = self._settings.external_subnet
+        return str(
+            self._neutron.create("floatingip", port_id=port, **source)["floating_ip_address"]
+        )
 
     def plug(self, network_id: str, subnet: Body) -> Body:
         """Make it the gateway of a subnet that has a gateway_ip. Returns its port there."""

@@ -173,6 +173,16 @@ class Nic:
         self._setup.addresses.add(ipaddress.ip_interface(address))
         self.ip = address.split("/")[0]
 
+    def remove_address(self, address: str) -> None:
+        """Take away one that `add_address` gave it. With the last, its routes go too.
+
+        address: with its prefix length.
+        """
+        self.guest.run(f"exec ip address del {address} dev {self.name}")
+        self._setup.addresses.discard(ipaddress.ip_interface(address))
+        if not self._setup.addresses:
+            self._setup.routes.clear()
+
     def addresses(self) -> list[str]:
         """All that the NIC has now, with their prefix lengths."""
         return list(addresses_in(self._show()))

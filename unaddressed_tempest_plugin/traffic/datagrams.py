@@ -5,7 +5,7 @@ Each is well formed, since a switch's connection tracking drops what is not.
 """
 
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from unaddressed_tempest_plugin.guest.nic import Nic
@@ -73,6 +73,28 @@ class Datagrams(RawProbe):
             packets.ip_frame(mac, flow.sender.mac, ends, self.protocol, b, 64, self.dscp)
             for b in bodies
         ]
+
+
+class FromSources(RawProbe):
+    """UDP from each of these addresses in turn.
+
+    sources: each address, with the MAC that it is sent from.
+    """
+
+    def __init__(self, name: str, sources: Sequence[tuple[str, str]]) -> None:
+        self.name, self._sources, self.packets = name, sources, 2 * len(sources)
+
+    def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
+        built = []
+        for n in range(self.packets):
+            source, mac = self._sources[n % len(self._sources)]
+            ends = source, address(flow.receiver, 6 if ":" in source else 4)
+            body = udp(9)(*ends, stamps.payload(n, 64))
+            built.append(packets.ip_frame(flow.receiver.mac, mac, ends, packets.UDP, body, 64))
+        return built
+
+    def names(self, flow: Flow, numbers: Set[int]) -> str:
+        return ", ".join(sorted({self._sources[n % len(self._sources)][0] for n in numbers}))
 
 
 @dataclass

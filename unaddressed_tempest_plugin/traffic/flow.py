@@ -55,6 +55,7 @@ class Flow:
     other_receivers: on the last network, for broadcast and multicast.
     listeners: NICs that must hear none of it.
     opaque: the name of a VM on the way that cannot be looked into.
+    translated: the cloud's routers translate its addresses on the way, and may lower its TTL.
     """
 
     nics: tuple[Nic, ...]
@@ -64,6 +65,7 @@ class Flow:
     other_receivers: tuple[Nic, ...] = ()
     listeners: tuple[Nic, ...] = ()
     opaque: str = ""
+    translated: bool = False
 
     @classmethod
     def through(cls, sender: Nic, name: str, receiver: Nic) -> "Flow":

@@ -71,8 +71,9 @@ class Ping(Probe):
         self.measures_loss = measures_loss
 
     def want(self, flow: Flow) -> str:
-        if flow.opaque:
-            return f"{self.packets}, and {self.packets} replies"
+        if flow.opaque or flow.translated:
+            source = f" from {flow.seen_from}" * flow.translated
+            return f"{self.packets}{source}, and {self.packets} replies"
         return self._text(flow, self.packets, [flow.seen_from], [TTL - flow.routers], self.packets)
 
     def attempt(self, flow: Flow, captures: Captures) -> Sightings:
@@ -98,7 +99,8 @@ class Ping(Probe):
         }
         text = self._text(flow, arrived, sources, ttls, answered) if requests else "silence"
         text += "".join(f", {count} {flaw}" for flaw, count in flaws.items() if count)
-        headers_right = flow.opaque or (sources, ttls) == ([flow.seen_from], [TTL - flow.routers])
+        ttl_right = flow.translated or ttls == [TTL - flow.routers]
+        headers_right = flow.opaque or (sources == [flow.seen_from] and ttl_right)
         return Seen(
             self.outcome(
                 wrong=bool(requests) and (any(flaws.values()) or not headers_right),

@@ -15,6 +15,7 @@ _Copies = Mapping[Identity, list[Packet]]
 EITHER_WAY = "A switch may answer ARP itself, so the request or that answer may have been lost."
 NOT_PLACED = "No capture on the way shows where."
 _CHANGED_BY_ROUTERS = "ttl", "source_mac", "destination_mac", "frame"
+_CHANGED_BY_NAT = "source", "destination", "source_port"
 
 
 class Trace:
@@ -189,9 +190,10 @@ class Trace:
     def _difference(self, hop: Hop, sent: Packet, received: Packet) -> str:
         if sent.frame == received.frame:
             return ""
+        by_routers = _CHANGED_BY_ROUTERS + _CHANGED_BY_NAT * self.flow.translated
         for field, name in self.probe.unchanged.items():
             before, after = getattr(sent, field), getattr(received, field)
-            if before != after and not (hop.routed and field in _CHANGED_BY_ROUTERS):
+            if before != after and not (hop.routed and field in by_routers):
                 if isinstance(before, bytes):
                     return f"The {name} changed."
                 return f"The {name} changed from {before} to {after}."

@@ -97,6 +97,8 @@ def _delete(leftover: Resource, client: Client) -> None:
         case "keypair":
             query = {"user_id": leftover.body["user_id"]}
         case "router":
+            if leftover.body.get("routes"):  # they hold on to its interfaces
+                client.update_resource(f"/routers/{id}", {"router": {"routes": []}})
             for port in list(client.list("/ports", device_id=id)):
                 _take_off_its_router(client, port)
         case "port":

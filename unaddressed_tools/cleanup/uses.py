@@ -64,7 +64,12 @@ class Uses:
                 forwarding = body.get("router_id") and "a port forwarding"
                 self._add_users(id, body.get("port_id") or forwarding)
             case "router":
-                self._add_users(id, "a static route" if body.get("routes") else None)
+                subnets = (each for each in self._resources.values() if each.kind == "subnet")
+                ours = {each.body.get("cidr") for each in subnets if each.mark}
+                if any(
+                    route.get("destination", "") not in ours for route in body.get("routes") or ()
+                ):
+                    self._add_users(id, "a static route")
                 self._add_users(id, "a conntrack helper" if body.get("conntrack_helpers") else None)
             case "network":
                 self._add_users(id, *body.get("subnets") or ())

@@ -2,7 +2,9 @@
 """Two VMs on a network that has no subnet."""
 
 import contextlib
+from collections.abc import Sequence
 
+import netaddr
 from tempest.lib import decorators, exceptions
 
 from unaddressed_tempest_plugin.claims import checks
@@ -17,8 +19,12 @@ from unaddressed_tempest_plugin.traffic import datagrams, frames, protocols
 from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
 from unaddressed_tempest_plugin.traffic.frames import Frames
+from unaddressed_tempest_plugin.traffic.probe import Probe
 
 TAG = 100
+OTHER_MAC = "02:00:5e:00:53:01"
+PREFIXES = {4: ("198.19.1.0/24", "198.19.3.64/26"), 6: ("2001:db8:b::/64", "2001:db8:c::100/120")}
+Sources = Sequence[tuple[str, str]]  # each address or prefix, with a MAC
 
 
 def two_vms(cloud: Cloud) -> dict[Server, Port]:
@@ -32,7 +38,7 @@ def two_vms(cloud: Cloud) -> dict[Server, Port]:
     return {first: near, second: far}
 
 
-@needs.Size(seconds=125, forwarders=2, networks=2, ports=4, groups=1)
+@needs.Size(seconds=170, forwarders=2, networks=2, ports=4, groups=1)
 class WireTest(ScenarioTest):
     def ends(self) -> tuple[Nic, Nic]:
         """Freshly brought up, and seen to carry frames."""
@@ -40,6 +46,20 @@ class WireTest(ScenarioTest):
         self.assertNoAddress(near, far)
         self.traffic.delivered("plain frames", Flow.between(near, far), [frames.UNICAST])
         return near, far
+
+    def assertPairsAdmit(
+        self, flow: Flow, pairs: Sources, inside: Sources, outside: Sources, *more: Probe
+    ) -> None:
+        """With port security on and these pairs, the flow's sender can use only what is inside."""
+        admitted = datagrams.FromSources("inside", inside)
+        refused = datagrams.FromSources("outside", outside)
+        self.traffic.delivered("with port security off", [flow], [admitted, refused])
+        listed = [{"ip_address": prefix, "mac_address": mac} for prefix, mac in pairs]
+        with self.secured([flow.sender], self.cloud.closed_group()):
+            self.neutron.update("port", flow.sender.port.id, allowed_address_pairs=listed)
+            self.traffic.silent("from outside the prefixes", [flow], refused, eventually=True)
+            self.traffic.delivered("from inside the prefixes", [flow], [admitted, *more])
+            self.traffic.silent("from outside them, once they are in use", [flow], refused)
 
     @checks(touches=["P3"])
     @needs.needs(needs.port_admin_state)
@@ -118,6 +138,37 @@ class WireTest(ScenarioTest):
             self.traffic.silent("with no rule for it", flows, datagrams.UDP, eventually=True)
             probes = [protocols.FIRST_HALVES, protocols.ASYMMETRIC]
             self.traffic.delivered("a stateless group", flows, probes)
+
+    @checks(part_of=["A12"])
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("3f8d62b7-c019-4e45-9b7a-d45e08a1c6f3")
+    def test_a_prefix_in_a_pair_admits_all_of_it_and_no_more(self) -> None:
+        """In IPv4 and IPv6, each with the port's MAC and with another."""
+        near, far = self.ends()
+        macs = near.mac, OTHER_MAC
+        pairs = [*zip(PREFIXES[4], macs, strict=True), *zip(PREFIXES[6], macs, strict=True)]
+        inside, outside = [], []
+        for prefix, mac in pairs:
+            net = netaddr.IPNetwork(prefix)
+            inside += [(str(net[n]), mac) for n in (0, 1, net.size // 2, -2, -1)]
+            outside += [(str(net[0] - 1), mac), (str(net[-1] + 1), mac)]
+            outside += [(str(net[1]), other) for other in macs if other != mac]
+        self.assertPairsAdmit(Flow((near, far)), pairs, inside, outside)
+
+    @checks(touches=["A12"])
+    @needs.needs(needs.extension("allowed-address-pairs"))
+    @decorators.idempotent_id("b26a95e3-48d7-4c10-87f2-1c9e3d5a0b74")
+    def test_a_prefix_that_is_written_with_host_bits(self) -> None:
+        """Such as 198.19.1.9/24, which Neutron accepts."""
+        near, far = self.ends()
+        nets = [netaddr.IPNetwork(each[0]) for each in PREFIXES.values()]
+        pairs = [(f"{net[9]}/{net.prefixlen}", near.mac) for net in nets]
+        named = [(str(net[9]), near.mac) for net in nets]
+        outside = [(str(net[-1] + 1), near.mac) for net in nets]
+        others = datagrams.FromSources("the rest", [(str(net[10]), near.mac) for net in nets])
+        flow = Flow((near, far))
+        with self.unless_known("pair-with-host-bits", near.port, lambda: self.assertSound(flow)):
+            self.assertPairsAdmit(flow, pairs, named, outside, others)
 
     @checks(touches=["N4"])
     @needs.needs(needs.extension("trunk"), needs.feature("interface_attach"))
