@@ -115,7 +115,7 @@ class Ovn:
         columns = "--columns=_uuid,external_ids,priority,match,actions"
         words = "--format=json", columns, "--if-exists", "list", "Logical_Flow"
         ids = [cookie.zfill(8) for cookie in cookies]
-        listed = self._host.ask_json("ovn-sbctl", *self._options, *words, *ids) if ids else []
+        listed = self._host.ask_json("ovn-sbctl", *self._options, *words, *ids) if ids else None
         found = {
             uuid[:8].lstrip("0"): LogicalFlow(dict(facts).get("stage-name", ""), *rest)
             for (_, uuid), (_, facts), *rest in (listed["data"] if listed else ())

@@ -61,8 +61,8 @@ class Host:
             try:
                 self._process = subprocess.Popen(
                     [word.replace("{host}", name) for word in shell.command],
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=self._errors,
                     start_new_session=True,  # with no terminal, it cannot wait for a password
                 )

@@ -29,8 +29,9 @@ class TwoVms:
         if reference := CONF.unaddressed.provider_network:
             fields = cloud.settings.port_fields
             nets.append(ExistingNetwork(cloud.neutron, "provider", cloud.admit, fields, reference))
-        vms = [Vm(n, [net.unaddressed_port() for net in nets], True) for n in ("first", "second")]
-        self.ports = dict(zip(cloud.boot(*vms), (vm.ports for vm in vms), strict=True))
+        ports = {name: [net.unaddressed_port() for net in nets] for name in ("first", "second")}
+        servers = cloud.boot(*(Vm(name, ports[name], capable=True) for name in ports))
+        self.ports = {server: ports[server.name] for server in servers}
         self.last_network = nets[-1]
 
 
@@ -99,7 +100,7 @@ class OperatorTest(ScenarioTest):
         self.assertNoAddress(sender, bystander)
         self.traffic.delivered("to the bystander", [flow], [frames.TO_ALL, frames.UNICAST])
         subnets = self.neutron.find("subnet", network_id=vms.last_network.id, ip_version=4)
-        if not (gateway := next(filter(None, (each["gateway_ip"] for each in subnets)), None)):
+        if not (gateway := next(filter(None, (each["gateway_ip"] for each in subnets)), "")):
             self.skipTest("[unaddressed] provider_network has no gateway, whose MAC this needs")
 
         def ask_gateway() -> str:
