@@ -85,7 +85,7 @@ CATCHES = {
     "udp-source": in_turn("(?s)Altered on net2.*source address changed", "net2"),
     "loss": in_turn("Lost on net2, between middle's .* and third's", "net2"),
     "loss-1-in-40": in_turn("Lost on net2", "net2"),
-    "loss-1-in-100": in_turn(wrong("Lost on net1", "loss"), "net1"),
+    "loss-1-in-100": in_turn("Lost on net1", "net1"),
     "loss-1-in-200": in_turn(wrong("Lost on net1", "loss"), "net1"),
     "duplicate": in_turn("Duplicated on net1", "net1"),
     "duplicate-some": in_turn("Duplicated on net2", "net2"),
@@ -94,7 +94,7 @@ CATCHES = {
     "drop-into-right": in_turn("(?s)Lost on net2.*no ARP answer for third", "net2"),
     "drop-from-right": in_turn("(?s)Lost on net2.*no ARP answer for third", "net2"),
     "admin-down": in_turn(
-        r"(?s)^Lost on net1.*\(unaddressed, host host1, ovn\).*no ARP answer", "net1 net2"
+        r"(?s)^Lost on net1.*\(unaddressed, host host., ovn\).*no ARP answer", "net1 net2"
     ),
     "lease": in_turn("on net1 got the address 2001:db8:bad:.* from the cloud", "", STOCK_NIC),
     "drop-broadcast": in_turn(wrong("Lost on net2", "broadcast"), "net2", FRAMES),

@@ -97,7 +97,7 @@ class Host:
         output, _, code = said.rpartition(" ")
         if needed and code.strip() in ("126", "127"):
             self._lacks[words[0]] = None
-        if show and said:
+        if said and (show or (needed and code.strip() != "0")):
             self.transcript.append(f"# {shlex.join(words)}\n{output}")
         return output if code.strip() == "0" else ""
 

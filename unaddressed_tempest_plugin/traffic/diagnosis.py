@@ -2,6 +2,7 @@
 """One check's rows, and where a probe went wrong, from what each NIC saw. It never guesses."""
 
 import functools
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -129,7 +130,7 @@ class Diagnosis:
         """Put what the hosts have shown in the check, and in its error's message."""
         self.check.drop = drop
         if drop.host:
-            self.check.diagnosis = self.check.diagnosis.replace(hops.EITHER_END, "").rstrip()
+            self.check.diagnosis = re.sub(f" ?{hops.EITHER_END}", "", self.check.diagnosis)
         error.args = (self._summary(),)
 
     def blame(self, *findings: Blame, probe: Probe | None = None) -> None:
