@@ -162,6 +162,7 @@ CATCHES = {
     "scs-544": Catch(
         "test_a_floating_ip_follows", "(?s)Lost on.*failover", "net1 / outside", "A12"
     ),
+    "cpo-2454": Catch("test_an_unsecured_port_takes_no", "returned", "", "P5"),
     "pair-prefix-halved": Catch("test_a_prefix_in_a_pair", "lost: 198.19.1.128", "wire", "A12"),
     "lp-2000046": Catch("test_a_qos_policy", "DSCP 26", "", "A5", Shape("ovs-hybrid")),
     "drop-tcp": Catch(NAT, wrong("Lost on net2", "tcp"), "net2", "N1"),

@@ -283,11 +283,13 @@ DEFECTS = {
     "provider-unicast-is-flooded": Defect(
         "OVN floods unicast for an outside MAC to unsecured ports",
         "Set localnet_learn_fdb, or give each appliance a provider network of its own",
+        Kind(DEFAULT, "localnet_learn_fdb"),
         (Signs([OVN], {"as unicast for the gateway": HEARD}),),
     ),
     "pair-with-host-bits": Defect(
         "With OVN, the pair 192.0.2.9/24 admits only 192.0.2.9",
         "Write a prefix with no host bits",
+        Kind(DOCUMENTED, "OVN"),
         (Signs([OVN], _lost("the rest"), ["inside", "from outside the prefixes"]),),
     ),
 }
