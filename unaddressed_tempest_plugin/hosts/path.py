@@ -9,7 +9,7 @@ from unaddressed_tempest_plugin.hosts.cause import Cause
 from unaddressed_tempest_plugin.hosts.kernel import Gap
 from unaddressed_tempest_plugin.hosts.lost import Lost
 from unaddressed_tempest_plugin.hosts.switch import Step, Trace
-from unaddressed_tempest_plugin.hosts.watch import Watch
+from unaddressed_tempest_plugin.hosts.watch import Point, Watch
 
 TUNNEL_HEADERS = 50  # bytes, at least
 _VIRTUAL = "bond", "bridge", "geneve", "openvswitch", "tun", "vlan", "vxlan"  # kinds of device
@@ -29,8 +29,9 @@ class Path:
         seen = near.seen | far.seen
         self._saw = {point: found for point in seen if (found := lost.among(seen[point]))}
         points = near.points(lost.sender, "in")
-        for watch in near, far:  # of a host's uplinks, those that saw it, in that order
-            saw = [point for point in watch.uplinks if point in self._saw]
+        for watch, way in (near, "out"), (far, "in"):  # the uplinks that saw it, in that order
+            uplinks = (Point(watch.host.name, device, way) for device in watch.uplinks)
+            saw = [point for point in uplinks if point in self._saw]
             points += sorted(saw, key=lambda point: self._saw[point][0].packet.time)
         points += far.points(lost.receiver, "out")
         # With a capture missing, it may have gone further than it was seen.
@@ -38,6 +39,8 @@ class Path:
         at = max((n for n, point in enumerate(points[:-1]) if point in self._saw), default=0)
         self.last, self._next = points[at], points[at + 1]
         self.watch = watches[self.last.host]
+        passed = [point.device for point in points[: at + 1] if point.host == self.last.host]
+        self._unseen = [device for device in self.watch.uplinks if device not in passed]
         self._sighting = self._saw.get(self.last, [lost.sighting])[0]
         self._size = min(self._sighting.size - 14, mtu)  # an offloaded segment is cut to fit
         self.remark = ""  # what else was found, if no cause was
@@ -47,7 +50,7 @@ class Path:
         switch, last = self.watch.switch, self.last
         if self.watch.kernel.is_down(last.device):
             return self._in_kernel(self._gap([last.device], []))
-        if last in self.watch.uplinks and self._next.host != last.host:
+        if last.device in self.watch.uplinks and self._next.host != last.host:
             return self._on_the_way_out()
         interface, fields = switch.entrance(last.device, self._sighting.outer)
         if interface and not (last.device.startswith("qvo") and self._next.device[:3] == "qvb"):
@@ -61,7 +64,7 @@ class Path:
             ovn.show(lost.sighting.packet, lost.sender, lost.receiver, self._traced)
 
     def _gap(self, entered: list[str], leaves: list[str], tunnelled: bool = False) -> Gap:
-        lost, uplinks = self._lost, [point.device for point in self.watch.uplinks]
+        lost, uplinks = self._lost, self.watch.uplinks
         mtus = {d: self._size + TUNNEL_HEADERS * (tunnelled and d in uplinks) for d in leaves}
         return Gap(lost.sender, lost.receiver, entered, leaves, lost.copies, mtus, "", tunnelled)
 
@@ -90,8 +93,7 @@ class Path:
             return self._in_kernel(dataclasses.replace(gap, needs_mtu={leaves[0]: self._size}))
         ends = [links.get(each, {}).get("master", "") for each in (device, *leaves)]
         bridge = next((each for each in ends if self.watch.kernel.kind(each) == "bridge"), "")
-        uplinks = [point.device for point in self.watch.uplinks if point not in self._saw]
-        members = [each for each in uplinks if bridge and links[each].get("master") == bridge]
+        members = [each for each in self._unseen if bridge and links[each].get("master") == bridge]
         gap = self._gap([device], leaves or members)
         if self._sighting.outer:  # it has not left its tunnel
             gap = self._gap([device], members)
@@ -108,10 +110,9 @@ class Path:
             if self._is_whole:
                 self.remark = f"It left that host, and no device of {self._far.host.name} saw it."
             return None
-        unseen = [point.device for point in self.watch.uplinks if point not in self._saw]
-        gap = self._gap([], unseen, tunnelled=True)
+        gap = self._gap([], self._unseen, tunnelled=True)
         local = kernel.links[self.last.device]["linkinfo"].get("info_data", {}).get("link")
-        if local in unseen:  # the device that its tunnel is bound to
+        if local in self._unseen:  # the device that its tunnel is bound to
             return self._in_kernel(self._gap([], [local], tunnelled=True))
         return kernel.counted_rule(gap)
 
@@ -143,7 +144,7 @@ class Path:
         if self._next.host == self.last.host:
             wanted = {self._next.device}
         else:
-            wanted = {point.device for point in self.watch.uplinks}
+            wanted = set(self.watch.uplinks)
             wanted |= {each for each in trace.exits if switch.is_tunnel(each)}
         if lost.is_lookup and not trace.exits & wanted:
             wanted = {self.last.device}

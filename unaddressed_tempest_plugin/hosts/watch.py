@@ -22,7 +22,7 @@ _NO_UPLINK = re.compile(r"tap|qv[bo]|qbr|brq|tbr-|(qr|qg|sg|fg|ha)-|br-(int|tun)
 
 
 class Point(NamedTuple):
-    """direction: "in" from a guest or "out" to it, on a tap. On other devices, both."""
+    """direction: "in" to the host or "out" of it, as tcpdump has it. On a veth, both."""
 
     host: str
     device: str
@@ -55,7 +55,9 @@ class Watch:
             if link.get("link_type") == "ether" and not _NO_UPLINK.match(name)
             if not link.get("master", "").startswith("brq") or link["master"] in bridges
         ]
-        self.uplinks = [Point(host.name, name) for name in uplinks[:MAX_UPLINKS] if between_hosts]
+        self.uplinks = uplinks[:MAX_UPLINKS] if between_hosts else []
+        # A forwarder on another host sends a packet back by the uplink by which it left.
+        self._points += [Point(host.name, d, way) for d in self.uplinks for way in ("in", "out")]
         self.seen: dict[Point, list[Sighting]] = {}  # of the points that were captured
 
     def points(self, port: BoundPort, direction: str) -> list[Point]:
@@ -68,13 +70,13 @@ class Watch:
     def start(self, macs: Collection[str]) -> None:
         """macs: of the test's guests. On an uplink, only their packets are captured."""
         self._macs = macs
-        self._files = {p: f'"$folder/{n}"' for n, p in enumerate({*self._points, *self.uplinks})}
+        self._files = {p: f'"$folder/{n}"' for n, p in enumerate(set(self._points))}
         self.switch.note_counters()
         if not self.host.ask("tcpdump", "--version", show=False):
             self._files = {}
         script = ""
         for point, file in self._files.items():
-            only = [_filter(macs)] * (point in self.uplinks)
+            only = [_filter(macs)] * (point.device in self.uplinks)
             words = shlex.join(["-Q", point.direction, "-i", point.device, *only])
             tcpdump = f"timeout 30 tcpdump -p -n -U --immediate-mode -s 1024 -c 20000 -w - {words}"
             script += f'{tcpdump} >{file}.pcap 2>{file}.log &\necho $! >>"$folder/pids"\n'
