@@ -282,8 +282,8 @@ DEFECTS = {
     ),
     "provider-unicast-is-flooded": Defect(
         "OVN floods unicast for an outside MAC to unsecured ports",
-        "Set localnet_learn_fdb, or give each appliance a provider network of its own",
-        Kind(DEFAULT, "localnet_learn_fdb"),
+        "Give each appliance a provider network of its own",
+        Kind(DEFAULT, "Neutron's localnet_learn_fdb=true"),
         (Signs([OVN], {"as unicast for the gateway": HEARD}),),
     ),
     "pair-with-host-bits": Defect(

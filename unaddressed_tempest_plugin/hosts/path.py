@@ -126,6 +126,9 @@ class Path:
         self._traced = trace.state
         exits, tunnelled = self._right_exits(trace), "output to " in trace.text
         passed = trace.steps[-1] in trace.counted
+        if self._routed and exits and self._next.host != self.last.host:
+            self.remark = "The switch's trace routes it towards another host."
+            return None  # with other MACs, and so unseen
         if exits:
             self._lost.is_answered = exits == [self.last.device]
             gap = self._gap([] if passed else [self.last.device], exits, tunnelled)

@@ -87,7 +87,7 @@ class OperatorTest(ScenarioTest):
         self.assertPolicyActs("with the policy", out, back)
 
         secured = self.secured([out.sender], self.cloud.closed_group())
-        self.traffic.blocked("with port security on", [back], secured, frames.UNICAST)
+        self.traffic.blocked("with port security on", [back], secured)
         self.assertPolicyActs("after port security was on and off", out, back)
 
     @checks(touches=["A4"])

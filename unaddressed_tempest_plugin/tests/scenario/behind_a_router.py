@@ -4,7 +4,6 @@
 import functools
 import unittest
 
-import netaddr
 from tempest.lib import exceptions
 
 from unaddressed_tempest_plugin import causes
@@ -27,7 +26,10 @@ class BehindARouter:
         self.cloud, self.macs, self.gateways = cloud, {}, {}
         nets, subnets = {}, {}
         for name, which in ("net0", "routed1"), ("net1", "net1"), ("outside", "routed2"):
-            nets[name], cidr = cloud.bare_network(name), cloud.settings.ranges[which]
+            # With a security group outside too, two of OVN's routers on one host would need more
+            # recirculations than Open vSwitch's userspace data path allows.
+            nets[name] = cloud.bare_network(name, port_security_enabled=name != "outside")
+            cidr = cloud.settings.ranges[which]
             self.gateways[name] = str(cidr[1])
             subnets[name] = nets[name].add_subnet(
                 cidr, enable_dhcp=name == "net1", gateway_ip=str(cidr[1])
@@ -37,7 +39,7 @@ class BehindARouter:
         net0, net1, outside, net2 = *nets.values(), cloud.own_network("net2")
         cloud.admit(cloud.settings.ranges["net1"])
         ports = net0.port(), net1.unaddressed_port(), net2.unaddressed_port(), net2.port()
-        self.bystander, self._outside = net1.unaddressed_port(), outside.port()
+        self.bystander, self._outside = net1.unaddressed_port(), outside.plain_port()
         self._outside_subnet = subnets["outside"]
         more = {"third": [self.bystander], "first": [self._outside]}
         apart = needs.met(needs.two_hosts)
@@ -45,7 +47,6 @@ class BehindARouter:
 
     def outside(self, peer: str) -> Nic:
         """first's NIC beyond the external gateway, set up to talk to this external address."""
-        self.cloud.admit(netaddr.IPNetwork(peer))
         nic = Nic(self.trio.first.guest, self._outside)
         nic.route(peer, via=self.gateways["outside"])
         return nic

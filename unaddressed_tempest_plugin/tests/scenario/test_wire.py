@@ -22,7 +22,10 @@ from unaddressed_tempest_plugin.traffic.frames import Frames
 from unaddressed_tempest_plugin.traffic.probe import Probe
 
 TAG = 100
-OTHER_MAC = "02:00:5e:00:53:01"
+VIRTUAL_MACS = {
+    4: "00:00:5e:00:01:0c",
+    6: "00:00:5e:00:02:0c",
+}  # with OVN, a pair may have no other
 PREFIXES = {4: ("198.19.1.0/24", "198.19.3.64/26"), 6: ("2001:db8:b::/64", "2001:db8:c::100/120")}
 Sources = Sequence[tuple[str, str]]  # each address or prefix, with a MAC
 
@@ -143,16 +146,19 @@ class WireTest(ScenarioTest):
     @needs.needs(needs.extension("allowed-address-pairs"))
     @decorators.idempotent_id("3f8d62b7-c019-4e45-9b7a-d45e08a1c6f3")
     def test_a_prefix_in_a_pair_admits_all_of_it_and_no_more(self) -> None:
-        """In IPv4 and IPv6, each with the port's MAC and with another."""
+        """In IPv4 and IPv6, each with the port's MAC and with a virtual one."""
         near, far = self.ends()
-        macs = near.mac, OTHER_MAC
-        pairs = [*zip(PREFIXES[4], macs, strict=True), *zip(PREFIXES[6], macs, strict=True)]
+        pairs = [(own, near.mac) for own, _ in PREFIXES.values()]
+        if self.defects.may_have("virtual-mac-cannot-send", self.backends(near.port)):
+            self.leave_out("a prefix with a virtual MAC, for the defect virtual-mac-cannot-send")
+        else:
+            pairs += [(PREFIXES[version][1], mac) for version, mac in VIRTUAL_MACS.items()]
         inside, outside = [], []
         for prefix, mac in pairs:
             net = netaddr.IPNetwork(prefix)
             inside += [(str(net[n]), mac) for n in (0, 1, net.size // 2, -2, -1)]
             outside += [(str(net[0] - 1), mac), (str(net[-1] + 1), mac)]
-            outside += [(str(net[1]), other) for other in macs if other != mac]
+            outside += [(str(net[1]), VIRTUAL_MACS[net.version] if mac == near.mac else near.mac)]
         self.assertPairsAdmit(Flow((near, far)), pairs, inside, outside)
 
     @checks(touches=["A12"])
