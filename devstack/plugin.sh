@@ -170,6 +170,10 @@ function unaddressed_configure_tempest {
         iniset "$TEMPEST_CONFIG" unaddressed connectivity l2
         iniset "$TEMPEST_CONFIG" unaddressed bound_drivers "$Q_AGENT"
     fi
+    local version
+    if [[ $Q_AGENT == ovn ]] && read -r _ version _ < <(ovn-sbctl --version); then
+        iniset "$TEMPEST_CONFIG" unaddressed ovn_version "$version"
+    fi
 }
 
 if [[ $1 == stack ]] && is_service_enabled q-svc neutron-api; then

@@ -33,6 +33,7 @@ function enable_service {
 }
 function install_package { record install_package "$@"; }
 function iniset { record iniset "$@"; }
+function ovn-sbctl { printf "ovn-sbctl 24.03.2\\nDB Schema 20\\n"; }
 function sudo { record sudo "$@"; }
 function get_extra_file { record get_extra_file "$1" && echo "${1##*/}"; }
 function python3 {
@@ -137,6 +138,7 @@ def test_one_line_is_enough(stack):
         "host_shell": f"sudo -n -u stack {ROOT}/devstack/host-shell {{host}}",
         "connectivity": "l2",
         "bound_drivers": "ovn",
+        "ovn_version": "24.03.2",
     }
 
 

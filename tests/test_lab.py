@@ -257,7 +257,9 @@ def test_every_shape_renders(tmp_path, backend, hosts, release):
     for script in (tmp_path / "services").iterdir():
         subprocess.run(["bash", "-n", script], check=True)
 
-    (tmp_path / "cloud.json").write_text(json.dumps({"public": "id", "extensions": []}))
+    (tmp_path / "cloud.json").write_text(
+        json.dumps({"public": "id", "extensions": [], "ovn": "25"})
+    )
     renderer.write_tempest_conf(tmp_path, tmp_path)
     conf = configparser.ConfigParser()
     conf.read(tmp_path / "etc/tempest.conf")

@@ -125,7 +125,9 @@ def resources(cloud: Any) -> None:
         wait_until("each host's bandwidth in Placement", lambda: providers(egress) == hosts)
     subprocess.run(["nova-manage", "cell_v2", "discover_hosts", "--strict"], check=True)
     extensions = sorted(extension.alias for extension in cloud.network.extensions())
-    Path("/lab/cloud.json").write_text(json.dumps({"public": public.id, "extensions": extensions}))
+    ovn = subprocess.check_output(["ovn-controller", "--version"], text=True).split()[1]
+    facts = {"public": public.id, "extensions": extensions, "ovn": ovn}
+    Path("/lab/cloud.json").write_text(json.dumps(facts))
 
 
 def furnish_project(cloud: Any, public: str) -> None:

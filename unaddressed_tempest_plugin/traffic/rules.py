@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import defects, waiting
 from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.traffic.attempt import Attempt
 from unaddressed_tempest_plugin.traffic.probe import Outcome
@@ -63,7 +63,7 @@ class MustArrive:
 
     def _passed(self, attempt: Attempt) -> bool:
         seen = attempt.seen
-        if seen.outcome is Outcome.PARTIAL:
+        if seen.outcome is Outcome.PARTIAL and defects.LOST not in seen.parts.values():
             return max(1, seen.lost, seen.lost_replies) <= self.allowed_loss(attempt.probe.packets)
         return seen.outcome is Outcome.DELIVERED
 
