@@ -273,7 +273,7 @@ DROPS = {
     "lp-1939723": Where("middle", "net2, .*neutron_pg_drop. That port has port security off"),
     "lp-2162126": Where("middle", "from middle's port on net1, by its port security"),
     "lp-1952653": Where("second", "conntrack calls the packet invalid"),
-    "lp-1884723": Where("middle", "br-int|ls_in_l2_lkup"),
+    "lp-1884723": Where("standby", "to standby's port on net1, in br-int, whose flood leaves"),
     "lp-1978088": Where("middle", "table 22 of br-tun"),
     "drop-tunnelled": Where("(?:first|middle)", "at tunnel, by .*nftables"),
     "dead-tunnel": Where("(?:first|middle)", "at tunnel, by .*nftables"),

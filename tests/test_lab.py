@@ -321,7 +321,7 @@ def test_each_backend_has_its_firewall(backend, firewall, trunks):
 def test_only_ovs_isolates_ports_and_counts_bandwidth(backend):
     shape = Shape(backend)
     files = "".join(render.Renderer(shape).etc(shape.machines[0]).values())
-    lines = "isolate_vif = true", "qos,placement", "port_security,qos", "bandwidths = br-provider:"
+    lines = "isolate_vif = true", "qos,placement", "bandwidths = br-provider:"
     assert {line in files for line in lines} == {backend == "ovs"}
 
 

@@ -49,7 +49,7 @@ def cloud(role="member", storage=None):
         networks=lambda **_: [network("public")],
         extensions=lambda: {"port-security"},
         microversion=lambda: "2.96",
-        hosts=lambda zone: 5,
+        hosts=lambda zone: [*"abcde"],
         block_storage=lambda: storage,
     )
 

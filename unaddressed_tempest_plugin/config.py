@@ -154,8 +154,8 @@ OPTIONS = [
         secret=True,
         flag="--host-shell CMD",
         help="A command that runs the script on its standard input as root on the compute host "
-        "{host}, such as ssh root@{host}. With it and an admin, a lost packet's failure names the "
-        "host and the rule. Without it, the failure gives the commands for an admin.",
+        "{host}, such as ssh {host} sudo sh. With it and an admin, a lost packet's failure names "
+        "the host and the rule. Without it, the failure gives the commands for an admin.",
     ),
     Option(
         "host_ovs_prefix",

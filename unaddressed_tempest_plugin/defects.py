@@ -286,6 +286,12 @@ DEFECTS = {
         Kind(DEFAULT, "Neutron's localnet_learn_fdb=true"),
         (Signs([OVN], {"as unicast for the gateway": HEARD}),),
     ),
+    "indirect-subnet-gets-no-snat": Defect(
+        "With OVN, a subnet behind an appliance gets no SNAT",
+        "Set ovn_router_indirect_snat, or NAT in the appliance",
+        Kind(FIXED, "Neutron", ("29",)),
+        (Signs([OVN], {"icmp": ALTERED}),),
+    ),
     "pair-with-host-bits": Defect(
         "With OVN, the pair 192.0.2.9/24 admits only 192.0.2.9",
         "Write a prefix with no host bits",

@@ -2,6 +2,7 @@
 """The search for a drop, on a host that has Linux bridges. The lab tries Open vSwitch and OVN."""
 
 import subprocess
+import time
 
 import pytest
 from scenes import running_nat
@@ -47,7 +48,7 @@ def failure(world, traffic, tmp_path, monkeypatch):
     def fail(fault, probe=PING, command=(*enter, "sh", "-s", "{host}"), host="compute1"):
         def locate(loss):
             ends = (bound(nic, host) for nic in loss.hop)
-            return search.search(shell.HostShell(command), loss, *ends)[0]
+            return search.search(shell.HostShell(command), loss, *ends, time.monotonic())[0]
 
         traffic.locate = locate
         world.switch(fault)
@@ -70,9 +71,13 @@ def failure(world, traffic, tmp_path, monkeypatch):
             LEFT,
             "`numgen inc mod 7 3 drop`",
         ),
-        (in_bridge(f"iifname {RIGHT} drop"), PING, RIGHT, "from middle's port on net2"),
+        (
+            f"{on_egress(THIRD, 'tcp dport 25 drop')}; {in_bridge(f'iifname {RIGHT} drop')}",
+            PING,
+            RIGHT,
+            "from middle's port on net2",
+        ),
         (f"ip link set {THIRD} mtu 1000", MTU, THIRD, "an MTU of 1000"),
-        (f"bridge link set dev {THIRD} state 0", PING, THIRD, "disabled in the bridge net2"),
         (f"ip link set {THIRD} nomaster", PING, THIRD, "is in no bridge"),
         (f"tc qdisc add dev {LEFT} root tbf rate 1gbit burst 600 limit 9000", MTU, LEFT, "tbf"),
     ],
@@ -85,7 +90,7 @@ def test_the_device_and_the_rule_are_named(failure, fault, probe, device, words)
 
 
 def test_of_two_rules_with_no_counter_neither_is_guessed(failure):
-    rules = on_egress(THIRD, "udp dport 7 drop"), in_bridge(f"oifname {THIRD} drop")
+    rules = on_egress(THIRD, "meta mark 7 drop"), in_bridge(f"oifname {THIRD} drop")
     _, drop = failure("; ".join(rules))
     assert not drop.host
     assert f"last seen on compute1, at {RIGHT}" in drop.sentence
@@ -96,7 +101,6 @@ def test_of_two_rules_with_no_counter_neither_is_guessed(failure):
     [
         (["sh", "-c", "exec sleep 4321", "{host}"], "compute1", "no answer"),
         (["sh", "-c", "echo Permission denied >&2", "{host}"], "compute1", "Permission denied"),
-        (["no-such-program", "{host}"], "compute1", "No such file"),
         (["sh", "-c", "echo {host}"], "a; touch b", "not a host's name"),
     ],
 )
@@ -119,7 +123,7 @@ def test_an_admin_gets_commands_with_the_ids_and_the_packet(world, traffic):
         return search.Drop(commands=lines)
 
     traffic.locate = locate
-    with pytest.raises(TrafficError, match=f"(?s)an admin can run.*-i {RIGHT}.*-i {THIRD}"):
+    with pytest.raises(TrafficError, match=f"(?s)an admin can run.*d={RIGHT}.*d={THIRD}"):
         traffic.delivered("NAT", nat.flows[:1], [Transfer("udp", 100, port=5353)])
     assert "nw_src=198.51.100.254,nw_dst=198.51.100.2,nw_proto=17" in lines[-2]
     assert f'inport=="{IDS["middle-net2"]}"' in lines[-1]

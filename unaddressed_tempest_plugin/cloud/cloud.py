@@ -162,7 +162,7 @@ class Cloud:
         """Give a router extra routes, until this Cloud is closed.
 
         router: its id.
-        next_hops: the address of each, by its destination, which is one of the test's subnets.
+        next_hops: by each route's destination. Only for `spare_address()` does `cleanup` undo one.
         """
         routes = [{"destination": cidr, "nexthop": hop} for cidr, hop in next_hops.items()]
         self._deletions.add("interface", lambda: self.neutron.update("router", router, routes=[]))

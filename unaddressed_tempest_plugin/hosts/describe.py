@@ -39,13 +39,16 @@ def commands(
     if not (sender.host and receiver.host):
         show = "openstack port show -f value -c binding_host_id $p"
         lines.append(f"for p in {sender.plugged} {receiver.plugged}; do {show}; done")
-    lines += [f"tcpdump -pne -i {port.device()}{_on_host_of(port)}" for port in ports]
+    look = "ip link show $d; tc -s qdisc show dev $d; nft list ruleset | grep -A5 $d"
+    lines += [f"d={port.device()}; {look}{_on_host_of(port)}" for port in ports]
     if packet and set(backends) - {defects.LINUX_BRIDGE}:
-        find = "ovs-vsctl --bare --columns=ofport find interface external_ids:iface-id"
-        flow = f"in_port=$({find}={sender.plugged}),{openflow(packet)}"
-        lines.append(f"ovs-appctl ofproto/trace br-int {flow}{_on_host_of(sender)}")
+        find = "ovs-vsctl --bare --columns=name find interface external_ids:iface-id"
+        trace = (
+            f"ovs-appctl ofproto/trace $(ovs-vsctl iface-to-br $d) in_port=$d,{openflow(packet)}"
+        )
+        lines.append(f"d=$({find}={sender.plugged}); {trace}{_on_host_of(sender)}")
     if packet and defects.OVN in backends:
-        lines.append(shlex.join(["ovn-trace", *ovn_trace(packet, sender)]))
+        lines.append(shlex.join(["ovn-trace", *ovn_trace(packet, sender)]) + "  # on a controller")
     if {defects.HYBRID, defects.LINUX_BRIDGE} & set(backends):
         names = " ".join(f"-e {port.plugged[:10]}" for port in ports)
         lines.append(f"(iptables-save -c; ebtables-save -c) | grep {names}")

@@ -9,10 +9,14 @@ from typing import Any, NamedTuple
 
 from unaddressed_tempest_plugin.hosts.cause import BoundPort, Cause
 from unaddressed_tempest_plugin.hosts.shell import Host
+from unaddressed_tempest_plugin.traffic import packets
+from unaddressed_tempest_plugin.traffic.packets import Packet
 
 _PORT = re.compile(r"(?:tap|qv[bo]|qbr|-[ios])([0-9a-f]{8}-[0-9a-f])")
 # The chains of Neutron's iptables firewall: i for what goes to a port, o and s for what it sends.
 _NEUTRON_CHAIN = re.compile(r"neutron-\w+-([ios])[0-9a-f]{8}-[0-9a-f]")
+_PROTOCOLS = {"tcp": packets.TCP, "udp": packets.UDP, "icmp": packets.ICMP}
+_PROTOCOLS |= dict.fromkeys(("icmpv6", "ipv6-icmp"), packets.ICMP6)
 _NEUTRON_WORDS = {
     "i": "the ingress rules of its security groups",
     "o": "the egress rules of its security groups",
@@ -35,7 +39,8 @@ class Gap:
     """The part of one host in which a packet was lost.
 
     entered, leaves: the devices by which it came in, and by which it should go on.
-    lost: how many copies of it.
+    packet: as the rules there see it.
+    lost: how many of the probe's packets were.
     needs_mtu: of each device that it does not fit, the least MTU that would do.
     """
 
@@ -43,10 +48,12 @@ class Gap:
     receiver: BoundPort
     entered: Sequence[str]
     leaves: Sequence[str]
+    packet: Packet
     lost: int
     needs_mtu: dict[str, int] = field(default_factory=dict)
     bridge: str = ""  # a Linux bridge between them
     in_tunnel: bool = False
+    is_certain: bool = False  # whether each device on the way was watched
 
     @property
     def hooks(self) -> list[tuple[str, str]]:
@@ -58,13 +65,16 @@ class Gap:
 
 
 class Kernel:
-    """It notes the counters as it is made."""
+    """It takes a first look at the counters as it is made."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         links = host.ask_json("ip", "-details", "-json", "link")
         self.links: dict[str, dict[str, Any]] = {link["ifname"]: link for link in links}
+        listed = host.ask_json("ip", "-json", "address")
+        self.addresses = {each.get("local") for link in listed for each in link["addr_info"]}
         self._before = self._counters()
+        self._noisy: set[Rule] = set()
         self._risen: dict[Rule, int | None] = {}  # None for a rule that has no counter
 
     def kind(self, device: str) -> str:
@@ -72,6 +82,15 @@ class Kernel:
 
     def is_down(self, device: str) -> bool:
         return device in self.links and "UP" not in self.links[device]["flags"]
+
+    def device_towards(self, address: str) -> str:
+        routes = self._host.ask_json("ip", "-json", "route", "get", address)
+        return str(routes[0].get("dev", "")) if routes else ""
+
+    def note_counters(self) -> None:
+        """Just before the probe. A rule that has counted since the first look counts others'."""
+        first, self._before = self._before, self._counters()
+        self._noisy = {rule for rule, count in self._before.items() if count != first.get(rule)}
 
     def compare_counters(self) -> None:
         for rule, count in self._counters().items():
@@ -85,17 +104,21 @@ class Kernel:
         return None
 
     def counted_rule(self, gap: Gap) -> Cause | None:
-        """One whose counter rose by as much as was lost. A rule for all ports must be the only."""
+        """One whose counter rose by as much as was lost. One that others share must be the only."""
         rules = [rule for rule, count in self._risen.items() if (count or 0) >= gap.lost]
-        if own := [rule for rule in rules if _is_for_ports(rule, gap)]:
+        rules = [r for r in rules if _may_match(r, gap.packet) and _is_there(r, gap)]
+        if own := [rule for rule in rules if gap.port_of(f"{rule.chain} {rule.text} {rule.hooks}")]:
             return self._cause(max(own, key=lambda rule: self._risen[rule] or 0), gap)
-        general = [rule for rule in rules if _is_for_all(rule, gap)]
-        return self._cause(general[0], gap) if len({rule.chain for rule in general}) == 1 else None
+        port = f"dport {gap.packet.number}"  # the rule against a tunnel counts all that is in it
+        shared = [r for r in rules if r not in self._noisy or (gap.in_tunnel and port in r.text)]
+        is_clear = gap.is_certain and len({rule.chain for rule in shared}) == 1
+        return self._cause(shared[0], gap) if is_clear else None
 
     def suspects(self, gap: Gap) -> list[Cause]:
         """The rules there that have no counter, as one for each chain."""
         rules = [rule for rule, count in self._risen.items() if count is None]
-        rules = [r for r in rules if _is_for_ports(r, gap) or (r.in_bridge and _is_for_all(r, gap))]
+        rules = [r for r in rules if _may_match(r, gap.packet) and _is_there(r, gap)]
+        rules = [r for r in rules if _is_for_ports(r, gap) or r.in_bridge]
         for device, hook in gap.hooks:
             listed = self._host.ask("tc", "filter", "show", "dev", device, hook, needed=False)
             for action in re.findall(r"action order \d+: +(.*(?:stolen|Redirect|drop).*)", listed):
@@ -176,10 +199,33 @@ def _is_for_ports(rule: Rule, gap: Gap) -> bool:
     return bool(gap.bridge or gap.in_tunnel) and bool(named & {*devices, gap.bridge} - {""})
 
 
-def _is_for_all(rule: Rule, gap: Gap) -> bool:
+def _is_there(rule: Rule, gap: Gap) -> bool:
+    """Whether the packet passes the rule in the gap."""
+    if _is_for_ports(rule, gap):
+        return True
     if rule.hooks or _PORT.search(f"{rule.chain} {rule.text}") or "sg-fallback" in rule.chain:
         return False
-    return bool(gap.bridge) or (gap.in_tunnel and not rule.in_bridge)
+    passed = {"input": gap.in_tunnel and gap.entered, "output": gap.in_tunnel and not gap.entered}
+    passed["forward"] = gap.bridge
+    known = (bool(passed[hook]) for hook in passed if hook in rule.chain.lower())
+    return next(known, bool(gap.bridge) or (gap.in_tunnel and not rule.in_bridge))
+
+
+def _may_match(rule: Rule, packet: Packet) -> bool:
+    """False if it is plainly for another protocol, port or address."""
+    text = re.sub(r'".*?"', "", rule.text)
+    if "!" in text:
+        return True
+    protocols = {_PROTOCOLS[word] for word in re.findall(r"[\w-]+", text) if word in _PROTOCOLS}
+    ports = {int(port) for port in re.findall(r"dport (\d+)(?: |$)", text)}
+    named = set(re.findall(r" ((?:\d+\.){3}\d+|(?:\w\w:){5}\w\w)(?:/32)?(?= |$)", text))
+    has = {packet.source, packet.destination, packet.source_mac, packet.destination_mac}
+    is_ip = bool(packet.source)
+    return (
+        (not protocols or packet.protocol in protocols)
+        and (not ports or packet.number in ports)
+        and (not (named and is_ip) or "&" in text or bool(named & has))
+    )
 
 
 def _xtables_rules(tool: str, saved: str) -> Iterator[tuple[Rule, int]]:

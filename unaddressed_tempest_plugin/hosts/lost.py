@@ -17,7 +17,7 @@ Seen = Mapping[Point, Sequence[Sighting]]
 
 @dataclass
 class Lost:
-    """One packet, of which so many `copies` were lost, and so many `arrived`.
+    """One packet, of which so many copies `arrived`. total: of all the probe's that were lost.
 
     same: tells it from all others.
     is_lookup: whether it is an ARP request or its IPv6 twin, which a switch may answer itself.
@@ -28,7 +28,7 @@ class Lost:
     receiver: BoundPort
     sighting: Sighting
     same: Callable[[Packet], bool]
-    copies: int = 1
+    total: int = 1
     arrived: int = 0
     is_lookup: bool = False
     is_answered: bool = False
@@ -68,8 +68,8 @@ def of_probes(
             def same(packet: Packet, wanted: Hashable = worst) -> bool:
                 return identity(packet) == wanted
 
-            copies = len(sent[worst]) - got[worst]
-            yield Lost(sender, receiver, sent[worst][-1], same, copies, got[worst])
+            total = sum(len(sent[key]) > got[key] for key in sent)
+            yield Lost(sender, receiver, sent[worst][-1], same, total, got[worst])
 
 
 def of_lookups(seen: Seen, near: BoundPort, far: BoundPort) -> Iterator[Lost]:

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 
 from unaddressed_tempest_plugin.hosts import flows
 from unaddressed_tempest_plugin.hosts.cause import Cause
+from unaddressed_tempest_plugin.hosts.describe import untagged
 from unaddressed_tempest_plugin.hosts.kernel import Gap
 from unaddressed_tempest_plugin.hosts.lost import Lost
 from unaddressed_tempest_plugin.hosts.switch import Step, Trace
-from unaddressed_tempest_plugin.hosts.watch import Point, Watch
+from unaddressed_tempest_plugin.hosts.watch import GENEVE, VXLAN, Point, Watch
+from unaddressed_tempest_plugin.traffic.packets import UDP, Packet
 
 TUNNEL_HEADERS = 50  # bytes, at least
 _VIRTUAL = "bond", "bridge", "geneve", "openvswitch", "tun", "vlan", "vxlan"  # kinds of device
@@ -27,6 +29,9 @@ class Path:
         near, far = watches[lost.sender.host], watches[lost.receiver.host]
         self._far = far
         seen = near.seen | far.seen
+        for point in (each for each in near.seen if each.device in near.uplinks):
+            ends = far.kernel.addresses  # a flood's copies for other hosts do not count
+            seen[point] = [s for s in seen[point] if not s.outer or s.outer.destination in ends]
         self._saw = {point: found for point in seen if (found := lost.among(seen[point]))}
         points = near.points(lost.sender, "in")
         for watch, way in (near, "out"), (far, "in"):  # the uplinks that saw it, in that order
@@ -35,13 +40,19 @@ class Path:
             points += sorted(saw, key=lambda point: self._saw[point][0].packet.time)
         points += far.points(lost.receiver, "out")
         # With a capture missing, it may have gone further than it was seen.
-        self._is_whole = all(p in seen or watches[p.host].kernel.is_down(p.device) for p in points)
+        self._is_whole = near.is_whole and far.is_whole
         at = max((n for n, point in enumerate(points[:-1]) if point in self._saw), default=0)
         self.last, self._next = points[at], points[at + 1]
         self.watch = watches[self.last.host]
         passed = [point.device for point in points[: at + 1] if point.host == self.last.host]
         self._unseen = [device for device in self.watch.uplinks if device not in passed]
         self._sighting = self._saw.get(self.last, [lost.sighting])[0]
+        outers = (
+            self._saw[p][0].outer
+            for p in points[at::-1]
+            if p in self._saw and p.host == self.last.host
+        )
+        self._outer = next(filter(None, outers), None)  # the tunnel's packet in which it came
         self._size = min(self._sighting.size - 14, mtu)  # an offloaded segment is cut to fit
         self.remark = ""  # what else was found, if no cause was
         self._traced = ""
@@ -52,7 +63,9 @@ class Path:
             return self._in_kernel(self._gap([last.device], []))
         if last.device in self.watch.uplinks and self._next.host != last.host:
             return self._on_the_way_out()
-        interface, fields = switch.entrance(last.device, self._sighting.outer)
+        in_switch = self.watch.kernel.links.get(last.device, {}).get("master") == "ovs-system"
+        outer = self._outer if in_switch and last.device in self.watch.uplinks else None
+        interface, fields = switch.entrance(last.device, self._sighting.outer or outer)
         if interface and not (last.device.startswith("qvo") and self._next.device[:3] == "qvb"):
             return self._in_switch(interface, fields)
         return self._in_linux_bridge()
@@ -66,7 +79,17 @@ class Path:
     def _gap(self, entered: list[str], leaves: list[str], tunnelled: bool = False) -> Gap:
         lost, uplinks = self._lost, self.watch.uplinks
         mtus = {d: self._size + TUNNEL_HEADERS * (tunnelled and d in uplinks) for d in leaves}
-        return Gap(lost.sender, lost.receiver, entered, leaves, lost.copies, mtus, "", tunnelled)
+        packet = untagged(self._sighting.packet)
+        if tunnelled and not set(leaves) - set(uplinks):
+            packet = self._outer or self._tunnels_packet()
+        facts = entered, leaves, packet, lost.total, mtus
+        return Gap(lost.sender, lost.receiver, *facts, "", tunnelled, self._is_whole)
+
+    def _tunnels_packet(self) -> Packet:
+        """What is known of one that was never seen."""
+        is_vxlan = self.watch.kernel.kind(self.last.device) == "vxlan"
+        is_geneve = not is_vxlan and bool(flows.Ovn(self.watch.host).remote)
+        return Packet(0, bytes(14), "udp", number=GENEVE if is_geneve else VXLAN[0], protocol=UDP)
 
     def _in_kernel(self, gap: Gap) -> Cause | None:
         kernel = self.watch.kernel
@@ -110,34 +133,47 @@ class Path:
             if self._is_whole:
                 self.remark = f"It left that host, and no device of {self._far.host.name} saw it."
             return None
-        gap = self._gap([], self._unseen, tunnelled=True)
-        local = kernel.links[self.last.device]["linkinfo"].get("info_data", {}).get("link")
-        if local in self._unseen:  # the device that its tunnel is bound to
-            return self._in_kernel(self._gap([], [local], tunnelled=True))
-        return kernel.counted_rule(gap)
+        bound = kernel.links[self.last.device]["linkinfo"].get("info_data", {}).get("link")
+        remotes = self.watch.switch.far_ends & self._far.kernel.addresses
+        for device in bound, *map(kernel.device_towards, remotes):
+            if device in self._unseen:
+                return self._in_kernel(self._gap([], [device], tunnelled=True))
+        return kernel.counted_rule(self._gap([], self._unseen, tunnelled=True))
 
     def _in_switch(self, interface: str, fields: str) -> Cause | None:
         packet = self._sighting.packet
         traces = self.watch.switch.traces(interface, fields, packet)
         if not traces:
             return None
-        trace = next((each for each in traces if not self._right_exits(each)), traces[0])
-        self.watch.host.transcript.append(trace.text)
-        self._traced = trace.state
-        exits, tunnelled = self._right_exits(trace), "output to " in trace.text
-        passed = trace.steps[-1] in trace.counted
-        if self._routed and exits and self._next.host != self.last.host:
+        sending = [each for each in traces if self._right_exits(each)][:1]
+        dropping = [each for each in traces if not self._right_exits(each)][:1]
+        self.watch.host.transcript += [each.text for each in (*dropping, *sending)]
+        self._traced = [*dropping, *sending][0].state
+        found = self._past_the_switch(sending[0]) if sending else None
+        if found or not dropping:
+            return found
+        if sending and not flows.Ovn(self.watch.host).remote:  # the agent's flows are shared
+            self.remark = "The switch's traces differ, by conntrack's state."
+            return None
+        return self._in_flows(dropping[0])
+
+    def _past_the_switch(self, trace: Trace) -> Cause | None:
+        exits = self._right_exits(trace)
+        if self._routed and self._next.host != self.last.host:
             self.remark = "The switch's trace routes it towards another host."
             return None  # with other MACs, and so unseen
-        if exits:
-            self._lost.is_answered = exits == [self.last.device]
-            gap = self._gap([] if passed else [self.last.device], exits, tunnelled)
-            self.remark = f"The switch's trace sends it on to {', '.join(exits)}."
-            return self._in_kernel(gap)
+        self._lost.is_answered = exits == [self.last.device]
+        self.remark = f"The switch's trace sends it on to {', '.join(exits)}."
+        before = self._gap([self.last.device], [], bool(self._outer))
+        if trace.steps[-1] not in trace.counted and (found := self._in_kernel(before)):
+            return found  # it never got into the switch
+        return self._in_kernel(self._gap([], exits, tunnelled="output to " in trace.text))
+
+    def _in_flows(self, trace: Trace) -> Cause | None:
         steps = self._up_to_the_drop(trace)
         if not trace.counted.issuperset(steps[-2:]) or not any(s.priority for s in trace.counted):
             self.remark = "The switch's trace drops it, but the counters of its flows do not agree."
-            gap = self._gap([self.last.device], [], bool(self._sighting.outer))
+            gap = self._gap([self.last.device], [], bool(self._outer))
             return self._in_kernel(gap) or self._not_bound()
         return self._not_bound() or self._flow(trace, steps)
 
@@ -153,15 +189,18 @@ class Path:
             wanted = {self.last.device}
         return sorted(trace.exits & wanted)
 
+    def _is_flood(self, trace: Trace) -> bool:
+        is_group = int(self._destination[:2], 16) & 1 and trace.steps[-1].priority
+        return bool(is_group or len(trace.exits) > 1)
+
     def _up_to_the_drop(self, trace: Trace) -> list[Step]:
         """A flood has a branch for each port, and that back to the sender is always dropped."""
-        is_flood = int(self._destination[:2], 16) & 1 or len(trace.exits) > 1
         drops = [
             n
             for n, step in enumerate(trace.steps)
             if step.priority and step.actions == "drop" and "reg10=0/0x1" not in step.match
         ]
-        return trace.steps[: drops[-1] + 1] if is_flood and drops else trace.steps
+        return trace.steps[: drops[-1] + 1] if self._is_flood(trace) and drops else trace.steps
 
     def _not_bound(self) -> Cause | None:
         """A port whose interface is not in the switch as Neutron put it there."""
@@ -186,6 +225,10 @@ class Path:
         ovn = flows.Ovn(self.watch.host)
         if found := ovn.cause(steps, *ends) if ovn.remote else flows.of_agent(steps, *ends):
             return found
+        if self._is_flood(trace) and step.actions != "drop":
+            others = ", ".join(sorted(trace.exits)) or "no port"
+            words = f"in {step.bridge}, whose flood leaves that port out: it goes to {others}."
+            return Cause(step.bridge, words, port=ends[1])
         if down := next((port for port in ends if not port.body.get("admin_state_up", True)), None):
             return Cause(step.bridge, "as that port is administratively down.", str(step), down)
         words = f"by the flow `{step}` of {step.bridge}"

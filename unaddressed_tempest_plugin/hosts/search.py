@@ -22,10 +22,14 @@ RESEND_TIME = 8
 
 
 def search(
-    shell: HostShell, loss: Loss, near: BoundPort, far: BoundPort
+    shell: HostShell, loss: Loss, near: BoundPort, far: BoundPort, began: float
 ) -> tuple[Drop, dict[str, str]]:
-    """The drop, and each host's transcript. near, far: the ports of the loss's hop."""
-    deadline = time.monotonic() + TIME_LIMIT
+    """The drop, and each host's transcript.
+
+    near, far: the ports of the loss's hop.
+    began: the time.monotonic() from which the time limit counts.
+    """
+    deadline = began + TIME_LIMIT
     phases.enter("asking the hosts")
     with contextlib.ExitStack() as stack:
         hosts = [
@@ -36,7 +40,7 @@ def search(
 
         def start(host: Host) -> Watch:
             watch = Watch(host, [p for p in (near, far) if p.host == host.name], len(hosts) > 1)
-            watch.start(loss.macs)
+            watch.start(loss.macs, loss.hop.near.port.mtu)
             return watch
 
         watches = {watch.host.name: watch for watch in pool.map(start, hosts)}
@@ -62,7 +66,7 @@ def _find(
             return _drop(path.last.host, cause, each)
     if not paths:
         seen = "the hosts saw nothing lost between the two taps"
-        is_whole = all(watch.seen for watch in watches.values())
+        is_whole = all(watch.is_whole for watch in watches.values())
         return Drop(f"When it was sent again, {seen}." if is_whole else "")
     paths[0].add_traces()
     if paths[0].last not in paths[0].watch.seen:

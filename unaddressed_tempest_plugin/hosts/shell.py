@@ -18,6 +18,7 @@ from typing import Any
 from unaddressed_tempest_plugin.guest.shell import GuestError, Shell
 
 COMMAND_TIMEOUT = 8  # seconds, also to log in
+TOOL_TIMEOUT = 6
 # Whatever ends the shell, its captures end and its folder goes.
 _PREAMBLE = """
 PATH=$PATH:/usr/sbin:/sbin:/usr/local/bin LC_ALL=C; export PATH LC_ALL
@@ -83,8 +84,8 @@ class Host:
             self.failure = "its shell is not root's"
 
     def tool(self, name: str) -> str:
-        """The command that runs this program."""
-        return shlex.join([*self._prefixes.get(name[:4], ()), name])
+        """The command that runs this program. If that hangs, it must not stay on the host."""
+        return shlex.join(["timeout", str(TOOL_TIMEOUT), *self._prefixes.get(name[:4], ()), name])
 
     def ask(self, *words: str, show: bool = True, needed: bool = True) -> str:
         """A program's output, or "" if it fails.

@@ -65,6 +65,11 @@ class Switch:
                     self._tunnels[remote[1]] = found[1]
         self._risen: set[tuple[object, ...]] = set()
 
+    @property
+    def far_ends(self) -> set[str]:
+        """The addresses to which it has tunnels."""
+        return set(self._tunnels)
+
     def is_tunnel(self, interface: str) -> bool:
         return interface in self._tunnels.values()
 

@@ -55,10 +55,17 @@ class Watch:
             if link.get("link_type") == "ether" and not _NO_UPLINK.match(name)
             if not link.get("master", "").startswith("brq") or link["master"] in bridges
         ]
-        self.uplinks = uplinks[:MAX_UPLINKS] if between_hosts else []
+        uplinks = sorted(uplinks, key=self.kernel.is_down) if between_hosts else []
+        self.uplinks, self._unwatched = uplinks[:MAX_UPLINKS], uplinks[MAX_UPLINKS:]
         # A forwarder on another host sends a packet back by the uplink by which it left.
         self._points += [Point(host.name, d, way) for d in self.uplinks for way in ("in", "out")]
         self.seen: dict[Point, list[Sighting]] = {}  # of the points that were captured
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all was captured, on each device that the packet could have passed."""
+        missed = [p.device for p in self._points if p not in self.seen] + self._unwatched
+        return all(map(self.kernel.is_down, missed))
 
     def points(self, port: BoundPort, direction: str) -> list[Point]:
         """The port's own, in the order in which a packet passes them."""
@@ -67,23 +74,24 @@ class Watch:
         own += [Point(self.host.name, name) for name in veths if name in self.kernel.links]
         return own if direction == "in" else own[::-1]
 
-    def start(self, macs: Collection[str]) -> None:
+    def start(self, macs: Collection[str], mtu: int) -> None:
         """macs: of the test's guests. On an uplink, only their packets are captured."""
         self._macs = macs
         self._files = {p: f'"$folder/{n}"' for n, p in enumerate(set(self._points))}
         self.switch.note_counters()
         if not self.host.ask("tcpdump", "--version", show=False):
             self._files = {}
-        script = ""
+        script, room = "", f"-s {mtu + 200} -B 16384 -c 20000"  # for a tunnel's headers too
         for point, file in self._files.items():
             only = [_filter(macs)] * (point.device in self.uplinks)
             words = shlex.join(["-Q", point.direction, "-i", point.device, *only])
-            tcpdump = f"timeout 30 tcpdump -p -n -U --immediate-mode -s 1024 -c 20000 -w - {words}"
+            tcpdump = f"timeout 30 tcpdump -p -n -U --immediate-mode {room} -w - {words}"
             script += f'{tcpdump} >{file}.pcap 2>{file}.log &\necho $! >>"$folder/pids"\n'
         self.host.run(script)
         for _ in waiting.ticks(5, 0.05):  # each says "listening", or why not
             if not self.host.run('find "$folder" -name "*.log" -size 0'):
                 break
+        self.kernel.note_counters()
 
     def stop(self) -> None:
         self.switch.compare_counters()  # first: it waits for the packets that are on their way

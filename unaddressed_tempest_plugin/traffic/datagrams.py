@@ -79,18 +79,25 @@ class FromSources(RawProbe):
     """UDP from each of these addresses in turn.
 
     sources: each address, with the MAC that it is sent from.
+    replies: send to each of them instead.
     """
 
-    def __init__(self, name: str, sources: Sequence[tuple[str, str]]) -> None:
+    def __init__(
+        self, name: str, sources: Sequence[tuple[str, str]], replies: bool = False
+    ) -> None:
         self.name, self._sources, self.packets = name, sources, 2 * len(sources)
+        self._replies = replies
 
     def frames(self, flow: Flow, stamps: Stamps) -> list[bytes]:
         built = []
         for n in range(self.packets):
             source, mac = self._sources[n % len(self._sources)]
-            ends = source, address(flow.receiver, 6 if ":" in source else 4)
+            peer = flow.sender if self._replies else flow.receiver
+            ends, macs = (source, address(peer, 6 if ":" in source else 4)), (peer.mac, mac)
+            if self._replies:
+                ends, macs = (ends[1], ends[0]), (mac, peer.mac)
             body = udp(9)(*ends, stamps.payload(n, 64))
-            built.append(packets.ip_frame(flow.receiver.mac, mac, ends, packets.UDP, body, 64))
+            built.append(packets.ip_frame(*macs, ends, packets.UDP, body, 64))
         return built
 
     def names(self, flow: Flow, numbers: Set[int]) -> str:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What uses what. A marked resource stays if, however indirectly, something that stays uses it."""
 
+import ipaddress
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -64,11 +65,8 @@ class Uses:
                 forwarding = body.get("router_id") and "a port forwarding"
                 self._add_users(id, body.get("port_id") or forwarding)
             case "router":
-                subnets = (each for each in self._resources.values() if each.kind == "subnet")
-                ours = {each.body.get("cidr") for each in subnets if each.mark}
-                if any(
-                    route.get("destination", "") not in ours for route in body.get("routes") or ()
-                ):
+                next_hops = {route["nexthop"] for route in body.get("routes") or ()}
+                if next_hops and next_hops - self._spare_addresses():
                     self._add_users(id, "a static route")
                 self._add_users(id, "a conntrack helper" if body.get("conntrack_helpers") else None)
             case "network":
@@ -103,6 +101,12 @@ class Uses:
                 self._add_part(volume, id)
             else:
                 self._add(f"volume {volume}", id, volume)
+
+    def _spare_addresses(self) -> set[str]:
+        """The one of each marked subnet through which a test's route leads. No port has it."""
+        subnets = (each for each in self._resources.values() if each.kind == "subnet" and each.mark)
+        cidrs = filter(None, (each.body.get("cidr") for each in subnets))
+        return {str(ipaddress.ip_network(cidr)[-2]) for cidr in cidrs}
 
     def _note_port(self, port: Resource) -> bool:
         """Whether it counts. Of Neutron's own, only a router's interface does."""

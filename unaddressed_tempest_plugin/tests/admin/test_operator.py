@@ -4,7 +4,7 @@
 from tempest import config
 from tempest.lib import decorators
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import causes, waiting
 from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.cloud.cloud import Cloud, Vm
 from unaddressed_tempest_plugin.cloud.network import ExistingNetwork
@@ -30,7 +30,9 @@ class TwoVms:
             fields = cloud.settings.port_fields
             nets.append(ExistingNetwork(cloud.neutron, "provider", cloud.admit, fields, reference))
         ports = {name: [net.unaddressed_port() for net in nets] for name in ("first", "second")}
-        servers = cloud.boot(*(Vm(name, ports[name], capable=True) for name in ports))
+        # On one host, since a physical switch would keep the flood from a bystander on another.
+        group = cloud.nova.new_group("affinity") if reference else None
+        servers = cloud.boot(*(Vm(n, ports[n], capable=True, group=group) for n in ports))
         self.ports = {server: ports[server.name] for server in servers}
         self.last_network = nets[-1]
 
@@ -60,7 +62,9 @@ class OperatorTest(ScenarioTest):
             what, timeout = f"DSCP {DSCP} on what first sends, {title}", self.traffic.timeout
             waiting.until(what, marks, timeout, lambda seen: seen == {DSCP})
             self.traffic.close()  # a capture would take the guests' time
-            rate = speed.throughput(back)
+            for _ in waiting.ticks(timeout, 0):  # an agent may set the limit after the mark
+                if (rate := speed.throughput(back)).value <= 2 * LIMIT:
+                    break
             self.record.figures[f"TCP, {title}"] = str(rate)
             if rate.value > 2 * LIMIT:
                 raise TrafficError(f"Not limited, {title}: {rate}, with a limit of {LIMIT} Mbit/s")
@@ -112,7 +116,13 @@ class OperatorTest(ScenarioTest):
                     heard = captures[sender].read()
                     return [p.source_mac for p in heard if p.answers_for == packets.packed(gateway)]
 
-                return waiting.until(f"{gateway} to answer ARP", macs, self.traffic.timeout)[0]
+                for _ in waiting.ticks(self.traffic.timeout, 0.5):
+                    if found := macs():
+                        return found[0]
+            problem = (
+                f"the gateway {gateway} of [unaddressed] provider_network answers no ARP probe"
+            )
+            raise causes.ConfigError(problem, "name a network whose gateway does")
 
         def control() -> None:
             ask_gateway()

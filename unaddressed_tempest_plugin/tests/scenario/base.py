@@ -132,14 +132,16 @@ class ScenarioTest(ServerTest):
             seen = {**defects.merged(self.traffic.rows[start:]), **(more or {})}
             self.defects.skip_if_seen(defect, seen, control, backends)
 
+        if not self.defects.may_have(defect, backends):
+            yield
+            return
         with self.traffic.locating():
             try:
                 yield
             except TrafficError:
-                if self.defects.may_have(defect, backends):
-                    with contextlib.suppress(TrafficError):  # its rows say so
-                        more = look_closer()
-                    skip_if_seen()
+                with contextlib.suppress(TrafficError):  # its rows say so
+                    more = look_closer()
+                skip_if_seen()
                 raise
         skip_if_seen()
 

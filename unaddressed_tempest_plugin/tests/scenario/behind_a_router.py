@@ -54,13 +54,17 @@ class BehindARouter:
     @functools.cached_property
     def outside_address(self) -> str:
         """That NIC's floating IP, on a router of its own."""
+        return floating_ip(self.cloud, self._routed_outside_port)
+
+    @functools.cached_property
+    def _routed_outside_port(self) -> str:
         router, subnet = (
             NeutronRouter(self.cloud.neutron, self.cloud.settings),
             self._outside_subnet,
         )
         router.require_own("a second router, as the far side of the external network")
         router.join(subnet["network_id"], subnet)
-        return floating_ip(self.cloud, self._outside.id)
+        return self._outside.id
 
 
 def floating_ip(cloud: Cloud, port: str) -> str:

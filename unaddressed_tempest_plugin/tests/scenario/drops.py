@@ -3,6 +3,7 @@
 
 import contextlib
 import logging
+import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -25,11 +26,11 @@ def locate(
     test: base.Test, backends: Callable[[Port], Collection[str]], folder: Path | None, loss: Loss
 ) -> Drop:
     """No error here may change the test's result. folder: for the hosts' transcripts."""
-    drop, shell = Drop(), test.settings.host_shell
+    drop, shell, began = Drop(), test.settings.host_shell, time.monotonic()
     try:
         near, far = (_bound(test.owner_of(nic.port.id).neutron, nic) for nic in loss.hop)
         if shell and near.host and far.host:
-            drop, transcripts = search(shell, loss, near, far)
+            drop, transcripts = search(shell, loss, near, far, began)
             for host, text in transcripts.items():
                 test.addDetail(f"host-trace-{host}", content.text_content(text))
                 with contextlib.suppress(OSError):  # as the captures have said

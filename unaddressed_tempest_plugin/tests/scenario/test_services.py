@@ -81,7 +81,14 @@ class ServicesTest(ScenarioTest):
         nics = line.third, line.right, line.left, vms.outside(gateway)
         appliance.flows = [Flow(nics, to=far, seen_from=gateway, translated=True)]
 
-        self.assertCarries("out by the external gateway", appliance, QUICK_PROBES)
+        def from_net1() -> None:
+            line.left.add_address(f"{vms.trio.aliases[0]}/32")
+            flow = dataclasses.replace(appliance.flows[0], nics=nics[2:])
+            self.traffic.delivered("from the router's own subnet", [flow], QUICK_PROBES)
+
+        with self.unless_known("indirect-subnet-gets-no-snat", line.left.port, from_net1):
+            self.assertCarries("out by the external gateway", appliance, [PING])
+        self.assertCarries("out by the external gateway", appliance, QUICK_PROBES[1:])
         self.assertOnlyPath(appliance)
 
     @checks(part_of=["A12"])

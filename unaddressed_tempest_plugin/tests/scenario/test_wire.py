@@ -62,6 +62,8 @@ class WireTest(ScenarioTest):
             self.neutron.update("port", flow.sender.port.id, allowed_address_pairs=listed)
             self.traffic.silent("from outside the prefixes", [flow], refused, eventually=True)
             self.traffic.delivered("from inside the prefixes", [flow], [admitted, *more])
+            replies = datagrams.FromSources("replies", inside, replies=True)
+            self.traffic.delivered("to inside the prefixes", flow.and_back()[1:], [replies])
             self.traffic.silent("from outside them, once they are in use", [flow], refused)
 
     @checks(touches=["P3"])
