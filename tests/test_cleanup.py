@@ -320,6 +320,13 @@ USES = {
         NETWORK,
     ),
     "their route on our router": (change("routers", routes=[{"nexthop": "192.0.2.5"}]), NETWORK),
+    "our route on our router": (
+        both(
+            change("subnets", cidr="192.0.2.0/24"),
+            change("routers", routes=[{"nexthop": "192.0.2.254"}]),
+        ),
+        set(),
+    ),
     "their VPN on our router": (add("vpnservices", router_id="router"), NETWORK),
     "their firewall on its port": (add("firewall_groups", ports=["interface"]), NETWORK),
     "their server from our image": (add("servers", image={"id": "image"}), {"image"}),

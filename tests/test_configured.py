@@ -47,6 +47,8 @@ BAD = {
     "net2_network = vlan": "net2_network is set, but net1_network is not",
     "net1_network = vlan\nnet2_network = vlan": "name two different networks",
     "ssh_jump_host = me:s3cret@jump": "is not one [user@]host[:port]",
+    "host_shell = sshpass -p s3cret ssh compute1": "host_shell has no {host}",
+    "host_shell = sshpass -p 's3cret ssh {host}": "host_shell has a quote that is not closed",
     "ssh_jump_host = jump:70000": "is not one [user@]host[:port]",
     "ssh_jump_host = jump\nssh_jump_key_file = nowhere": "ssh_jump_key_file is not a file",
     "ssh_jump_key_file = tempest.conf": "ssh_jump_host is not",

@@ -232,11 +232,8 @@ class Checker:
             if idle:
                 listen(diagnosis.captures, idle)
             rule = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss)
-            results, begun, dead = (
-                [],
-                set(),
-                set(),
-            )  # dead: nothing of the flow's first probe passed
+            results, begun = [], set()
+            dead = set()  # the flows of whose first probe nothing passed
             for whole, flow, probe in plan(flows, probes, diagnosis.check, self.record):
                 if whole in dead or (probe.measures_loss and rule.failed):
                     continue  # slow on a broken path, and it would add nothing
