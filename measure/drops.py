@@ -47,7 +47,9 @@ MECHANISMS = {
     "nftables, counted, beside a rule that drops nothing": Mechanism(
         "into P udp dport 7 counter drop; into P {0} counter drop", "", "{port}, at tap.*`{0} drop`"
     ),
-    "a tap that is down": Mechanism(f"{_LINK} down", f"{_LINK} up", "{port}, at tap.*is down"),
+    "a tap that is down": Mechanism(  # with Open vSwitch, the lab would bring it up again
+        f"{_LINK} down", f"{_LINK} up", "{port}, at tap.*is down", ("linuxbridge",)
+    ),
     "a small MTU": Mechanism(f"{_LINK} mtu 1000", f"{_LINK} mtu 1500", "{port}, at tap.*MTU"),
     "a qdisc": Mechanism(
         f'{_TC} replace dev "$P" root tbf rate 1gbit burst 600 limit 9000',
