@@ -153,16 +153,14 @@ CATCHES = {
     "lp-1914747": Catch(
         "TrunkMigrationTest", "(?s)Lost on net2.*live migration", "net2", "N7", OVS
     ),
-    "lp-2051935": Catch(
-        "test_the_subnet_behind", "(?s)external gateway.*WRONG", "net1 / outside", "A12"
-    ),
+    "lp-2051935": Catch("test_the_subnet_behind", "Wrongly translated", "net1 / outside", "A12"),
     "cpo-2491": Catch(
         "test_an_extra_route", "(?s)Lost on net0 / net1.*were updated", "net0 / net1", "A12"
     ),
     "scs-544": Catch(
         "test_a_floating_ip_follows", "(?s)Lost on.*failover", "net1 / outside", "A12"
     ),
-    "cpo-2454": Catch("test_an_unsecured_port_takes_no", "returned", "", "P5"),
+    "cpo-2454": Catch("test_an_unsecured_port_takes_no", "Conflict not raised", "", "P5"),
     "pair-prefix-halved": Catch("test_a_prefix_in_a_pair", "lost: 198.19.1.128", "wire", "A12"),
     "lp-2000046": Catch("test_a_qos_policy", "DSCP 26", "", "A5", Shape("ovs-hybrid")),
     "drop-tcp": Catch(NAT, wrong("Lost on net2", "tcp"), "net2", "N1"),

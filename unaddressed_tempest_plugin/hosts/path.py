@@ -160,7 +160,7 @@ class Path:
     def _past_the_switch(self, trace: Trace) -> Cause | None:
         exits = self._right_exits(trace)
         if self._routed and self._next.host != self.last.host:
-            self.remark = "The switch's trace routes it towards another host."
+            self.remark = "The switch's trace routes it out of that host."
             return None  # with other MACs, and so unseen
         self._lost.is_answered = exits == [self.last.device]
         self.remark = f"The switch's trace sends it on to {', '.join(exits)}."

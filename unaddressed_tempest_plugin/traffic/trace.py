@@ -76,7 +76,8 @@ class Trace:
                     if origin := self._origin(identity, packet, hop):
                         yield hops.leak(origin, hop.far, self.describe)
                     else:
-                        yield hops.on_network("Altered", *hop, self.describe, differences[0])
+                        what = "Wrongly translated" if self.flow.translated else "Altered"
+                        yield hops.on_network(what, *hop, self.describe, differences[0])
                     break
 
     def miscounts(self) -> Iterator[Blame]:
@@ -190,6 +191,9 @@ class Trace:
     def _difference(self, hop: Hop, sent: Packet, received: Packet) -> str:
         if sent.frame == received.frame:
             return ""
+        is_last = self.flow.translated and hop.far is self.flow.receiver
+        if is_last and received.source != self.flow.seen_from:
+            return f"Its source is {received.source}, and NAT should make it {self.flow.seen_from}."
         by_routers = _CHANGED_BY_ROUTERS + _CHANGED_BY_NAT * self.flow.translated
         for field, name in self.probe.unchanged.items():
             before, after = getattr(sent, field), getattr(received, field)

@@ -50,11 +50,10 @@ def send_between_addressed_ports(test: base.Test, traffic: Checker, error: Traff
 def _send_again(test: base.Test, traffic: Checker, hop: Hop, probe: Probe | None) -> None:
     if reason := needs.feature("interface_attach")():
         raise unittest.SkipTest(reason)
-    if hop.routed:
-        raise unittest.SkipTest("a router is between them")
     cloud, nics = test.owner_of(hop.near.port.id), []
-    for nic in hop:
-        twin = cloud.control.open_twin(nic.port)
+    unaddressed = min(hop, key=lambda nic: bool(nic.port.address))
+    for nic in hop:  # with a router between them, both on the unaddressed port's network
+        twin = cloud.control.open_twin((unaddressed if hop.routed else nic).port)
         cloud.attach(test.server_of(nic.guest), twin)
         nics.append(Nic(nic.guest, twin, ipv6=":" in str(twin.address)))
     for nic, other in nics, nics[::-1]:
