@@ -15,7 +15,7 @@ _Copies = Mapping[Identity, list[Packet]]
 EITHER_WAY = "A switch may answer ARP itself, so the request or that answer may have been lost."
 NOT_PLACED = "No capture on the way shows where."
 _CHANGED_BY_ROUTERS = "ttl", "source_mac", "destination_mac", "frame"
-_CHANGED_BY_NAT = "source", "destination", "source_port"
+_CHANGED_BY_NAT = "source", "destination", "source_port", "number"
 
 
 class Trace:
