@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 
 OVN, OVS, HYBRID, LINUX_BRIDGE = BACKENDS = "ovn", "ovs", "ovs-hybrid", "linuxbridge"
 # What a row shows, from the best to the worst.
-RIGHT, LOST, SOME_LOST, PARTLY_LOST, DIVERTED, ALTERED, HEARD = _ORDER = (
+RIGHT, LOST, SOME_LOST, PARTLY_LOST, DIVERTED, UNTRANSLATED, ALTERED, HEARD = _ORDER = (
     "right",
     "lost",
     "lost in some directions or copies, and right in the others",
     "partly lost",
     "diverted",
+    "whole, but from the sender's own address",
     "altered",
     "heard",
 )
@@ -290,7 +291,7 @@ DEFECTS = {
         "With OVN, a subnet behind an appliance gets no SNAT",
         "Set ovn_router_indirect_snat, or NAT in the appliance",
         Kind(FIXED, "Neutron", ("29",)),
-        (Signs([OVN], {"icmp": ALTERED}),),
+        (Signs([OVN], {"icmp": UNTRANSLATED}),),
     ),
     "pair-with-host-bits": Defect(
         "With OVN, the pair 192.0.2.9/24 admits only 192.0.2.9",

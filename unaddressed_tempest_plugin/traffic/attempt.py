@@ -47,6 +47,10 @@ class Attempt:
         if self.seen.parts and self.seen.outcome is not Outcome.WRONG:
             return self.seen.parts
         wrong = defects.DIVERTED if self.bypassed else defects.ALTERED
+        seen = self.seen
+        is_whole = seen.received == self.probe.packets and not (seen.duplicates or seen.altered)
+        if self.flow.translated and is_whole and seen.sources == (self.flow.sender.ip,):
+            wrong = defects.UNTRANSLATED
         got = {Outcome.SILENT: defects.LOST, Outcome.PARTIAL: defects.PARTLY_LOST}
         return {self.probe.name: defects.RIGHT if ok else got.get(self.seen.outcome, wrong)}
 

@@ -112,6 +112,7 @@ class Ping(Probe):
             received=arrived,
             replies=answered,
             duplicates=flaws["duplicated"],
+            altered=flaws["altered"],
             lost=self.packets - arrived,
             lost_replies=arrived - answered,
             sources=tuple(sources),

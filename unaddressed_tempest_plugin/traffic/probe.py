@@ -51,6 +51,7 @@ class Seen:
     received: int = 0
     replies: int = 0
     duplicates: int = 0
+    altered: int = 0  # pings whose payload changed
     lost: int = 1  # packets, where it is silent or partial
     lost_replies: int = 0
     parts: Mapping[str, str] = field(default_factory=dict)  # a table's rows, as `defects` has them
