@@ -74,7 +74,7 @@ def names_used():
     shell = re.sub(r"(?m)^ *# .*", "", shell)
     for names in re.findall(r"(?:(?:en|dis)able_service|is_service_enabled) ([a-z0-9 -]+)", shell):
         used["service"].update(names.split())
-    for pair in re.findall(r"\$\{?([A-Z]\w+)|\b([A-Z]\w+)\+?=", shell):
+    for pair in re.findall(r"(?m)\$\{?([A-Z]\w+)|^ *([A-Z]\w+)\+?=", shell):
         if not (name := "".join(pair)).startswith(("BASH_", "LINENO", "PYTHONPATH")):
             used["shell variable"].add(name)
     used["option"].update(re.findall(r'iniset "\$NEUTRON_CONF" \S+ (\S+)', shell))

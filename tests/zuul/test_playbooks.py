@@ -325,5 +325,5 @@ def test_ansible_lint(tmp_path):
 
 
 def test_shellcheck():
-    scripts = ["devstack/settings", "devstack/plugin.sh", *ROOT.glob("playbooks/files/*.sh")]
+    scripts = [*(ROOT / "devstack").glob("[hps]*"), *ROOT.glob("playbooks/files/*.sh")]
     subprocess.run(["shellcheck", *scripts], cwd=ROOT, check=True)
