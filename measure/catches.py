@@ -43,7 +43,7 @@ class Catch:
 class Where(NamedTuple):
     """What the hosts must say of a fault that loses a packet.
 
-    guest: the one on whose host it is dropped.
+    guest: a pattern for those on whose hosts it is dropped.
     words: a pattern for the sentence, which has the device or the rule.
     """
 
@@ -54,8 +54,8 @@ class Where(NamedTuple):
         check = next((each for each in checks if each.drop.host), None)
         if not check:
             return "not found"
-        host = re.search(rf"{self.guest}'s port \S+ \([^)]*host (\w+)", check.diagnosis)
-        is_right = host and host[1] == check.drop.host
+        hosts = re.findall(rf"{self.guest}'s port \S+ \([^)]*host (\w+)", check.diagnosis)
+        is_right = check.drop.host in hosts
         return "right" if is_right and re.search(self.words, check.drop.sentence) else "WRONG"
 
 
@@ -272,6 +272,9 @@ DROPS = {
     "lp-2162126": Where("middle", "from middle's port on net1, by its port security"),
     "lp-1952653": Where("second", "conntrack calls the packet invalid"),
     "lp-1884723": Where("standby", "to standby's port on net1, in br-int, whose flood leaves"),
+    "pair-prefix-halved": Where("first", "by its port security, which allows .*198.19.1.0/25"),
+    "scs-544": out_of("third", "net1"),
+    "cpo-2491": Where("first", "lr_in_"),
     "lp-1978088": Where("middle", "table 22 of br-tun"),
     "drop-tunnelled": Where("(?:first|middle)", "at tunnel, by .*nftables"),
     "dead-tunnel": Where("(?:first|middle)", "at tunnel, by .*nftables"),
