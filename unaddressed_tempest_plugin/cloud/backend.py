@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Where and by what a port is bound, as far as the API shows. No error here may hide a failure."""
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -37,6 +38,7 @@ class Binding:
             facts += [f"host {host}", *self.drivers]
         return f"{self._port.id} ({', '.join(facts)})"
 
+    @functools.cached_property
     def network_type(self) -> str:
         try:
             network = self._admin.networks_client.show_network(self._body["network_id"])["network"]

@@ -9,6 +9,7 @@ import netaddr
 from unaddressed_tempest_plugin import interrupts, phases
 from unaddressed_tempest_plugin.causes import ConfigError
 from unaddressed_tempest_plugin.cloud import marks
+from unaddressed_tempest_plugin.cloud.backend import Binding
 from unaddressed_tempest_plugin.cloud.boot import Boot
 from unaddressed_tempest_plugin.cloud.control import Control
 from unaddressed_tempest_plugin.cloud.deletion import Deletions
@@ -41,6 +42,7 @@ class Cloud:
         self.router = NeutronRouter(self.neutron, settings)  # it is made at its first use
         self.control = Control(self.neutron, settings.ranges["net1"])
         self.existing: dict[str, ExistingNetwork] = {}  # the operator's networks that are in use
+        self.bindings: dict[str, Binding] = {}  # of one port on each network, by its name
         self._admitted: set[netaddr.IPNetwork] = set()
         self._stop_heartbeat = marks.start_heartbeat(self.neutron.renew_mark)
 

@@ -107,18 +107,18 @@ class OperatorTest(ScenarioTest):
         if not (gateway := next(filter(None, (each["gateway_ip"] for each in subnets)), "")):
             self.skipTest("[unaddressed] provider_network has no gateway, whose MAC this needs")
 
-        def ask_gateway() -> str:
-            """For its MAC. The answer shows the switch where that is."""
+        def ask_gateway() -> set[str]:
+            """Each MAC that answers for it. The answer shows the switch where that is."""
             with capturing([sender]) as captures:
 
-                def macs() -> list[str]:
+                def macs() -> set[str]:
                     tools.start(sender.guest, "arping", nic=sender.name, address=gateway)
                     heard = captures[sender].read()
-                    return [p.source_mac for p in heard if p.answers_for == packets.packed(gateway)]
+                    return {p.source_mac for p in heard if p.answers_for == packets.packed(gateway)}
 
                 for _ in waiting.ticks(self.traffic.timeout, 0.5):
-                    if found := macs():
-                        return found[0]
+                    if macs():
+                        return macs()  # with any later answer
             problem = (
                 f"the gateway {gateway} of [unaddressed] provider_network answers no ARP probe"
             )
@@ -128,6 +128,7 @@ class OperatorTest(ScenarioTest):
             ask_gateway()
             self.traffic.delivered("all but the known defect", [flow], frames.EVERY_KIND[:3])
 
-        probe = frames.Frames("for the gateway", destination=ask_gateway())
+        probes = [frames.Frames(f"for {mac}", destination=mac) for mac in sorted(ask_gateway())]
         with self.unless_known("provider-unicast-is-flooded", sender.port, control):
-            self.traffic.silent("as unicast for the gateway", [flow], probe)
+            for probe in probes:
+                self.traffic.silent("as unicast for the gateway", [flow], probe)

@@ -100,17 +100,24 @@ class ScenarioTest(ServerTest):
             self._note_where(nics[0])
 
     def _note_where(self, nic: Nic) -> None:
-        binding = Binding(accounts.admin(), nic.port)
+        binding = self._binding(nic.port)
         self.record.drivers = binding.drivers
         self.record.inferred_backend = [] if binding.drivers else sorted(self.backends(nic.port))
-        self.record.facts["network type"] = binding.network_type()
+        self.record.facts["network type"] = binding.network_type
         if zone := self.server_of(nic.guest).zone:
             self.record.facts.setdefault("availability zone", zone)
 
     def backends(self, port: Port) -> set[str]:
         """Those of `defects.BACKENDS` that the port may be on, as far as the API shows."""
         declared, offered = CONF.unaddressed.bound_drivers, lookup.extensions(self.os_primary)
-        return Binding(accounts.admin(), port).backends(declared, self.neutron, offered)
+        return self._binding(port).backends(declared, self.neutron, offered)
+
+    def _binding(self, port: Port) -> Binding:
+        """Of the first port on its network that was asked about. The others have its drivers."""
+        known = self.owner_of(port.id).bindings
+        if port.network not in known:
+            known[port.network] = Binding(accounts.admin(), port)
+        return known[port.network]
 
     @contextlib.contextmanager
     def unless_known(
