@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Broken set-ups in which a plain ping passes."""
 
+import shutil
+
 import netns
 import pytest
 from scenes import A1, A2, IP1, IP3, failure, running_nat
@@ -122,3 +124,15 @@ def test_a_forwarder_whose_capture_misses_the_last_packets_hides_nothing(world, 
     world.on_frames_from("middle-net2", f"meta l4proto {protocol} numgen inc mod 100 > 66 {spoil}")
     check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [Burst(protocol)])
     assert "between the two ends" in check.diagnosis
+
+
+def test_a_late_copy_is_seen_though_reading_the_captures_outlasts_the_wait(world, traffic):
+    nat = running_nat(world)
+    traffic.delivered("NAT", nat.flows[:1], [PING])
+    late = world.delay_line("third-net2", 0.6)
+    world.on_frames_from("middle-net2", f"meta l4proto tcp dup to {late}")
+    slow = traffic._kept.on([nat.line.right])[nat.line.right]  # it is read after the receiver's
+    read = slow.read
+    slow.read = lambda: (nat.guest.shell.run(f"{shutil.which('sleep')} 1.1"), read())[1]
+    check = failure(traffic, traffic.delivered, "NAT", nat.flows[:1], [Burst("tcp")])
+    assert check.problem.startswith("Duplicated on net2")

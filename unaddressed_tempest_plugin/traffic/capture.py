@@ -3,8 +3,10 @@
 
 import contextlib
 import logging
+import math
 import re
 import struct
+import time
 from collections.abc import Iterable, Iterator, Mapping
 
 from unaddressed_tempest_plugin import waiting
@@ -130,10 +132,14 @@ class KeptCaptures:
 
 
 def listen(captures: Mapping[Nic, Capture], seconds: float = 0) -> None:
-    """Read the captures for so long, and at least once. One that has died raises."""
-    for _ in waiting.ticks(seconds, seconds / max(1, round(seconds))):
+    """Read the captures until each was read after so long. One that has died raises."""
+    end = time.monotonic() + seconds
+    for _ in waiting.ticks(math.inf, seconds / max(1, round(seconds))):
+        is_last = time.monotonic() >= end  # before the reading, which may take longer than that
         for capture in captures.values():
             capture.read()
+        if is_last:
+            break
 
 
 @contextlib.contextmanager
