@@ -159,8 +159,6 @@ class OwnApplianceTest(ScenarioTest):
             result = Failover(event, timeout, recovered=False)
         result.ok = result.recovered and result.gap <= self.wanted.max_failover_gap
         self.report.failovers.append(result)
-        if result.recovered:
-            self.record.figures[f"longest gap, {event}"] = f"{result.gap:.2f} s"
         if not result.ok:
             self.findings.add_failover(result, self.nodes.all, self.wanted.max_failover_gap)
         return result.recovered
