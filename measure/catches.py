@@ -255,7 +255,7 @@ _INTO = {
     ("standby", "net1"): "bz-2242830",
     ("standby", "wire"): "drop-into-standby",
     ("second", "wire"): "lp-2006949 crowbar-1959 drop-syn-ack",
-    ("second", "transparent"): "ovs-362",
+    ("third", "transparent"): "ovs-362",
 }
 _OUT_OF = {
     ("first", "net1"): "drop-udp impostor",

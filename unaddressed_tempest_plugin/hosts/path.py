@@ -223,7 +223,11 @@ class Path:
             self.remark = "The switch's trace gives it to the router."
             return None
         ovn = flows.Ovn(self.watch.host)
-        if found := ovn.cause(steps, *ends) if ovn.remote else flows.of_agent(steps, *ends):
+        found = ovn.cause(steps, *ends) if ovn.remote else flows.of_agent(steps, *ends)
+        if found and found.rule.startswith("lr_in_arp_request"):
+            self.remark = "The router has no MAC for its next hop."
+            return None
+        if found:
             return found
         if self._is_flood(trace) and step.actions != "drop":
             others = ", ".join(sorted(trace.exits)) or "no port"

@@ -68,11 +68,12 @@ def _find(
         seen = "the hosts saw nothing lost between the two taps"
         is_whole = all(watch.is_whole for watch in watches.values())
         return Drop(f"When it was sent again, {seen}." if is_whole else "")
-    paths[0].add_traces()
-    if paths[0].last not in paths[0].watch.seen:
+    path = paths[-1 if loss.hop.routed else 0]  # the probe's own
+    path.add_traces()
+    if path.last not in path.watch.seen:
         return Drop()
-    last = f"It was last seen on {paths[0].last.host}, at {paths[0].last.device}."
-    return Drop(f"No rule was found that dropped it. {last} {paths[0].remark}".strip())
+    last = f"It was last seen on {path.last.host}, at {path.last.device}."
+    return Drop(f"No rule was found that dropped it. {last} {path.remark}".strip())
 
 
 def _lost_packets(
@@ -85,8 +86,9 @@ def _lost_packets(
             seen[point] = []
     if all(point in seen for point in taps):
         ends = (near, far) if loss.is_request else (far, near)
-        yield from lost.of_probes(seen, *ends, resent.attempts)
-        yield from lost.of_lookups(seen, near, far)
+        kinds = [lost.of_probes(seen, *ends, resent.attempts), lost.of_lookups(seen, near, far)]
+        # A router drops the probe for want of an ARP answer, so that answer's loss is the cause.
+        yield from itertools.chain(*kinds[:: -1 if loss.hop.routed else 1])
     for port, other in (near, far), (far, near):
         # A tap that is down, or could not be watched, shows nothing. Then the guest's word counts.
         is_down = watches[port.host].kernel.is_down(port.device())
