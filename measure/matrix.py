@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""All tests on each backend with two hosts, and the core tests on each older release.
+"""All tests on each backend and each release that has a Zuul job, and the core tests on the rest.
 
 Arguments choose among them, such as ovs or 2025.1. It ends with the table of docs/appliances.rst.
 """
@@ -16,7 +16,11 @@ from unaddressed_tools.report.verdict import Report
 from unaddressed_tools.require import SMOKE_TESTS
 
 SHAPES = {name: Shape(name, hosts=2) for name in render.BACKENDS}
-OLDER = {name: Shape(release=name) for name in releases.NAMES if name != releases.DEFAULT}
+IN_THE_GATE = "2026.1", "2025.2"
+STABLE = {name: Shape(hosts=2, release=name) for name in IN_THE_GATE}
+ONLY_CORE = {f"ovs-{name}": Shape("ovs", hosts=2, release=name) for name in IN_THE_GATE} | {
+    name: Shape(release=name) for name in releases.NAMES if name < min(IN_THE_GATE)
+}
 APPLIANCES = ["N1", "N4", "N5", "N7", "N9", *(claim for claim in CLAIMS if claim[0] == "A")]
 # What a backend may lack, though its claim holds. The test then skips.
 FEATURES = {
@@ -53,15 +57,16 @@ def table(reports: dict[str, Report]) -> str:
 
 
 def main(names: list[str]) -> int:
-    shapes = SHAPES | OLDER
+    shapes = SHAPES | STABLE | ONLY_CORE
     reports, results, chosen = {}, [], harness.chosen(names, shapes)
     harness.require_room(*(shapes[name] for name in chosen))
     for name in chosen:
-        tests = SMOKE_TESTS if name in OLDER else harness.ALL
+        tests = SMOKE_TESTS if name in ONLY_CORE else harness.ALL
         with harness.lab_of(shapes[name]) as lab:
             report = reports[name] = harness.run(lab, tests)
         results.append(harness.passed(report, tests))
         print(f"{name}: {report.verdict} in {report.seconds:.0f} s, {report.tally}")
+        print(*sorted({each for claim in report.claims for each in claim.defects}))
         print(harness.why(report), flush=True)
 
     print(table({name: report for name, report in reports.items() if name in SHAPES}))

@@ -4,9 +4,11 @@
 import configparser
 import itertools
 import json
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -16,6 +18,8 @@ from unaddressed_lab.cache import Cache
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 from unaddressed_tempest_plugin import waiting
+
+ML2 = "neutron/plugins/ml2/ml2_conf.ini"
 
 
 @pytest.fixture(autouse=True)
@@ -313,7 +317,7 @@ def test_cinder_comes_only_with_diskless(diskless):
 def test_each_backend_has_its_firewall(backend, firewall, trunks):
     shape = Shape(backend, hosts=2)
     assert settings(shape, "neutron/agent.ini", 2)["securitygroup"]["firewall_driver"] == firewall
-    plugins = settings(shape, "neutron/plugins/ml2/ml2_conf.ini")["DEFAULT"]["service_plugins"]
+    plugins = settings(shape, ML2)["DEFAULT"]["service_plugins"]
     assert ("trunk" in plugins.split(",")) == trunks
 
 
@@ -322,7 +326,24 @@ def test_only_ovs_isolates_ports_and_counts_bandwidth(backend):
     shape = Shape(backend)
     files = "".join(render.Renderer(shape).etc(shape.machines[0]).values())
     lines = "isolate_vif = true", "qos,placement", "bandwidths = br-provider:"
-    assert {line in files for line in lines} == {backend == "ovs"}
+    assert {line in files for line in lines} == {backend in ("ovs", "ovs-dvr")}
+
+
+@pytest.mark.parametrize("backend", ["ovs", "ovs-dvr"])
+def test_only_dvr_routes_on_each_host(backend):
+    shape = Shape(backend, hosts=2)
+    services = render.Renderer(shape).services()
+    assert {
+        "neutron-l3-agent.host2" in [each.name for each in services],
+        settings(shape, "neutron/agent.ini", 2).getboolean("agent", "enable_distributed_routing"),
+        settings(shape, ML2).getboolean("DEFAULT", "router_distributed"),
+    } == {backend == "ovs-dvr"}
+
+
+def test_the_lab_has_each_release_that_a_zuul_job_names():
+    jobs = (Path(__file__).parent.parent / ".zuul.yaml").read_text()
+    named = set(re.findall(r"override-checkout: \w+/(\S+)", jobs))
+    assert named and named <= set(releases.NAMES)
 
 
 def test_linuxbridge_has_two_hosts_on_its_release_and_no_open_vswitch():

@@ -3,7 +3,8 @@
 
 driver, driver_file   the mechanism driver, and its source file
 switch_agent          the service that programs each host's switch
-controller_agents     how many Neutron agents the controller has beside that one
+host_agents           how many Neutron agents each host has, if more than that one
+controller_agents     how many the controller has beside those
 based_on              another backend, whose layer and facts lie under this one's
 only_release          the one release that has it
 kernel_data_path      it needs no Open vSwitch

@@ -129,7 +129,8 @@ class Renderer:
             "external": EXTERNAL,
             "guests": self.guests,
             "hosts": self.shape.hosts,
-            "agents": self.shape.hosts + int(self.backend["controller_agents"]),
+            "agents": self.shape.hosts * int(self.backend.get("host_agents", 1))
+            + int(self.backend["controller_agents"]),
         }
         (state / "plan.json").write_text(json.dumps(plan))
 
