@@ -13,10 +13,16 @@ from unaddressed_tempest_plugin.hosts.shell import HostShell
 
 @dataclass(frozen=True)
 class Image:
+    """What a Vm boots from: the id of an image, and that of a flavor.
+
+    user: who logs in. With none, nobody logs in to a Vm that is given this image.
+    named: it was chosen for these tests, so a missing tool fails a test and does not skip it.
+    """
+
     id: str
     flavor: str
-    user: str = ""  # with none, nobody logs in to a Vm that is given this image
-    named: bool = True  # chosen for these tests, rather than Tempest's default
+    user: str = ""
+    named: bool = True
 
 
 @dataclass(frozen=True)

@@ -90,9 +90,9 @@ class Guest:
         return next((tool for tool in choices if tool in self.tools), None)
 
     def require(self, *choices: str) -> str:
-        """As `tool`, but the test cannot go on without one.
+        """The first of these tools that the guest has. The test cannot go on without one.
 
-        choices: names of programs, from TOOLS.
+        choices: names of programs, from `guest.vm.TOOLS`.
         """
         if tool := self.tool(*choices):
             return tool

@@ -174,28 +174,19 @@ class Test(test.BaseTestCase):
         return self.clouds.build_once(build)
 
     def assertUnaddressed(self, *ports: Port) -> None:
-        """Neutron never updates ip_allocation, so this checks fixed_ips too, in a fresh GET.
+        """These ports have no address, in a fresh GET.
 
-        ports: those that must have no address.
+        Neutron never updates ip_allocation, so this checks fixed_ips too.
         """
         for body in self.neutron.show_each("port", [port.id for port in ports]):
             require_allocation(body, "none", addresses=0)
 
     def assertAllocation(self, port: Port, allocation: str, addresses: int) -> None:
-        """Neutron shows this allocation for a port.
-
-        port: the one to look at.
-        allocation: its ip_allocation.
-        addresses: how many fixed IPs it has.
-        """
+        """Neutron shows this allocation as the port's ip_allocation, and so many addresses."""
         require_allocation(self.neutron.show("port", port.id), allocation, addresses)
 
     def awaitPort(self, port: Port, **wanted: str) -> None:
-        """Wait until Neutron shows these values.
-
-        port: the one to look at.
-        wanted: a value for each field, such as status="ACTIVE".
-        """
+        """Wait until Neutron shows the wanted values for the port, such as status="ACTIVE"."""
         try:
             await_fields(self.neutron, [port.id], wanted, self.settings.build_timeout)
         except waiting.Timeout as error:
@@ -204,7 +195,7 @@ class Test(test.BaseTestCase):
             raise causes.Disproved(str(error)) from None
 
     def assertReleased(self, port: Port) -> None:
-        """port: one that must still be there, unaddressed and free for another server."""
+        """The port is still there, unaddressed and free for another server."""
         self.awaitPort(port, **RELEASED)
         self.assertUnaddressed(port)
 
