@@ -16,8 +16,8 @@ HEAD = f"""\
 API for your tests
 ==================
 
-`examples/firewall <../examples/firewall>`_ is a whole package of tests that is built on ours. Its test
-declares a claim, boots an image with user data, and probes a path that it cannot look into::
+`examples/firewall <../examples/firewall>`_ is a whole package of tests that is built on ours. Its
+test declares a claim, boots an image with user data, and probes a path that it cannot look into::
 
     pip install examples/firewall
     unaddressed-tempest run --os-cloud mycloud --image debian-12 -- --regex firewall_tests
