@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Every claim has a test, and the docs' tables are fresh. Run this file to print them."""
+"""Every claim has a test, and the docs' tables are fresh. Run this file to write them."""
 
 import re
 import textwrap
 from pathlib import Path
+
+import pytest
 
 from measure.catches import CATCHES, STOCK_NIC
 from unaddressed_lab.faults import FAULTS
@@ -16,33 +18,58 @@ DOCS = Path(__file__).parents[1] / "docs"
 ENTRIES = catalog.entries()
 
 
+def wrapped(text, indent):
+    return textwrap.wrap(
+        text, 100, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
 def claim_table():
     lines = []
     for claim, text in claims.CLAIMS.items():
+        parts, by_class = claims.parts([claim]).get(claim, []), {}
+        for entry in (each for each in ENTRIES if claim in each.proves):
+            note = " (part)" * (entry.name in parts)
+            by_class.setdefault(entry.cls.__name__, []).append(f"``{entry.method.__name__}``{note}")
         lines.append(f"{claim}: {text}{' (core)' * (claim in require.CORE)}")
-        for entry in ENTRIES:
-            if claim in entry.claims:
-                note = "" if claim in entry.proves else " (touches)"
-                note = " (part)" if entry.name in claims.parts([claim]).get(claim, ()) else note
-                lines.append(f"  | ``{entry.cls.__name__}.{entry.method.__name__}``{note}")
-        lines.append("")
-    return "\n".join(lines)
+        lines += wrapped(" ".join(f"{c}: {', '.join(t)}." for c, t in by_class.items()), "  ")
+    return "\n".join(lines) + "\n"
 
 
 def option_table():
     lines = []
     for option in config.OPTIONS:
         default = ",".join(option.default) if isinstance(option.default, list) else option.default
-        lines.append(f"``{option.name}``" + (f" = ``{default}``" if default else ""))
-        lines[-1] += f", or ``{option.flag}`` of ``run``" if option.flag else ""
-        lines += textwrap.wrap(option.help, 100, initial_indent="  ", subsequent_indent="  ")
-        lines.append("")
-    return "\n".join(lines)
+        term = f"``{option.name}``"
+        if option.name == "known_defects":
+            assert option.default == list(DEFECTS)
+            term += " = `all of them <defects.rst>`_"
+        elif default:
+            term += f" = ``{default}``"
+        term += f", or ``{option.flag}``" if option.flag else ""
+        term += f" (requires {option.requires})" if option.requires else ""
+        lines += [term, *wrapped(option.help, "  ")]
+    return "\n".join(lines) + "\n"
 
 
 def defect_table():
     rows = (f"   `{name}`_; {each.kind}; {each.workaround}\n" for name, each in DEFECTS.items())
     return "   Defect; What it is; On a cloud that has it\n" + "".join(rows) + "\n"
+
+
+# Each table, and a pattern for its place in its page.
+MARKED = r"(?s)(?<=writes this list\.\n\n).*?\n(?=\n|\Z)"
+TABLES = {
+    "claims.rst": (claim_table, MARKED),
+    "options.rst": (option_table, MARKED),
+    "defects.rst": (defect_table, r"(?s)   Defect; What it is.*?\n\n"),
+}
+
+
+def fresh(page):
+    table, place = TABLES[page]
+    before, after = re.split(place, (DOCS / page).read_text())
+    return before + table() + after
 
 
 def test_every_claim_has_a_test_and_every_test_a_claim():
@@ -71,16 +98,9 @@ def test_the_smoke_tests_prove_every_core_claim_and_each_is_needed():
         assert unproved(entry for entry in smoke if entry is not left_out), left_out.name
 
 
-def test_the_claim_table_is_fresh():
-    assert claim_table() in (DOCS / "claims.rst").read_text()
-
-
-def test_the_option_table_is_fresh():
-    assert option_table() in (DOCS / "options.rst").read_text()
-
-
-def test_the_defect_table_is_fresh():
-    assert defect_table() in (DOCS / "defects.rst").read_text()
+@pytest.mark.parametrize("page", TABLES)
+def test_the_table_is_fresh(page):
+    assert (DOCS / page).read_text() == fresh(page)
 
 
 def test_each_defect_has_a_section_and_each_open_bug_its_commands():
@@ -99,4 +119,5 @@ def test_each_fault_has_a_test_meant_to_catch_it():
 
 
 if __name__ == "__main__":
-    print(claim_table(), option_table(), defect_table(), sep="\n")
+    for name in TABLES:
+        (DOCS / name).write_text(fresh(name))
