@@ -124,14 +124,9 @@ def test_the_pre_run_installs_the_packages_that_the_devstack_plugin_does():
     assert set(yaml.safe_load(listed)) == {*packages.split(), "python3-venv"}
 
 
-def snippets():
-    """The manual's examples for GitHub Actions and for GitLab CI."""
-    manual = (ROOT / "docs/zuul.rst").read_text()
-    return map(yaml.safe_load, re.findall(r"code-block:: yaml\n\n((?:    .*\n|\n)+)", manual))
-
-
 def test_other_ci_systems_install_where_the_secret_is_not_available():
-    github, gitlab = snippets()
+    files = (ROOT / "examples/ci" / name for name in ("github-steps.yaml", "gitlab-ci.yaml"))
+    github, gitlab = (yaml.safe_load(file.read_text()) for file in files)
     [step] = [step for step in github if "pip install" in str(step)]
     assert "secrets." not in str(step)
     assert "secrets." not in str(github[: github.index(step)])
