@@ -21,15 +21,15 @@ from unaddressed_tools.require import SMOKE_TESTS
 BASIC = r"TestNetworkBasicOps\.test_network_basic_ops\["
 NETWORK_GONE = r"204 DELETE \S+/networks/"
 TARGETS = (
-    ("core: seconds", "basic ops: seconds", 1.5),
-    ("NAT: seconds", "floor: seconds", 1.2),
+    ("core: seconds", "basic ops: seconds", 1.2),
+    ("NAT: seconds", "floor: seconds", 1.15),
     ("all: seconds", "basic ops: seconds", 16),
     ("10000 pairs: seconds", "1000 pairs: seconds", 10),
 )
 LIMITS = {
     "core: servers booted": 3,
-    "all: servers booted": 34,
-    "all: API calls": 1500,
+    "all: servers booted": 37,
+    "all: API calls": 1550,
     "all: MB a worker": 150,
 }
 Figures = dict[str, float]

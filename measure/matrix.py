@@ -46,8 +46,8 @@ def table(reports: dict[str, Report]) -> str:
     rows = [["Claim", *reports]]
     rows += [[f"{id}: {CLAIMS[id]}", *map(cell, each)] for id, each in found.items()]
     rows += [[what, *(feature(r, t) for r in reports.values())] for what, t in FEATURES.items()]
-    lines = [".. list-table::", "   :header-rows: 1", ""]
-    lines += ["   * - " + "\n     - ".join(row) for row in rows]
+    lines = [".. csv-table::", "   :header-rows: 1", "   :delim: ;", ""]
+    lines += ["   " + "; ".join(row) for row in rows]
     defects = dict.fromkeys(name for each in found.values() for c in each for name in c.defects)
     notes = [
         f".. [#{name}] `{name} <defects.rst#{name}>`__: {DEFECTS[name].workaround}"
@@ -69,7 +69,8 @@ def main(names: list[str]) -> int:
         print(*sorted({each for claim in report.claims for each in claim.defects}))
         print(harness.why(report), flush=True)
 
-    print(table({name: report for name, report in reports.items() if name in SHAPES}))
+    if backends := {name: report for name, report in reports.items() if name in SHAPES}:
+        print(table(backends))
     return not all(results)
 
 

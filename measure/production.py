@@ -5,9 +5,10 @@ import itertools
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 
-from measure import firewalls, harness, questions
+from measure import commands, firewalls, harness, questions
 from measure.catches import PORT_UPDATE
 from measure.member import MEMBER, TINY, command, fault, gives, roomy
 from unaddressed_lab.lab import Lab
@@ -82,8 +83,17 @@ def _tempest(lab: Lab) -> list[str]:
 
 
 def tunnel(lab: Lab) -> bool:
+    """A dead path's FAIL may take half as long again as a PASS."""
+
+    def timed(wanted: str) -> tuple[bool, float]:
+        began = time.monotonic()
+        return gives(lab, wanted, README), time.monotonic() - began
+
+    passes, sound = timed("pass")
     with fault(lab, "drop-tunnelled"):
-        return gives(lab, "fail", README)
+        fails, dead = timed("fail")
+    print(f"  FAIL in {dead:.0f} s / PASS in {sound:.0f} s = {dead / sound:.2f}, at most 1.5")
+    return passes and fails and dead <= 1.5 * sound
 
 
 def everything(lab: Lab, *flags: str) -> bool:
@@ -147,6 +157,7 @@ PARTS: dict[str, Callable[[Lab], bool]] = {
     "pair-open-port": firewalls.pair_with_an_open_port,
     "pair-no-rules": firewalls.pair_with_a_standby_with_no_rules,
     "cap": questions.cap,
+    "crowded": commands.crowded,
     "killed": questions.killed,
     "diskless": lambda lab: gives(lab, "pass", TINY) & questions.killed(lab),
 }

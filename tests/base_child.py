@@ -16,8 +16,10 @@ import testtools
 from tempest.lib import exceptions
 
 from tests import cloud_stubs
+from unaddressed_tempest_plugin.cloud import api
 from unaddressed_tempest_plugin.guest.vm import MissingTool
 from unaddressed_tempest_plugin.tests import base
+from unaddressed_tempest_plugin.traffic.diagnosis import TrafficError
 
 
 def say(*words):
@@ -79,6 +81,31 @@ class LackingATool(Stubbed):
 
     def test_3_passes(self):
         self.use_shared()
+
+
+class LosingTraffic(Stubbed):
+    def lose(self):
+        self.use_shared()
+        say("using", "a settled cloud" if self.clouds.settled_for() else "a changed cloud")
+        raise TrafficError("Lost on net1")
+
+    def test_1_loses(self):
+        self.lose()
+
+    def test_2_loses_again(self):
+        self.lose()
+
+    def test_3_changes_the_cloud_and_loses(self):
+        self.use_shared()
+        api.changed += 1  # as each request but a GET does
+        self.lose()
+
+    def test_4_passes(self):
+        self.use_shared()
+
+    def explain(self, error):
+        api.changed += 1  # a control
+        return super().explain(error)
 
 
 class Failing(Stubbed):

@@ -111,6 +111,19 @@ def test_a_missing_tool_keeps_a_shared_set_that_is_whole(start):
     ]
 
 
+def test_a_shared_set_that_only_lost_traffic_gets_one_more_test(start):
+    results, events = finish(start("LosingTraffic"))
+    assert [each["status"] for each in results] == ["fail", "fail", "fail", "success"]
+    assert events == [
+        *["using network-1", "using a settled cloud"] * 2,
+        "deleted /networks/network-1",
+        *["using network-2", "using network-2", "using a changed cloud"],
+        "deleted /networks/network-2",
+        "using network-3",
+        "deleted /networks/network-3",
+    ]
+
+
 def test_a_failure_lists_its_ids_and_leaves_nothing(start, folder):
     (result,), events = finish(start("Failing"))
     lines = result["resources"].splitlines()

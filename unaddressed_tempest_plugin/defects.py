@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 OVN, OVS, HYBRID, LINUX_BRIDGE = BACKENDS = "ovn", "ovs", "ovs-hybrid", "linuxbridge"
+DVR = "ovs-dvr"  # for what crosses a distributed router of ML2/OVS, with either firewall
 # What a row shows, from the best to the worst.
 RIGHT, LOST, SOME_LOST, PARTLY_LOST, DIVERTED, UNTRANSLATED, ALTERED, HEARD = _ORDER = (
     "right",
@@ -292,6 +293,18 @@ DEFECTS = {
         "Set ovn_router_indirect_snat, or NAT in the appliance",
         Kind(FIXED, "Neutron", ("29",)),
         (Signs([OVN], {"icmp": UNTRANSLATED}),),
+    ),
+    "dvr-misses-unaddressed-port": Defect(
+        "With DVR, what another host routes never reaches such a port",
+        "Give the port that faces the router its next hop as a fixed IP",
+        Kind(OPEN, "Neutron"),
+        (Signs([DVR], _lost("icmp"), right=["udp"]),),
+    ),
+    "dvr-drops-indirect-subnet": Defect(
+        "With DVR, a subnet behind an appliance has no way out",
+        "NAT in the appliance, or use a router that is not distributed",
+        Kind(OPEN, "Neutron"),
+        (Signs([DVR], _lost("icmp")),),
     ),
     "pair-with-host-bits": Defect(
         "With OVN, the pair 192.0.2.9/24 admits only 192.0.2.9",

@@ -11,7 +11,7 @@ CORE = ("N1", "N2", "N3", "N8", "P1", "P2", "P3")
 
 OWN_APPLIANCE = "U1"  # the claim about the user's own image
 
-# What --require takes for several claims. An appliance's are those that need no option, and N7.
+# What --require takes for several claims. An appliance's need no option or second router.
 GROUPS: dict[str, tuple[str, ...]] = {
     "appliance": ("A1", "A2", "A3", "A4", "A5", "A6", "A8", "A9", "A10", "N7")
 }

@@ -7,7 +7,7 @@ import logging
 import pytest
 from scenes import failure, running_nat
 
-from unaddressed_tempest_plugin.traffic import silence, transfer
+from unaddressed_tempest_plugin.traffic import checker, silence, transfer
 from unaddressed_tempest_plugin.traffic.checker import IP_PROBES, LOSS, PING, TrafficError
 
 pytestmark = pytest.mark.root
@@ -53,6 +53,17 @@ def test_the_first_probe_waits_for_the_path(world, traffic, nat, caplog):
     (row,) = traffic.record.checks[-1].rows
     assert [attempt.received for attempt in row.attempts] == [0, 15, 30]
     assert caplog.text.count("first -> third, icmp: ") == 3
+
+
+@pytest.mark.parametrize("settled_for, passes", [(0, True), (90, True), (120, False)])
+def test_the_time_to_come_up_counts_from_the_last_change(
+    world, traffic, nat, monkeypatch, settled_for, passes
+):
+    monkeypatch.setattr(checker, "STARTUP", 0)
+    traffic.timeout, traffic.settled_for = 120, lambda: settled_for
+    world.filter(f"{TO_THIRD} ip protocol icmp {the_first(45)} drop")
+    with contextlib.nullcontext() if passes else pytest.raises(TrafficError, match="Lost on net2"):
+        traffic.delivered("NAT", nat.flows[:1], [PING])
 
 
 @pytest.mark.parametrize(

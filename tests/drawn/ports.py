@@ -55,6 +55,8 @@ class Ports:
     def _render(self):
         rules, leak = [], f"numgen inc mod {self.leaks} == {self.leaks - 1} accept"
         wide = any({"ip_address": "0.0.0.0/0"} in self._pairs(port) for port in self.fields)
+        if self.defect == "dvr-misses-unaddressed-port" and "middle-net1" not in self.fields:
+            rules.append("iifname first-net1 oifname middle-net1 drop")
         for port, fields in self.fields.items():
             if not fields.get("admin_state_up", True):
                 rules += [f"iifname {port} {leak}"] * bool(self.leaks) + [f"iifname {port} drop"]

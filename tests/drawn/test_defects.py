@@ -13,6 +13,7 @@ from tests.drawn.draws import drawn, guests
 from tests.drawn.faults import Fault, Packets, faults
 from tests.drawn.ports import LONE_REPLIES, Ports
 from tests.drawn.test_paths import LINE, NET1, ip_traffic, two_vms
+from unaddressed_tempest_plugin.claims import checks
 from unaddressed_tempest_plugin.tests.scenario import (
     test_appliance,
     test_lifecycle,
@@ -83,6 +84,23 @@ def router_arp(b, has_it):
     b.test.shared(None).gateways = {"net1": "192.0.2.1"}
     if has_it:
         b.world.mirror("middle-net1", f"ether daddr {router.mac} ether type arp", "third-net1")
+
+
+class OnlyTheWayIn(test_services.ServicesTest):
+    """The namespaces have no router, so first stands in for that of another host."""
+
+    @checks("A6")
+    def come_in(self):
+        nat = self.vms.trio.nat()
+        self.skip_if_dvr_misses(nat)
+        self.assertCarries("NAT", nat)
+
+
+def distributed_router(b, has_it):
+    b.world.guests["first"].host, b.world.guests["middle"].host = "one", "two"
+    b.share(Stub(trio=b.trio(), bystander=b.world.port("third", "net1"), is_distributed=True))
+    b.test.clouds = Stub()
+    b.test.neutron.update("port", "first-net1")
 
 
 def hear_nothing_until_it_sends(world):
@@ -157,6 +175,10 @@ CASES = {
         *("router-arp-is-copied", ["ovn"], test_services.ServicesTest),
         "test_a_bystander_hears_no_unicast_arp_for_the_router",
         *(router_arp, [("middle-net1", "third-net1")]),
+    ),
+    "DVR": Case(
+        *("dvr-misses-unaddressed-port", ["ovs-dvr"], OnlyTheWayIn, "come_in"),
+        *(distributed_router, LINE, IPV4),
     ),
     "wide pair": Case(
         *("wide-pair-opens-group", ["ovs-hybrid"], test_appliance.ApplianceTest),

@@ -167,7 +167,7 @@ class Test(test.BaseTestCase):
         super().tearDown()
 
     def shared(self, build: Callable[[Cloud], T]) -> T:
-        """What `build` makes, made once for the class, and again after any failure.
+        """What `build` makes, made once for the class, and again if a failure may have spoilt it.
 
         build: a function or class that takes a Cloud, such as Trio.addressed.
         """

@@ -15,7 +15,6 @@ from unaddressed_tempest_plugin import causes, claims, interrupts, record
 from unaddressed_tempest_plugin.cloud import api
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.server import Server
-from unaddressed_tempest_plugin.guest.vm import MissingTool
 
 CONF = config.CONF
 _PACKAGE = "unaddressed_tempest_plugin."
@@ -86,9 +85,9 @@ class Recorder:
         test, clouds, error = self._test, self._test.clouds, exc_info[1]
         if isinstance(error, unittest.SkipTest):
             return
+        clouds.note_failure(error)
         if not self.failed:  # any later error is from cleaning up after this one
             self.failed = True
-            clouds.shared_is_sound &= isinstance(error, MissingTool)
             try:
                 self._resources += _resource_lines(clouds)
                 for name, text in consoles_and_states(s for cloud in clouds for s in cloud.servers):

@@ -14,7 +14,7 @@ from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.guest.shell import GuestError
 from unaddressed_tempest_plugin.record import Drop, Record
 from unaddressed_tempest_plugin.traffic import frames, hops, leak, rules, silence
-from unaddressed_tempest_plugin.traffic.attempt import Attempt, attempt
+from unaddressed_tempest_plugin.traffic.attempt import STARTUP, Attempt, attempt
 from unaddressed_tempest_plugin.traffic.capture import KeptCaptures, listen
 from unaddressed_tempest_plugin.traffic.diagnosis import Diagnosis, TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Flow, Line
@@ -53,6 +53,7 @@ class Checker:
     max_loss: float = 0.1  # percent
     artifacts: Path | None = None  # the folder for a failed check's captures
     locate: Callable[[Loss], Drop] | None = None  # asks the cloud's hosts, at most once
+    settled_for: Callable[[], float] = float  # the part of `timeout` that has passed beforehand
 
     def __post_init__(self) -> None:
         self.rows: list[tuple[str, str]] = []  # of all checks, as known defects name them
@@ -131,9 +132,8 @@ class Checker:
             if waited and not silence.is_silent(waited[-1]):
                 held = [waited.pop()]
             else:
-                held = silence.hold_silence(
-                    sends, silence.LONG_HOLD if eventually else silence.HOLD
-                )
+                rest = silence.LONG_HOLD - waited[-1][0].seconds if waited else silence.HOLD
+                held = silence.hold_silence(sends, rest)
             listen(captures)
             for n, flow in enumerate(flows):
                 before, during = ([each[n] for each in rounds] for rounds in (waited, held))
@@ -217,6 +217,10 @@ class Checker:
         """What a slow path adds to each wait for silence."""
         return 2 * max(self._delays.values(), default=0)
 
+    @property
+    def _time_to_come_up(self) -> float:
+        return max(self.timeout - self.settled_for(), min(self.timeout, STARTUP))
+
     def _note_delay(self, flow: Flow, delay: float) -> None:
         self._delays[frozenset((flow.sender.port.id, flow.receiver.port.id))] = delay
 
@@ -231,7 +235,7 @@ class Checker:
         with self._check(title, flows) as diagnosis:
             if idle:
                 listen(diagnosis.captures, idle)
-            rule = rules.MustArrive(self.timeout if idle is None else 0, self.max_loss)
+            rule = rules.MustArrive(self._time_to_come_up if idle is None else 0, self.max_loss)
             results, begun = [], set()
             dead = set()  # the flows of whose first probe nothing passed
             for whole, flow, probe in plan(flows, probes, diagnosis.check, self.record):
@@ -270,7 +274,7 @@ class Checker:
                 )
             return
         with self._check("ARP for each endpoint", [Flow(line)]) as diagnosis:
-            delay = watch.ask_endpoints(diagnosis, 0 if again else self.timeout)
+            delay = watch.ask_endpoints(diagnosis, 0 if again else self._time_to_come_up)
             self._note_delay(Flow(line), delay)
 
     def _look_for_leaks(self, watch: leak.Watch, sent: float) -> None:

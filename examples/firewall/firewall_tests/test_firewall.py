@@ -38,4 +38,4 @@ class FirewallTest(ScenarioTest):
 
         flows = [Flow.through(client, "firewall", server)]
         self.traffic.delivered("HTTPS", flows, [Transfer("tcp", 65536, port=443)])
-        self.traffic.silent("as Telnet", flows, Transfer("tcp", 1000, port=23))
+        self.traffic.silent("to the Telnet port", flows, Transfer("tcp", 1000, port=23))

@@ -69,6 +69,7 @@ class ScenarioTest(ServerTest):
             max_loss=self.settings.max_loss,
             artifacts=artifacts,
             locate=functools.partial(drops.locate, self, self.backends, artifacts),
+            settled_for=self.clouds.settled_for,
         )
         self.addCleanup(self.traffic.close)
         self._errors: list[object] = []  # a skip too

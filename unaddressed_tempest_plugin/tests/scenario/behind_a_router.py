@@ -35,7 +35,9 @@ class BehindARouter:
                 cidr, enable_dhcp=name == "net1", gateway_ip=str(cidr[1])
             )
         for name in "net0", "net1":
-            self.macs[name] = cloud.router.plug(nets[name].id, subnets[name])["mac_address"]
+            interface = cloud.router.plug(nets[name].id, subnets[name])
+            self.macs[name] = interface["mac_address"]
+        self.is_distributed = interface["device_owner"] == "network:router_interface_distributed"
         net0, net1, outside, net2 = *nets.values(), cloud.own_network("net2")
         cloud.admit(cloud.settings.ranges["net1"])
         ports = net0.port(), net1.unaddressed_port(), net2.unaddressed_port(), net2.port()

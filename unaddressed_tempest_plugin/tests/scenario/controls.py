@@ -50,7 +50,8 @@ def send_between_addressed_ports(test: base.Test, traffic: Checker, error: Traff
 def _send_again(test: base.Test, traffic: Checker, hop: Hop, probe: Probe | None) -> None:
     if reason := needs.feature("interface_attach")():
         raise unittest.SkipTest(reason)
-    cloud, nics = test.owner_of(hop.near.port.id), []
+    owner, nics = test.owner_of(hop.near.port.id), []
+    cloud = test.cloud if owner is test.clouds.shared else owner  # which this test's end empties
     unaddressed = min(hop, key=lambda nic: bool(nic.port.address))
     for nic in hop:  # with a router between them, both on the unaddressed port's network
         twin = cloud.control.open_twin((unaddressed if hop.routed else nic).port)

@@ -6,12 +6,13 @@ import dataclasses
 import netaddr
 from tempest.lib import decorators
 
-from unaddressed_tempest_plugin import waiting
+from unaddressed_tempest_plugin import defects, waiting
 from unaddressed_tempest_plugin.appliances.failover import Announcement
+from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.appliances.router import NextHop
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.guest.nic import Nic
+from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.behind_a_router import BehindARouter, floating_ip
@@ -19,6 +20,7 @@ from unaddressed_tempest_plugin.traffic import frames, protocols
 from unaddressed_tempest_plugin.traffic.capture import capturing
 from unaddressed_tempest_plugin.traffic.checker import PING, QUICK_PROBES
 from unaddressed_tempest_plugin.traffic.flow import Flow
+from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 SETTLE = 3  # seconds in which an agent acts on an update that shows in no traffic
 
@@ -29,6 +31,31 @@ class ServicesTest(ScenarioTest):
     @property
     def vms(self) -> BehindARouter:
         return self.shared(BehindARouter)
+
+    def backends(self, port: Port) -> set[str]:
+        return {defects.DVR} if self.vms.is_distributed else super().backends(port)
+
+    def skip_if_dvr_misses(self, appliance: Forwarding) -> None:
+        """The defect's signs: nothing comes in from the router, though the way out works."""
+        line, (way_in, way_out) = appliance.line, appliance.flows
+        if not (self.vms.is_distributed and way_in.hops[0].changes_host):
+            return
+
+        def send_out() -> None:
+            self.traffic.delivered("to the router", [way_out], [Transfer("udp", 0)], idle=0)
+
+        def control() -> None:
+            """All passes that is not routed, and so does the rest once the port has an address."""
+            appliance.stop()
+            self.assertSound(*Flow.between(line.left, Nic(line.third.guest, self.vms.bystander)))
+            appliance.start()
+            self.clouds.shared_is_sound = False  # the agent keeps the flows that this address gets
+            next_hop = {"ip_address": self.vms.trio.aliases[0]}
+            self.neutron.update("port", line.left.port.id, fixed_ips=[next_hop])
+            self.traffic.delivered("once the port has an address", appliance.flows)
+
+        with self.unless_known("dvr-misses-unaddressed-port", line.left.port, control, send_out):
+            self.traffic.delivered("from the router", [way_in], [PING])
 
     def route_net2_through_the_middle(self) -> NextHop:
         """The router gets an extra route to net2, whose next hop is the middle VM."""
@@ -51,6 +78,7 @@ class ServicesTest(ScenarioTest):
         nat.answer_arp(line.left, nat.third_alias)  # nobody can give the router a static entry
         nat.start()
 
+        self.skip_if_dvr_misses(nat)
         self.assertCarries("NAT, behind a router", nat)
         self.assertOnlyPath(nat)
 
@@ -63,6 +91,7 @@ class ServicesTest(ScenarioTest):
         line.first.route(line.third.ip, via=vms.gateways["net0"])
         appliance.reach(line.first.ip)
         appliance.flows = Flow.between(*line, routers=2)
+        self.skip_if_dvr_misses(appliance)
         self.assertCarries("by the extra route", appliance, QUICK_PROBES)
 
         self.neutron.update("router", vms.cloud.router.id, name=self.neutron.name("updated"))
@@ -86,7 +115,10 @@ class ServicesTest(ScenarioTest):
             flow = dataclasses.replace(appliance.flows[0], nics=nics[2:])
             self.traffic.delivered("from the router's own subnet", [flow], QUICK_PROBES)
 
-        with self.unless_known("indirect-subnet-gets-no-snat", line.left.port, from_net1):
+        with (
+            self.unless_known("indirect-subnet-gets-no-snat", line.left.port, from_net1),
+            self.unless_known("dvr-drops-indirect-subnet", line.left.port, from_net1),
+        ):
             self.assertCarries("out by the external gateway", appliance, [PING])
         self.assertCarries("out by the external gateway", appliance, QUICK_PROBES[1:])
         self.assertOnlyPath(appliance)

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The time of each short command, as the member types it, in an empty and in a crowded project."""
+
+import statistics
+import time
+
+from measure import harness
+from measure.member import MEMBER, TINY, command
+from unaddressed_lab.lab import Lab
+
+LOGIN = MEMBER[2:]
+COMMANDS = {
+    "--help": ["--help"],
+    "check": ["check", *LOGIN, *TINY],
+    "cleanup": ["cleanup", *LOGIN, "--yes"],
+}
+MOST = 3  # times as long in the crowded project
+IN_THE_PROJECT = """
+import openstack
+cloud = openstack.connect()
+neutron, ours = cloud.network, {"project_id": cloud.identity.find_project("tenant").id}
+"""
+CROWD = """
+neutron.update_quota(ours["project_id"], networks=-1, subnets=-1, ports=-1)
+for n in range(50):
+    network = neutron.create_network(name="crowd", **ours).id
+    neutron.create_subnet(network_id=network, ip_version=4, cidr=f"198.19.{200 + n}.0/24", **ours)
+    list(neutron.create_ports([{"network_id": network, **ours}] * 20))
+"""
+LEAVE = """
+for network in list(neutron.networks(name="crowd")):
+    for port in list(neutron.ports(network_id=network.id)):
+        neutron.delete_port(port)
+    neutron.delete_network(network)
+"""
+
+
+def seconds(lab: Lab, words: list[str]) -> float:
+    """The median of three."""
+    times = []
+    for _ in range(3):
+        began = time.monotonic()
+        if command(lab, ["unaddressed-tempest", *words]):
+            raise SystemExit(f"{words[0]} failed. {lab.tail('measure')}")
+        times.append(time.monotonic() - began)
+    return statistics.median(times)
+
+
+def crowded(lab: Lab) -> bool:
+    """Among 50 networks and 1,000 ports of the user's own, which `cleanup` must leave."""
+    empty = {name: seconds(lab, words) for name, words in COMMANDS.items()}
+    try:
+        harness.as_admin(lab, IN_THE_PROJECT + CROWD)
+        before = harness.holdings(lab)
+        full = {name: seconds(lab, words) for name, words in COMMANDS.items()}
+        is_whole = harness.holdings(lab) == before
+    finally:
+        harness.as_admin(lab, IN_THE_PROJECT + LEAVE)
+    for name in COMMANDS:
+        print(f"  {name}: {empty[name]:.1f} s, and {full[name]:.1f} s in the crowded project")
+    return is_whole and all(full[name] <= MOST * empty[name] for name in COMMANDS)
