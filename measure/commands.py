@@ -28,6 +28,7 @@ for n in range(50):
     list(neutron.create_ports([{"network_id": network, **ours}] * 20))
 """
 LEAVE = """
+neutron.update_quota(ours["project_id"], networks=100, subnets=100, ports=500)
 for network in list(neutron.networks(name="crowd")):
     for port in list(neutron.ports(network_id=network.id)):
         neutron.delete_port(port)

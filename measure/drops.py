@@ -20,7 +20,7 @@ PLACES = {
     "RIGHT": ("middle", "net2"),
     "THIRD": ("third", "net2"),
 }
-ON_OVS, ON_BRIDGES = ("ovn", "ovs", "ovs-hybrid"), ("ovs-hybrid", "linuxbridge")
+ON_OVS, ON_BRIDGES = ("ovn", "ovs", "ovs-dvr", "ovs-hybrid"), ("ovs-hybrid", "linuxbridge")
 # What is lost, for nftables, OpenFlow, iptables and OVN.
 KINDS = [
     ("meta l4proto tcp", "tcp", "-p tcp", "tcp"),

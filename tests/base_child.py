@@ -16,7 +16,6 @@ import testtools
 from tempest.lib import exceptions
 
 from tests import cloud_stubs
-from unaddressed_tempest_plugin.cloud import api
 from unaddressed_tempest_plugin.guest.vm import MissingTool
 from unaddressed_tempest_plugin.tests import base
 from unaddressed_tempest_plugin.traffic.diagnosis import TrafficError
@@ -84,28 +83,20 @@ class LackingATool(Stubbed):
 
 
 class LosingTraffic(Stubbed):
-    def lose(self):
-        self.use_shared()
-        say("using", "a settled cloud" if self.clouds.settled_for() else "a changed cloud")
-        raise TrafficError("Lost on net1")
+    harmless_errors = (TrafficError,)
 
     def test_1_loses(self):
-        self.lose()
-
-    def test_2_loses_again(self):
-        self.lose()
-
-    def test_3_changes_the_cloud_and_loses(self):
         self.use_shared()
-        api.changed += 1  # as each request but a GET does
-        self.lose()
+        raise TrafficError("Lost on net1")
 
-    def test_4_passes(self):
+    def test_2_loses_and_cannot_reset_a_guest(self):
         self.use_shared()
+        guest = self.shared(lambda cloud: cloud.server("one")).guest = mock.Mock()
+        guest.reset.side_effect = guest.state.side_effect = OSError("no SSH")
+        raise TrafficError("Lost on net1")
 
-    def explain(self, error):
-        api.changed += 1  # a control
-        return super().explain(error)
+    def test_3_passes(self):
+        self.use_shared()
 
 
 class Failing(Stubbed):

@@ -82,14 +82,6 @@ def test_a_transient_error_is_tried_again_and_noted(under_run, pauses, method, f
     assert f"{method} /ports of the network service gave {first[0]}" in note
 
 
-@pytest.mark.parametrize("method", ["GET", "POST", "PUT", "DELETE"])
-def test_each_request_but_a_get_counts_as_a_change(method):
-    before = api.changed
-    with client_of(OK) as client:
-        client.request(method, "/ports")
-    assert (api.changed > before) == (method != "GET")
-
-
 @pytest.mark.parametrize("status", [403, 404, 408, 500, 504])
 def test_a_lasting_page_is_never_taken_for_the_services_answer(under_run, pauses, status):
     with client_of(page(status)) as client, pytest.raises(api.NoAnswer):

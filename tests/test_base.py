@@ -100,27 +100,15 @@ def test_a_shared_set_is_made_again_after_any_trouble(start):
     assert "network-3" in results[4]["resources"]
 
 
-def test_a_missing_tool_keeps_a_shared_set_that_is_whole(start):
-    results, events = finish(start("LackingATool"))
+@pytest.mark.parametrize("tests", ["LackingATool", "LosingTraffic"])
+def test_a_harmless_error_keeps_a_shared_set_that_is_whole(start, tests):
+    results, events = finish(start(tests))
     assert [each["status"] for each in results] == ["fail", "fail", "success"]
     assert events == [
         *["using network-1"] * 2,
         "deleted /networks/network-1",
         "using network-2",
         "deleted /networks/network-2",
-    ]
-
-
-def test_a_shared_set_that_only_lost_traffic_gets_one_more_test(start):
-    results, events = finish(start("LosingTraffic"))
-    assert [each["status"] for each in results] == ["fail", "fail", "fail", "success"]
-    assert events == [
-        *["using network-1", "using a settled cloud"] * 2,
-        "deleted /networks/network-1",
-        *["using network-2", "using network-2", "using a changed cloud"],
-        "deleted /networks/network-2",
-        "using network-3",
-        "deleted /networks/network-3",
     ]
 
 

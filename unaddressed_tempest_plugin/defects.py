@@ -304,7 +304,7 @@ DEFECTS = {
         "With DVR, a subnet behind an appliance has no way out",
         "NAT in the appliance, or use a router that is not distributed",
         Kind(OPEN, "Neutron"),
-        (Signs([DVR], _lost("icmp")),),
+        (Signs([DVR], _lost("icmp"), right=["to the router"]),),
     ),
     "pair-with-host-bits": Defect(
         "With OVN, the pair 192.0.2.9/24 admits only 192.0.2.9",

@@ -3,6 +3,7 @@
 
 import contextlib
 import logging
+import time
 
 import pytest
 from scenes import failure, running_nat
@@ -55,15 +56,16 @@ def test_the_first_probe_waits_for_the_path(world, traffic, nat, caplog):
     assert caplog.text.count("first -> third, icmp: ") == 3
 
 
-@pytest.mark.parametrize("settled_for, passes", [(0, True), (90, True), (120, False)])
-def test_the_time_to_come_up_counts_from_the_last_change(
-    world, traffic, nat, monkeypatch, settled_for, passes
+@pytest.mark.parametrize("active_for, passes", [(0, True), (90, True), (120, False)])
+def test_the_time_to_come_up_counts_from_the_boot(
+    world, traffic, nat, monkeypatch, active_for, passes
 ):
     monkeypatch.setattr(checker, "STARTUP", 0)
-    traffic.timeout, traffic.settled_for = 120, lambda: settled_for
+    traffic.timeout, traffic.active_at = 120, time.monotonic() - active_for
     world.filter(f"{TO_THIRD} ip protocol icmp {the_first(45)} drop")
     with contextlib.nullcontext() if passes else pytest.raises(TrafficError, match="Lost on net2"):
         traffic.delivered("NAT", nat.flows[:1], [PING])
+    assert bool(traffic.active_at) == passes  # a control's new ports get the whole time
 
 
 @pytest.mark.parametrize(

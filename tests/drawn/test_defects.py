@@ -98,7 +98,9 @@ class OnlyTheWayIn(test_services.ServicesTest):
 
 def distributed_router(b, has_it):
     b.world.guests["first"].host, b.world.guests["middle"].host = "one", "two"
-    b.share(Stub(trio=b.trio(), bystander=b.world.port("third", "net1"), is_distributed=True))
+    vms = Stub(trio=b.trio(), bystander=b.world.port("third", "net1"))
+    vms.is_distributed = b.test.backends(None) == {"ovs-dvr"}
+    b.share(vms)
     b.test.clouds = Stub()
     b.test.neutron.update("port", "first-net1")
 

@@ -21,7 +21,6 @@ _NAMES_WHAT_IS_MISSING = r"""\wNotFound|message["']: ?["'][^/"']*[0-9a-f]{12}"""
 
 retries: list[str] = []  # since they were last taken for a record
 counts = {"servers": 0, "api_calls": 0}  # likewise
-changed = 0.0  # when a test last sent a request that may change something, by time.monotonic
 unreported: list[str] = []  # errors that were retried, and must still fail the test
 make_room: Callable[[], bool] = bool  # frees some quota if it can, and says whether it did
 

@@ -111,7 +111,7 @@ def start_heartbeat(write: Callable[[str], object]) -> Callable[[], None]:
             except Exception as error:  # the next beat may get through
                 LOG.warning("Could not mark this run as still going: %s", error)
 
-    threading.Thread(target=beat, name=KEY, daemon=True).start()
+    threading.Thread(target=beat, daemon=True).start()
     return stopped.set
 
 

@@ -97,7 +97,7 @@ class Server:
         self.host = self.zone = ""
         self.hosts_seen: set[str] = set()
         self.built = False  # whether it was seen to leave BUILD
-        self.settled = 0.0  # when the last wait for it ended, by time.monotonic
+        self.seen_at = 0.0  # when the last wait for it ended, by time.monotonic
         self.history: tuple[Repeat, ...] = ()  # each step since its boot, for a control to repeat
         self.attached: set[Port] = set()  # the ports in those steps
         self._guest: Guest | None = None
@@ -171,7 +171,7 @@ class Server:
             self.poll(what, state, lambda now: now[0] in statuses and not now[1])
         self.host, self.zone = body.get("hostId", ""), body.get("OS-EXT-AZ:availability_zone") or ""
         self.hosts_seen |= {self.host} - {""}
-        self.settled = time.monotonic()
+        self.seen_at = time.monotonic()
         if self._guest:
             self._guest.host = self.host
         return body

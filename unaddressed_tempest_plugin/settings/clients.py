@@ -11,8 +11,6 @@ import functools
 import logging
 import re
 import ssl
-import threading
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import urlsplit
@@ -88,8 +86,6 @@ def _send(client: Any, urlopen: Callable[..., Any], method: str, url: str, **opt
     """Counts the request, takes the date from its answer, and raises NoAnswer if it has none."""
     what = describe(client, method, url)
     api.counts["api_calls"] += 1
-    if method != "GET" and threading.current_thread().name != marks.KEY:  # not the heartbeat
-        api.changed = time.monotonic()
     # Tempest has urllib3 send a request up to ten times, which nothing would record.
     once = options["retries"].new(connect=0, read=0, other=0, respect_retry_after_header=False)
     try:

@@ -16,7 +16,7 @@ from unaddressed_tempest_plugin.cloud.errors import ServerError, fault_of, is_ab
 from unaddressed_tempest_plugin.cloud.server import Server
 from unaddressed_tempest_plugin.cloud.settings import Settings
 from unaddressed_tempest_plugin.guest.nic import Port
-from unaddressed_tempest_plugin.guest.vm import Guest
+from unaddressed_tempest_plugin.guest.vm import Guest, MissingTool
 from unaddressed_tempest_plugin.settings import accounts, clients, configured, tested_cloud
 from unaddressed_tempest_plugin.tests import needs, recorder
 from unaddressed_tempest_plugin.tests.clouds import Clouds
@@ -37,6 +37,8 @@ class Test(test.BaseTestCase):
     """
 
     credentials: ClassVar[tuple[str, ...]] = ("primary",)
+    # After these, the next test may have the same shared VMs.
+    harmless_errors: ClassVar[tuple[type[Exception], ...]] = (MissingTool,)
     client_manager = clients.Manager
     credentials_provider: ClassVar[accounts.Accounts]
     settings: ClassVar[Settings]
@@ -167,7 +169,7 @@ class Test(test.BaseTestCase):
         super().tearDown()
 
     def shared(self, build: Callable[[Cloud], T]) -> T:
-        """What `build` makes, made once for the class, and again if a failure may have spoilt it.
+        """What `build` makes, made once for the class, and again after a failure.
 
         build: a function or class that takes a Cloud, such as Trio.addressed.
         """

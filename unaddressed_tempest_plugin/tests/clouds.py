@@ -2,7 +2,6 @@
 """The Clouds of a test class: the one that its tests share, and those of the test that runs."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -12,8 +11,6 @@ from unaddressed_tempest_plugin import interrupts
 from unaddressed_tempest_plugin.cloud import api, kept
 from unaddressed_tempest_plugin.cloud.cloud import Cloud
 from unaddressed_tempest_plugin.cloud.settings import Settings
-from unaddressed_tempest_plugin.guest.vm import MissingTool
-from unaddressed_tempest_plugin.traffic.diagnosis import TrafficError
 
 CONF = config.CONF
 T = TypeVar("T")
@@ -28,10 +25,6 @@ class Clouds:
         self.shared, self.shared_is_sound = Cloud(clients, settings), True
         self.own: list[Cloud] = []
         self._built: dict[Callable[[Cloud], Any], Any] = {}
-        self._unchanged_at: float | None = None  # api.changed, while the cloud is as it was built
-        self._settled = 0.0  # when the cloud had done all that the build asked of it
-        self._failures = 0  # of tests on these shared VMs
-        self._only_traffic_failed = False
         api.make_room = self._delete_what_was_kept
 
     def __iter__(self) -> Iterator[Cloud]:
@@ -44,21 +37,7 @@ class Clouds:
             except BaseException:  # a skip too
                 self.shared_is_sound = False
                 raise
-            self._unchanged_at = api.changed
-            self._settled = max([api.changed, *(each.settled for each in self.shared.servers)])
         return self._built[build]
-
-    def settled_for(self) -> float:
-        """The seconds since the shared VMs were built, or 0 if a test has changed the cloud."""
-        return time.monotonic() - self._settled if api.changed == self._unchanged_at else 0
-
-    def note_failure(self, error: BaseException) -> None:
-        """A boot is slow, so VMs that only lost traffic get one more test before they go."""
-        if isinstance(error, MissingTool):
-            return
-        self._failures += 1
-        self._only_traffic_failed = isinstance(error, TrafficError) and self.settled_for() > 0
-        self.shared_is_sound &= self._only_traffic_failed and self._failures == 1
 
     def close_own(self) -> None:
         _close(self.own)
@@ -73,9 +52,6 @@ class Clouds:
         """The next test that needs what was shared makes it anew."""
         if not self.shared_is_sound or interrupts.requested():
             self._replace_shared().close()
-        elif self._only_traffic_failed:  # its control has undone what it changed
-            self._unchanged_at = api.changed
-        self._only_traffic_failed = False
 
     def keep(self, test: str, projects: set[str]) -> str:
         """Leave all. Returns how to log in and to clean up, if there is anything to leave.
@@ -108,7 +84,6 @@ class Clouds:
         """Returns the old one."""
         old, self._built, self.shared_is_sound = self.shared, {}, True
         self.shared = Cloud(old.clients, old.settings)
-        self._unchanged_at, self._failures, self._only_traffic_failed = None, 0, False
         return old
 
     def _delete_what_was_kept(self) -> bool:

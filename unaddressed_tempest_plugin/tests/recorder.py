@@ -85,7 +85,8 @@ class Recorder:
         test, clouds, error = self._test, self._test.clouds, exc_info[1]
         if isinstance(error, unittest.SkipTest):
             return
-        clouds.note_failure(error)
+        if clouds.shared.neutron.made or clouds.shared.servers:
+            clouds.shared_is_sound &= isinstance(error, test.harmless_errors)
         if not self.failed:  # any later error is from cleaning up after this one
             self.failed = True
             try:

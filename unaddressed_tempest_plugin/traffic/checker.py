@@ -53,7 +53,7 @@ class Checker:
     max_loss: float = 0.1  # percent
     artifacts: Path | None = None  # the folder for a failed check's captures
     locate: Callable[[Loss], Drop] | None = None  # asks the cloud's hosts, at most once
-    settled_for: Callable[[], float] = float  # the part of `timeout` that has passed beforehand
+    active_at: float | None = None  # `timeout` counts from then, until an obstacle or a failure
 
     def __post_init__(self) -> None:
         self.rows: list[tuple[str, str]] = []  # of all checks, as known defects name them
@@ -117,6 +117,7 @@ class Checker:
         eventually: the cloud makes the obstacle, and has `timeout` to do it. An appliance's
             rules get no such time: wait for it with `steady` first.
         """
+        self.active_at = None
         new = [flow for flow in flows if probe.name not in self._proofs.of(flow)]
         eventually = eventually and not any(flow.opaque for flow in new)
         filtered = [] if reaches or eventually else new
@@ -132,8 +133,9 @@ class Checker:
             if waited and not silence.is_silent(waited[-1]):
                 held = [waited.pop()]
             else:
-                rest = silence.LONG_HOLD - waited[-1][0].seconds if waited else silence.HOLD
-                held = silence.hold_silence(sends, rest)
+                held = silence.hold_silence(
+                    sends, silence.LONG_HOLD if eventually else silence.HOLD
+                )
             listen(captures)
             for n, flow in enumerate(flows):
                 before, during = ([each[n] for each in rounds] for rounds in (waited, held))
@@ -219,7 +221,8 @@ class Checker:
 
     @property
     def _time_to_come_up(self) -> float:
-        return max(self.timeout - self.settled_for(), min(self.timeout, STARTUP))
+        passed = time.monotonic() - self.active_at if self.active_at else 0
+        return max(self.timeout - passed, min(self.timeout, STARTUP))
 
     def _note_delay(self, flow: Flow, delay: float) -> None:
         self._delays[frozenset((flow.sender.port.id, flow.receiver.port.id))] = delay
@@ -309,5 +312,6 @@ class Checker:
             self.record.checks += [diagnosis.check] if diagnosis.check.rows else []
             self.rows += diagnosis.rows
         if not diagnosis.check.ok:
+            self.active_at = None
             with self.locating():
                 raise diagnosis.error()

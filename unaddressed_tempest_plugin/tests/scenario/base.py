@@ -4,7 +4,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from tempest import config
@@ -69,7 +69,6 @@ class ScenarioTest(ServerTest):
             max_loss=self.settings.max_loss,
             artifacts=artifacts,
             locate=functools.partial(drops.locate, self, self.backends, artifacts),
-            settled_for=self.clouds.settled_for,
         )
         self.addCleanup(self.traffic.close)
         self._errors: list[object] = []  # a skip too
@@ -127,14 +126,16 @@ class ScenarioTest(ServerTest):
         port: Port,
         control: Callable[[], object],
         look_closer: Callable[[], defects.Rows | None] = dict,
+        backends: Collection[str] = (),
     ) -> Iterator[None]:
         """Skip if the block's checks fail with exactly that defect's signs.
 
         port: one whose backend would have the defect.
         control: shows afterwards that the path is sound in all else.
         look_closer: after a failure, makes further checks or gives further rows.
+        backends: those to go by, if not the port's.
         """
-        start, backends, more = len(self.traffic.rows), self.backends(port), None
+        start, backends, more = len(self.traffic.rows), backends or self.backends(port), None
 
         def skip_if_seen() -> None:
             seen = {**defects.merged(self.traffic.rows[start:]), **(more or {})}

@@ -51,7 +51,8 @@ def _send_again(test: base.Test, traffic: Checker, hop: Hop, probe: Probe | None
     if reason := needs.feature("interface_attach")():
         raise unittest.SkipTest(reason)
     owner, nics = test.owner_of(hop.near.port.id), []
-    cloud = test.cloud if owner is test.clouds.shared else owner  # which this test's end empties
+    stays = owner is test.clouds.shared and test.clouds.shared_is_sound
+    cloud = test.cloud if stays else owner  # either way, these ports go when the test ends
     unaddressed = min(hop, key=lambda nic: bool(nic.port.address))
     for nic in hop:  # with a router between them, both on the unaddressed port's network
         twin = cloud.control.open_twin((unaddressed if hop.routed else nic).port)

@@ -13,6 +13,7 @@ from unaddressed_tempest_plugin.guest.shell import ManagementError
 from unaddressed_tempest_plugin.settings import tested_cloud
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest, stopped
+from unaddressed_tempest_plugin.traffic.diagnosis import TrafficError
 from unaddressed_tempest_plugin.traffic.flow import Line
 
 
@@ -35,11 +36,19 @@ class ThreeVms:
             Vm("first", [self.first_on_net1, first_on_wire], apart_from=away),
             Vm("third", [self.third_on_net2]),
         )
+        self.active_at = max(server.seen_at for server in cloud.servers)
         self.on_the_wire = {self.first: first_on_wire, self.middle: middle_on_wire}
 
 
 @needs.Size(seconds=75, endpoints=2, forwarders=1, networks=3, subnets=2, ports=6)
 class NatTest(ScenarioTest):
+    # No two tests send on the same network, so a loss in one calls for no second boot.
+    harmless_errors = (*ScenarioTest.harmless_errors, TrafficError)
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.traffic.active_at = self.shared(ThreeVms).active_at
+
     @checks("N1", "N2", "N3")
     @decorators.attr(type="smoke")
     @decorators.idempotent_id("e4377775-ef17-4f2c-bf61-a2f7171ec91f")

@@ -12,7 +12,7 @@ from unaddressed_tempest_plugin.appliances.forwarding import Forwarding
 from unaddressed_tempest_plugin.appliances.nat import Nat
 from unaddressed_tempest_plugin.appliances.router import NextHop
 from unaddressed_tempest_plugin.claims import checks
-from unaddressed_tempest_plugin.guest.nic import Nic, Port
+from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests import needs
 from unaddressed_tempest_plugin.tests.scenario.base import ScenarioTest
 from unaddressed_tempest_plugin.tests.scenario.behind_a_router import BehindARouter, floating_ip
@@ -32,8 +32,12 @@ class ServicesTest(ScenarioTest):
     def vms(self) -> BehindARouter:
         return self.shared(BehindARouter)
 
-    def backends(self, port: Port) -> set[str]:
-        return {defects.DVR} if self.vms.is_distributed else super().backends(port)
+    def assertNet1IsSound(self, appliance: Forwarding) -> None:
+        """Every kind of packet passes the middle VM's port there, if it is not routed."""
+        line = appliance.line
+        appliance.stop()
+        self.assertSound(*Flow.between(line.left, Nic(line.third.guest, self.vms.bystander)))
+        appliance.start()
 
     def skip_if_dvr_misses(self, appliance: Forwarding) -> None:
         """The defect's signs: nothing comes in from the router, though the way out works."""
@@ -46,15 +50,14 @@ class ServicesTest(ScenarioTest):
 
         def control() -> None:
             """All passes that is not routed, and so does the rest once the port has an address."""
-            appliance.stop()
-            self.assertSound(*Flow.between(line.left, Nic(line.third.guest, self.vms.bystander)))
-            appliance.start()
+            self.assertNet1IsSound(appliance)
             self.clouds.shared_is_sound = False  # the agent keeps the flows that this address gets
             next_hop = {"ip_address": self.vms.trio.aliases[0]}
             self.neutron.update("port", line.left.port.id, fixed_ips=[next_hop])
             self.traffic.delivered("once the port has an address", appliance.flows)
 
-        with self.unless_known("dvr-misses-unaddressed-port", line.left.port, control, send_out):
+        defect = "dvr-misses-unaddressed-port"
+        with self.unless_known(defect, line.left.port, control, send_out, [defects.DVR]):
             self.traffic.delivered("from the router", [way_in], [PING])
 
     def route_net2_through_the_middle(self) -> NextHop:
@@ -115,10 +118,23 @@ class ServicesTest(ScenarioTest):
             flow = dataclasses.replace(appliance.flows[0], nics=nics[2:])
             self.traffic.delivered("from the router's own subnet", [flow], QUICK_PROBES)
 
-        with (
-            self.unless_known("indirect-subnet-gets-no-snat", line.left.port, from_net1),
-            self.unless_known("dvr-drops-indirect-subnet", line.left.port, from_net1),
-        ):
+        def left_the_appliance() -> defects.Rows:
+            sent = any(p.source == line.third.ip for p in self.traffic.captured(line.left))
+            return {"to the router": defects.RIGHT if sent else defects.LOST}
+
+        def each_other_hop() -> None:
+            self.assertNet1IsSound(appliance)
+            line.right.add_address(f"{vms.trio.aliases[1]}/32")
+            on_net2 = Flow((line.third, line.right), vms.trio.aliases[1], line.third.ip)
+            self.traffic.delivered("on net2", on_net2.and_back())
+            from_net1()
+
+        port = line.left.port
+        known = self.unless_known("indirect-subnet-gets-no-snat", port, from_net1)
+        if vms.is_distributed:
+            defect, dvr = "dvr-drops-indirect-subnet", [defects.DVR]
+            known = self.unless_known(defect, port, each_other_hop, left_the_appliance, dvr)
+        with known:
             self.assertCarries("out by the external gateway", appliance, [PING])
         self.assertCarries("out by the external gateway", appliance, QUICK_PROBES[1:])
         self.assertOnlyPath(appliance)
