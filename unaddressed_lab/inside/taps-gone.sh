@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 # A soft reboot or a resume makes a server's taps anew, under their old names. The userspace data
-# path of Open vSwitch 3.1 goes on reading the old ones. This takes each tap that has gone out of
+# path of Open vSwitch goes on reading the old ones. This takes each tap that has gone out of
 # the data path, as the kernel's would, and has the switch look at its ports again.
 ip -oneline monitor link | while read -r event index name details; do
     case $event$name$details in
