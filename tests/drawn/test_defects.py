@@ -89,6 +89,8 @@ def router_arp(b, has_it):
 class OnlyTheWayIn(test_services.ServicesTest):
     """The namespaces have no router, so first stands in for that of another host."""
 
+    __test__ = False  # for pytest
+
     @checks("A6")
     def come_in(self):
         nat = self.vms.trio.nat()
