@@ -1,24 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The time of each short command, as the member types it, in an empty and in a crowded project."""
+"""The time of each short command, for a member, in an empty and in a crowded project."""
 
 import statistics
+import sys
 import time
 
 from measure import harness
-from measure.member import MEMBER, TINY, command
+from measure.member import command
 from unaddressed_lab.lab import Lab
+from unaddressed_lab.shape import Shape
 
-LOGIN = MEMBER[2:]
-COMMANDS = {
-    "--help": ["--help"],
-    "check": ["check", *LOGIN, *TINY],
-    "cleanup": ["cleanup", *LOGIN, "--yes"],
-}
 MOST = 3  # times as long in the crowded project
 IN_THE_PROJECT = """
 import openstack
 cloud = openstack.connect()
-neutron, ours = cloud.network, {"project_id": cloud.identity.find_project("tenant").id}
+neutron, ours = cloud.network, {"project_id": cloud.identity.find_project("member0").id}
 """
 CROWD = """
 neutron.update_quota(ours["project_id"], networks=-1, subnets=-1, ports=-1)
@@ -42,21 +38,28 @@ def seconds(lab: Lab, words: list[str]) -> float:
     for _ in range(3):
         began = time.monotonic()
         if command(lab, ["unaddressed-tempest", *words]):
-            raise SystemExit(f"{words[0]} failed. {lab.tail('measure')}")
+            sys.exit(f"{words[0]} failed. {lab.tail('measure')}")
         times.append(time.monotonic() - began)
     return statistics.median(times)
 
 
 def crowded(lab: Lab) -> bool:
     """Among 50 networks and 1,000 ports of the user's own, which `cleanup` must leave."""
-    empty = {name: seconds(lab, words) for name, words in COMMANDS.items()}
+    conf = harness.variant(lab, auth=harness.members(lab, 1))
+    commands = ["--help"], ["check", *conf, "--core", "--workers=1"], ["cleanup", *conf, "--yes"]
+    empty = {words[0]: seconds(lab, words) for words in commands}
     try:
         harness.as_admin(lab, IN_THE_PROJECT + CROWD)
         before = harness.holdings(lab)
-        full = {name: seconds(lab, words) for name, words in COMMANDS.items()}
+        full = {words[0]: seconds(lab, words) for words in commands}
         is_whole = harness.holdings(lab) == before
     finally:
         harness.as_admin(lab, IN_THE_PROJECT + LEAVE)
-    for name in COMMANDS:
-        print(f"  {name}: {empty[name]:.1f} s, and {full[name]:.1f} s in the crowded project")
-    return is_whole and all(full[name] <= MOST * empty[name] for name in COMMANDS)
+    for name in empty:
+        print(f"{name}: {empty[name]:.1f} s, and {full[name]:.1f} s in the crowded project")
+    return is_whole and all(full[name] <= MOST * empty[name] for name in empty)
+
+
+if __name__ == "__main__":
+    with harness.lab_of(Shape()) as lab:
+        sys.exit(not crowded(lab))

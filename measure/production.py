@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from measure import commands, firewalls, harness, questions
+from measure import firewalls, harness, questions
 from measure.catches import PORT_UPDATE
 from measure.member import MEMBER, TINY, command, fault, gives, roomy
 from unaddressed_lab.lab import Lab
@@ -157,7 +157,6 @@ PARTS: dict[str, Callable[[Lab], bool]] = {
     "pair-open-port": firewalls.pair_with_an_open_port,
     "pair-no-rules": firewalls.pair_with_a_standby_with_no_rules,
     "cap": questions.cap,
-    "crowded": commands.crowded,
     "killed": questions.killed,
     "diskless": lambda lab: gives(lab, "pass", TINY) & questions.killed(lab),
 }
