@@ -50,19 +50,33 @@ def peak_memory(process: subprocess.Popen[bytes]) -> float:
     return peak / 1024
 
 
-def tempest(lab: Lab, regex: str, *words: str) -> Figures:
+def duration(lab: Lab, log: harness.Log, regex: str, code: int) -> float:
     """The time ends with the last network, since a class deletes what its tests have shared.
 
     A run that fails has no time.
     """
+    run = stream.read(lab.cache.results)
+    if code or not run.started or "success" not in (t.status for t in run.tests):
+        sys.exit(f"{regex} did not pass: see {lab.cache.results}")
+    return log.times(NETWORK_GONE)[-1] - run.started.timestamp()
+
+
+def basic_ops(lab: Lab) -> Figures:
+    """By plain Tempest, since our command starts only our tests."""
+    log, conf = harness.Log(lab), lab.cache.workspace / "etc/tempest.conf"
+    command = [*harness.COMMAND, "exec", "--", *harness.plain_tempest(lab), "run", "--serial"]
+    command += ["--config-file", str(conf), "--subunit", "--regex", BASIC]
+    with lab.cache.results.open("wb") as results:
+        code = subprocess.call(command, stdout=results)
+    return {"seconds": duration(lab, log, BASIC, code)}
+
+
+def tempest(lab: Lab, regex: str, *words: str) -> Figures:
     log = harness.Log(lab)
     with harness.running(lab, regex, *words) as process:
         memory = peak_memory(process)
-    run = stream.read(lab.cache.results)
-    if process.returncode or not run.started or "success" not in (t.status for t in run.tests):
-        sys.exit(f"{regex} did not pass: see `unaddressed-lab logs measure`")
     return {
-        "seconds": log.times(NETWORK_GONE)[-1] - run.started.timestamp(),
+        "seconds": duration(lab, log, regex, process.returncode),
         "API calls": len(log.times(r"Request \(")),
         "servers booted": len(log.times(harness.BOOT)),
         "MB a worker": memory,
@@ -99,7 +113,7 @@ def pairs(lab: Lab, count: int) -> Figures:
 SUBJECTS = {
     "floor": floor,
     "NAT": nat,
-    "basic ops": lambda lab: tempest(lab, BASIC),
+    "basic ops": basic_ops,
     "1000 pairs": lambda lab: pairs(lab, 1000),
     "10000 pairs": lambda lab: pairs(lab, 10000),
     "core": lambda lab: tempest(lab, SMOKE_TESTS, "--concurrency=2"),

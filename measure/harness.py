@@ -83,6 +83,11 @@ def lab_of(shape: Shape) -> Iterator[Lab]:
         sys.exit(str(error))
 
 
+def plain_tempest(lab: Lab) -> list[str]:
+    """Its own command, for `exec`."""
+    return ["env", f"--chdir={lab.cache.workspace}", sys.executable, "-m", "tempest.cmd.main"]
+
+
 def start(lab: Lab, regex: str, *words: str) -> subprocess.Popen[bytes]:
     """Tempest, with its output in the lab's logs."""
     tests = ["--all", "--"] if regex == ALL else ["--", "--regex", regex]

@@ -65,7 +65,7 @@ def balancer_500(lab: Lab) -> bool:
 def neutron_500(lab: Lab) -> bool:
     """Under plain `tempest run`, it must fail the test and leave nothing. The next run passes."""
     conf = ["--config-file", str(lab.cache.workspace / "etc/tempest.conf")]
-    run = [*harness.COMMAND, "exec", "--", *_tempest(lab), "run", *conf, "--serial"]
+    run = [*harness.COMMAND, "exec", "--", *harness.plain_tempest(lab), "run", *conf, "--serial"]
     run += ["--regex", f"{harness.ALL}.*{PORT_UPDATE}"]
     before = harness.holdings(lab)
     with fault(lab, "neutron-500-once"):
@@ -76,10 +76,6 @@ def neutron_500(lab: Lab) -> bool:
     if not failed or second.returncode:
         print(first.stdout, first.stderr, second.stdout, sep="\n")
     return bool(failed and first.returncode) and not second.returncode and not left
-
-
-def _tempest(lab: Lab) -> list[str]:
-    return ["env", f"--chdir={lab.cache.workspace}", sys.executable, "-m", "tempest.cmd.main"]
 
 
 def tunnel(lab: Lab) -> bool:
@@ -127,7 +123,7 @@ def certificate(lab: Lab) -> bool:
         codes = [command(lab, [*MEMBER, *README]), command(lab, [ours, "cleanup", *MEMBER[2:]])]
         for file in conf, member:
             codes += [command(lab, [ours, verb, *file]) for verb in ("check", "run", "cleanup")]
-            codes.append(command(lab, [*_tempest(lab), "run", *file, *test]))
+            codes.append(command(lab, [*harness.plain_tempest(lab), "run", *file, *test]))
         seen = log.read_bytes()[start:].decode()
     requests, refused = (len(re.findall(each, seen)) for each in (" HTTP/1", "handshake failure"))
     print(f"  exit codes {codes}; {refused} refused handshakes, {requests} requests")
