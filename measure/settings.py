@@ -10,12 +10,19 @@ from typing import NamedTuple
 from measure import harness
 from unaddressed_lab.shape import Shape
 
+# The maintenance worker gives the setting to the networks that are there already.
+LEARN_FDB = """set -e
+echo localnet_learn_fdb = true >>/etc/neutron/plugins/ml2/ml2_conf.ini
+supervisorctl -c /lab/supervisord.conf restart neutron-ovn-maintenance
+port=$(ovn-nbctl --bare --columns=name find logical_switch_port type=localnet)
+ovn-nbctl --timeout=120 wait-until logical_switch_port "$port" options:localnet_learn_fdb=true
+"""
+
 
 class Setting(NamedTuple):
     shape: Shape
     test: str
     script: str
-    restart: tuple[str, ...] = ()
 
 
 SETTINGS = {
@@ -27,8 +34,7 @@ SETTINGS = {
     "provider-unicast-is-flooded": Setting(
         Shape(),
         "OperatorTest.test_a_bystander",
-        "echo localnet_learn_fdb = true >>/etc/neutron/plugins/ml2/ml2_conf.ini",
-        ("neutron-api", "neutron-ovn-maintenance"),
+        LEARN_FDB,
     ),
     "link-control-dropped": Setting(
         Shape("ovs"),
@@ -39,13 +45,11 @@ SETTINGS = {
 
 
 def changes_it(defect: str) -> bool:
-    shape, test, script, restart = SETTINGS[defect]
+    shape, test, script = SETTINGS[defect]
     harness.require_room()  # the setting would stay in a lab that is up
     with harness.lab_of(shape) as lab:
         (before,) = harness.run(lab, test).results
         lab.inside(script)
-        if restart:
-            lab.restart(*restart)
         report = harness.run(lab, test)
     print(f"{defect}: {before.status}, and with the setting {report.tally}")
     print(harness.why(report), end="", flush=True)
