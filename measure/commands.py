@@ -11,24 +11,15 @@ from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
 
 MOST = 3  # times as long in the crowded project
-IN_THE_PROJECT = """
+CROWD = """
 import openstack
 cloud = openstack.connect()
 neutron, ours = cloud.network, {"project_id": cloud.identity.find_project("member0").id}
-"""
-CROWD = """
 neutron.update_quota(ours["project_id"], networks=-1, subnets=-1, ports=-1)
 for n in range(50):
     network = neutron.create_network(name="crowd", **ours).id
     neutron.create_subnet(network_id=network, ip_version=4, cidr=f"198.19.{200 + n}.0/24", **ours)
     list(neutron.create_ports([{"network_id": network, **ours}] * 20))
-"""
-LEAVE = """
-neutron.update_quota(ours["project_id"], networks=100, subnets=100, ports=500)
-for network in list(neutron.networks(name="crowd")):
-    for port in list(neutron.ports(network_id=network.id)):
-        neutron.delete_port(port)
-    neutron.delete_network(network)
 """
 
 
@@ -48,18 +39,16 @@ def crowded(lab: Lab) -> bool:
     conf = harness.variant(lab, auth=harness.members(lab, 1))
     commands = ["--help"], ["check", *conf, "--core", "--workers=1"], ["cleanup", *conf, "--yes"]
     empty = {words[0]: seconds(lab, words) for words in commands}
-    try:
-        harness.as_admin(lab, IN_THE_PROJECT + CROWD)
-        before = harness.holdings(lab)
-        full = {words[0]: seconds(lab, words) for words in commands}
-        is_whole = harness.holdings(lab) == before
-    finally:
-        harness.as_admin(lab, IN_THE_PROJECT + LEAVE)
+    harness.as_admin(lab, CROWD)
+    before = harness.holdings(lab)
+    full = {words[0]: seconds(lab, words) for words in commands}
+    is_whole = harness.holdings(lab) == before
     for name in empty:
         print(f"{name}: {empty[name]:.1f} s, and {full[name]:.1f} s in the crowded project")
     return is_whole and all(full[name] <= MOST * empty[name] for name in empty)
 
 
 if __name__ == "__main__":
+    harness.require_room()  # the crowd would stay in a lab that is up
     with harness.lab_of(Shape()) as lab:
         sys.exit(not crowded(lab))
