@@ -72,15 +72,11 @@ def test_only_the_exact_signs_are_excused(name, signs):
     for row in seen:
         assert not excuses(name, seen | {row: ALTERED}, signs.backends)
         assert not excuses(name, {r: got for r, got in seen.items() if r != row}, signs.backends)
+    unknown = {*BACKENDS, *signs.backends}
     with pytest.raises(causes.Disproved, match="the control failed"):
-        excuses(
-            name,
-            seen,
-            signs.backends,
-            mock.Mock(side_effect=causes.Disproved("the control failed")),
-        )
+        excuses(name, seen, unknown, mock.Mock(side_effect=causes.Disproved("the control failed")))
     with pytest.raises(causes.Disproved, match=f"list {name} in"):
-        excuses(name, seen, signs.backends, listed=[])
+        excuses(name, seen, unknown, listed=[])
 
 
 @pytest.mark.parametrize(
