@@ -14,6 +14,7 @@ from tests.drawn.faults import Fault, Packets, faults
 from tests.drawn.ports import LONE_REPLIES, Ports
 from tests.drawn.test_paths import LINE, NET1, ip_traffic, two_vms
 from unaddressed_tempest_plugin.claims import checks
+from unaddressed_tempest_plugin.guest.nic import Nic
 from unaddressed_tempest_plugin.tests.scenario import (
     test_appliance,
     test_lifecycle,
@@ -107,6 +108,33 @@ def distributed_router(b, has_it):
     b.test.neutron.update("port", "first-net1")
 
 
+def router_with_a_gateway(defect):
+    """Linux routes between net1 and `outside`. defect: its rule for what comes from net2."""
+
+    def provide(b, has_it):
+        world, trio = b.world, b.trio()
+        world.switch("ip link add name outside up type bridge")
+        world.mtus["outside"] = world.mtus["net1"]
+        router, gateway = world.nic("router", "net1"), world.nic("router", "outside")
+        router.add_address("192.0.2.1/24")
+        gateway.add_address("203.0.113.1/24")
+        router.route(str(trio.net2.cidr), via=trio.aliases[0])
+        world.inside("router", "echo 1 >/proc/sys/net/ipv4/ip_forward")
+        if has_it:
+            world.inside("router", f"iptables {defect} -s {trio.net2.cidr}")
+        world.inside("router", "iptables -t nat -A POSTROUTING -o outside -j MASQUERADE")
+        far = replace(world.port("first", "outside"), address="203.0.113.2/24")
+        vms = Stub(trio=trio, bystander=world.port("third", "net1"), cloud=mock.Mock())
+        vms.gateways, vms.macs = {"net1": router.ip}, {"net1": router.mac}
+        vms.outside_address, vms.outside = "203.0.113.2", lambda _: Nic(trio.first.guest, far)
+        vms.cloud.router.snat_address = lambda: gateway.ip
+        vms.is_distributed = b.test.backends(None) == {"ovs-dvr"}
+        b.test.cloud = vms.cloud
+        b.share(vms)
+
+    return provide
+
+
 def hear_nothing_until_it_sends(world):
     """From first, whose switch has the moved port's MAC at the tunnel."""
     world.switch("nft add table bridge defect; nft 'add set bridge defect sent { type ifname; }'")
@@ -154,6 +182,7 @@ class Case(NamedTuple):
 
 TO_STANDBY, IPV4 = [("middle-net1", "standby-net1")], ip_traffic(4)
 BRIDGE = test_multinode.BridgeMigrationTest, "test_live_migration_of_a_bridge"
+SNAT = test_services.ServicesTest, "test_the_subnet_behind_the_appliance_gets_snat"
 CASES = {
     "link control": Case(
         "link-control-dropped",
@@ -183,6 +212,14 @@ CASES = {
     "DVR": Case(
         *("dvr-misses-unaddressed-port", ["ovs-dvr"], OnlyTheWayIn, "come_in"),
         *(distributed_router, LINE, IPV4),
+    ),
+    "no SNAT": Case(
+        *("indirect-subnet-gets-no-snat", ["ovn"], *SNAT),
+        *(router_with_a_gateway("-t nat -A POSTROUTING -j ACCEPT"), LINE[2:], IPV4),
+    ),
+    "no way out": Case(
+        *("dvr-drops-indirect-subnet", ["ovs-dvr"], *SNAT),
+        *(router_with_a_gateway("-A FORWARD -j DROP"), LINE[2:], IPV4),
     ),
     "wide pair": Case(
         *("wide-pair-opens-group", ["ovs-hybrid"], test_appliance.ApplianceTest),
@@ -275,6 +312,14 @@ EXAMPLES |= {
     ]
 }
 EXAMPLES |= {
+    f"{name}, and the router gets no UDP": replace(
+        EXAMPLES[f"{name}, alone"],
+        second=Fault("drop", "middle-net1", "router-net1", Packets(protocol="udp")),
+    )
+    for name in ("no SNAT", "no way out")
+}
+EXAMPLES |= {
+    "no SNAT, mended": World("no SNAT", "ovn", has_it=False),
     "moved bridge, and late copies of the last SYNs": World(
         "moved bridge",
         "ovs-hybrid",

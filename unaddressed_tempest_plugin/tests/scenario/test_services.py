@@ -113,11 +113,6 @@ class ServicesTest(ScenarioTest):
         nics = line.third, line.right, line.left, vms.outside(gateway)
         appliance.flows = [Flow(nics, to=far, seen_from=gateway, translated=True)]
 
-        def from_net1() -> None:
-            line.left.add_address(f"{vms.trio.aliases[0]}/32")
-            flow = dataclasses.replace(appliance.flows[0], nics=nics[2:])
-            self.traffic.delivered("from the router's own subnet", [flow], QUICK_PROBES)
-
         def left_the_appliance() -> defects.Rows:
             sent = any(p.source == line.third.ip for p in self.traffic.captured(line.left))
             return {"to the router": defects.RIGHT if sent else defects.LOST}
@@ -127,14 +122,13 @@ class ServicesTest(ScenarioTest):
             line.right.add_address(f"{vms.trio.aliases[1]}/32")
             on_net2 = Flow((line.third, line.right), vms.trio.aliases[1], line.third.ip)
             self.traffic.delivered("on net2", on_net2.and_back())
-            from_net1()
+            line.left.add_address(f"{vms.trio.aliases[0]}/32")
+            from_net1 = dataclasses.replace(appliance.flows[0], nics=nics[2:])
+            self.traffic.delivered("from the router's own subnet", [from_net1], QUICK_PROBES)
 
-        port = line.left.port
-        known = self.unless_known("indirect-subnet-gets-no-snat", port, from_net1)
-        if vms.is_distributed:
-            defect, dvr = "dvr-drops-indirect-subnet", [defects.DVR]
-            known = self.unless_known(defect, port, each_other_hop, left_the_appliance, dvr)
-        with known:
+        dvr = [defects.DVR] if vms.is_distributed else []
+        defect = "dvr-drops-indirect-subnet" if dvr else "indirect-subnet-gets-no-snat"
+        with self.unless_known(defect, line.left.port, each_other_hop, left_the_appliance, dvr):
             self.assertCarries("out by the external gateway", appliance, [PING])
         self.assertCarries("out by the external gateway", appliance, QUICK_PROBES[1:])
         self.assertOnlyPath(appliance)
