@@ -33,7 +33,8 @@ def send_between_addressed_ports(test: base.Test, traffic: Checker, error: Traff
     """What was lost between two hosts is sent again, between the same two guests."""
     cause, notes = causes.BETWEEN_HOSTS, [str(error)]
     for hop, probe in error.lost_between_hosts.items():
-        control = f"The control: on {hop.name} between the same two hosts, addressed ports"
+        where = "with no router" if hop.routed else f"on {hop.name}"
+        control = f"The control: {where} between the same two hosts, addressed ports"
         try:
             _send_again(test, traffic, hop, probe)
         except TrafficError:
