@@ -3,8 +3,11 @@
 
 import dataclasses
 import logging
+from pathlib import Path
+from unittest import mock
 
 import pytest
+from tempest.lib import exceptions
 from tempest.lib.common import rest_client
 
 from tests import cloud_stubs
@@ -12,7 +15,7 @@ from tests.cloud_stubs import deleted, posted
 from tests.test_cloud_requests import cloud_with, servers_asked_for, stub  # noqa: F401
 from unaddressed_tempest_plugin.settings import clients
 from unaddressed_tempest_plugin.settings.appliance import Appliance
-from unaddressed_tempest_plugin.tests.scenario.nodes import Nodes
+from unaddressed_tempest_plugin.tests.scenario.nodes import Nodes, keep_console
 
 NICS = "management", "net2", "net1", "sync", "spare"
 PAIR = Appliance("wall", "big", "router", b"one", [], [], 1, NICS, {"/key": b"s3cret"}, b"two")
@@ -52,6 +55,16 @@ def test_with_no_other_host_the_peer_boots_on_the_same(boot):
     _, failed, again = servers_asked_for(api)
     assert failed["networks"] == again["networks"] and "scheduler_hints" not in again
     assert (deleted(api), nodes.all[1].server.id) == (["server-2"], "server-3")
+
+
+def test_a_stopped_nodes_console_is_kept(boot, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    _, nodes, api = boot()
+    node, console = nodes.all[0], api.servers_client.get_console_output
+    node.server.do = mock.Mock()
+    console.side_effect = [{"output": "no such rule"}, exceptions.NotFound()]
+    nodes.stop(node)
+    assert Path(keep_console(node).split()[-1]).read_text() == "no such rule"
 
 
 def test_no_file_is_logged(caplog):

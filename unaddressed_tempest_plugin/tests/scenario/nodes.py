@@ -25,6 +25,7 @@ class Node:
     server: Server
     legs: list[Port]  # on net1 and on net2
     started: float | None = field(default_factory=time.monotonic)  # None while it is off
+    last_console: str | None = None  # from just before it was stopped
 
 
 class Nodes:
@@ -46,6 +47,8 @@ class Nodes:
         self.all = [self._boot(name, user_data) for name, user_data in wanted.nodes.items()]
 
     def stop(self, node: Node) -> None:
+        with contextlib.suppress(exceptions.RestClientException):  # a cloud may offer no console
+            node.last_console = node.server.console()  # Nova has none of a server that is off
         node.server.do(node.server.servers.stop_server, "SHUTOFF")
         node.started = None
 
@@ -102,7 +105,8 @@ class Nodes:
 def keep_console(node: Node) -> str:
     """In a private file, since it may show secrets. Returns a line that says where."""
     try:
-        text, folder = node.server.console(), marks.state_folder()
+        text = (not node.started and node.last_console) or node.server.console()
+        folder = marks.state_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(
             suffix=".log", prefix="console-", dir=folder, delete=False
