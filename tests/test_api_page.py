@@ -88,7 +88,9 @@ def methods(cls):
     """Those of ours that tests call. The rest are the plugin's own business."""
     ours = [each for each in cls.__mro__ if each.__module__.startswith(PLUGIN)]
     foreign = {name for each in cls.__mro__ if each not in ours for name in vars(each)}
-    own = ours[:1] if "Test" in cls.__name__ else ours
+    own = {"Test": ours[:1], "ServerTest": ours[:1], "ScenarioTest": ours[1::-1]}.get(
+        cls.__name__, ours
+    )
     for name in dict.fromkeys(name for each in own for name in vars(each)):
         if name in CALLED and name not in foreign and inspect.isroutine(getattr(cls, name)):
             yield name, getattr(cls, name)
