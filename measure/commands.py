@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The time of each short command, for a member, in an empty and in a crowded project."""
+"""The time of each short command, on a small and on a large input."""
 
 import statistics
 import sys
 import time
 
+import subunit
+
 from measure import harness
 from measure.member import command
 from unaddressed_lab.lab import Lab
 from unaddressed_lab.shape import Shape
+from unaddressed_tools.require import SMOKE_TESTS
 
 MOST = 3  # times as long in the crowded project
+FULL = 1500  # tests of Tempest's own in one run, each with 16 KiB of log
 CROWD = """
 import openstack
 cloud = openstack.connect()
@@ -48,7 +52,25 @@ def crowded(lab: Lab) -> bool:
     return is_whole and all(full[name] <= MOST * empty[name] for name in empty)
 
 
+def reports(lab: Lab) -> bool:
+    """Of our core tests among a full run of Tempest's own, and among ten times as many."""
+    harness.run(lab, SMOKE_TESTS)
+    path, times = lab.cache.workspace / "large.subunit", []
+    log = {"file_name": "pythonlogging:''", "file_bytes": b"x" * 2**14, "eof": True}
+    for count in FULL, 10 * FULL:
+        with path.open("wb") as file:
+            file.write(lab.cache.results.read_bytes())
+            stream = subunit.StreamResultToBytes(file)
+            for n in range(count):
+                stream.status(f"tempest.api.Test.test_{n}", "inprogress")
+                stream.status(f"tempest.api.Test.test_{n}", "success", **log)
+        times.append(seconds(lab, ["report", str(path), f"--html={path}.html"]))
+        print(f"report: {times[-1]:.1f} s for {path.stat().st_size / 1e6:.0f} MB")
+    path.unlink()
+    return times[1] <= 10 * times[0]
+
+
 if __name__ == "__main__":
     harness.require_room()  # the crowd would stay in a lab that is up
     with harness.lab_of(Shape()) as lab:
-        sys.exit(not crowded(lab))
+        sys.exit(not all([reports(lab), crowded(lab)]))
