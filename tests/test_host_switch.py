@@ -3,12 +3,16 @@
 
 import json
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 from unaddressed_tempest_plugin.hosts import flows
 from unaddressed_tempest_plugin.hosts.cause import BoundPort
+from unaddressed_tempest_plugin.hosts.lost import Lost
+from unaddressed_tempest_plugin.hosts.path import Path
 from unaddressed_tempest_plugin.hosts.switch import Switch
+from unaddressed_tempest_plugin.hosts.watch import Point, Sighting
 from unaddressed_tempest_plugin.traffic import packets
 
 PING = packets.parse(
@@ -107,3 +111,19 @@ def test_a_packet_from_a_tunnel_is_traced_with_its_network_and_ports():
     interface, fields = Switch(host(""), in_use=True).entrance("genev_sys_6081", outer)
     assert interface == "ovn-e61d19-0"
     assert {"tun_id=0x000002", "tun_metadata0=0x00010002"} < set(fields.split(","))
+
+
+def test_a_packet_that_is_tunnelled_to_a_third_host_is_said_to_be():
+    ports = [BoundPort(name, "net1", {}, name, "id") for name in ("one", "two")]
+    watches = {port.host: mock.Mock(uplinks=["eth0"], seen={}) for port in ports}
+    for name, watch in watches.items():
+        watch.host.name, watch.kernel.addresses = name, {"198.18.255.2"}
+        watch.kernel.is_down = lambda device: False
+        watch.points = lambda port, way: [Point(port.host, "tapid", way)]
+    sent = Sighting(PING, 50)
+    outer = packets.Packet(0, b"", "udp", "198.18.255.1", "198.18.255.3")
+    watches["one"].seen[Point("one", "tapid", "in")] = [sent]
+    watches["one"].seen[Point("one", "eth0", "out")] = [sent._replace(outer=outer)]
+    path = Path(Lost(*ports, sent, lambda packet: True), watches, 1400, routed=False)
+    assert path.cause() is None
+    assert path.remark == "It was tunnelled to 198.18.255.3, and to no address of two."

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The search for a drop, on a host that has Linux bridges. The lab tries Open vSwitch and OVN."""
 
+import os
 import subprocess
 import time
 
@@ -10,6 +11,7 @@ from scenes import running_nat
 from unaddressed_tempest_plugin.hosts import describe, search, shell
 from unaddressed_tempest_plugin.hosts.cause import BoundPort
 from unaddressed_tempest_plugin.traffic.checker import MTU, PING, TrafficError
+from unaddressed_tempest_plugin.traffic.flow import Hop
 from unaddressed_tempest_plugin.traffic.transfer import Transfer
 
 pytestmark = pytest.mark.root
@@ -94,6 +96,21 @@ def test_of_two_rules_with_no_counter_neither_is_guessed(failure):
     _, drop = failure("; ".join(rules))
     assert not drop.host
     assert f"last seen on compute1, at {RIGHT}" in drop.sentence
+
+
+def test_beside_a_router_neither_the_bridge_nor_a_rule_is_guessed(failure, monkeypatch):
+    monkeypatch.setattr(Hop, "routed", True)
+    _, drop = failure(in_bridge(f"oifname {THIRD} drop"))
+    assert not drop.host
+    assert f"last seen on compute1, at {RIGHT}" in drop.sentence
+
+
+def test_a_tool_that_fails_adds_one_line_and_gives_no_cause(failure, world, tmp_path):
+    (tmp_path / "tc").symlink_to("/bin/false")
+    enter = ["nsenter", "-n", "-t", str(world.pids["cloud"]), "sh", "-s", "{host}"]
+    command = ["env", f"PATH={tmp_path}:{os.environ['PATH']}", *enter]
+    _, drop = failure(f"ip link set {THIRD} nomaster", command=command)
+    assert (drop.host, drop.notes) == ("", ["compute1 got no answer from tc"])
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,7 @@ class Ovn:
             words = self._acl(flow, port)
         elif kind:
             allowed = self._find("Port_Binding", "port_security", f"logical_port={port.body['id']}")
-            words = f"by its port security, which allows {allowed or 'nothing'}."
+            words = "by its port security" + (f", which allows {allowed}." if allowed else ".")
             words += _is_unsecured(port, "should have none in OVN")
         else:
             words = f"by OVN's logical flow `{flow.match}` in the stage {flow.stage}."

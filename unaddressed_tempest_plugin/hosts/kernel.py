@@ -121,7 +121,8 @@ class Kernel:
         rules = [r for r in rules if _is_for_ports(r, gap) or r.in_bridge]
         for device, hook in gap.hooks:
             listed = self._host.ask("tc", "filter", "show", "dev", device, hook, needed=False)
-            for action in re.findall(r"action order \d+: +(.*(?:stolen|Redirect|drop).*)", listed):
+            # The qdisc counts what an action drops, and not what one takes away.
+            for action in re.findall(r"action order \d+: +(.*(?:stolen|Redirect).*)", listed):
                 rules.append(Rule("tc", hook, action.strip(), frozenset([(device, hook)])))
         chains: dict[tuple[str, str], list[Rule]] = {}
         for rule in rules:

@@ -29,9 +29,13 @@ class Path:
         near, far = watches[lost.sender.host], watches[lost.receiver.host]
         self._far = far
         seen = near.seen | far.seen
+        ends, tunnelled_to = far.kernel.addresses, set[str]()
         for point in (each for each in near.seen if each.device in near.uplinks):
-            ends = far.kernel.addresses  # a flood's copies for other hosts do not count
+            if point.direction == "out":
+                tunnelled_to |= {s.outer.destination for s in lost.among(seen[point]) if s.outer}
+            # A flood's copies for other hosts do not count.
             seen[point] = [s for s in seen[point] if not s.outer or s.outer.destination in ends]
+        self._astray = sorted(tunnelled_to) if ends and not tunnelled_to & ends else []
         self._saw = {point: found for point in seen if (found := lost.among(seen[point]))}
         points = near.points(lost.sender, "in")
         for watch, way in (near, "out"), (far, "in"):  # the uplinks that saw it, in that order
@@ -61,6 +65,12 @@ class Path:
         switch, last = self.watch.switch, self.last
         if self.watch.kernel.is_down(last.device):
             return self._in_kernel(self._gap([last.device], []))
+        if self._astray and self.watch is not self._far:
+            where = ", ".join(self._astray)
+            self.remark = (
+                f"It was tunnelled to {where}, and to no address of {self._far.host.name}."
+            )
+            return None
         if last.device in self.watch.uplinks and self._next.host != last.host:
             return self._on_the_way_out()
         in_switch = self.watch.kernel.links.get(last.device, {}).get("master") == "ovs-system"
@@ -95,6 +105,8 @@ class Path:
         kernel = self.watch.kernel
         if found := kernel.broken_device(gap) or kernel.counted_rule(gap):
             return found
+        if self._routed:  # the router may have dropped it, and nothing below rules that out
+            return None
         if gap.bridge and (found := kernel.wrong_bridge_port(gap, self._destination)):
             return found
         suspects = kernel.suspects(gap) if self._is_whole else []
@@ -174,7 +186,7 @@ class Path:
         if not trace.counted.issuperset(steps[-2:]) or not any(s.priority for s in trace.counted):
             self.remark = "The switch's trace drops it, but the counters of its flows do not agree."
             gap = self._gap([self.last.device], [], bool(self._outer))
-            return self._in_kernel(gap) or self._not_bound()
+            return self._not_bound() or self._in_kernel(gap)
         return self._not_bound() or self._flow(trace, steps)
 
     def _right_exits(self, trace: Trace) -> list[str]:

@@ -50,7 +50,7 @@ class Host:
         self._prefixes = {"ovs-": shell.ovs_prefix, "ovn-": shell.ovn_prefix}
         self.transcript: list[str] = []
         self.failure = ""
-        self._lacks: dict[str, None] = {}
+        self._troubles: dict[str, str] = {}  # by program
         self._process: subprocess.Popen[bytes] | None = None
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         ours, theirs = socket.socketpair()
@@ -76,7 +76,7 @@ class Host:
         """One line, if it could not be asked everything."""
         if self.failure:
             return f"{self.name} could not be asked, by [unaddressed] host_shell: {self.failure}"
-        return f"{self.name} lacks {', '.join(self._lacks)}" if self._lacks else ""
+        return f"{self.name} {', '.join(self._troubles.values())}" if self._troubles else ""
 
     def log_in(self) -> None:
         user = self.run("id -u").split()[-1:]
@@ -85,19 +85,22 @@ class Host:
 
     def tool(self, name: str) -> str:
         """The command that runs this program. If that hangs, it must not stay on the host."""
-        return shlex.join(["timeout", str(TOOL_TIMEOUT), *self._prefixes.get(name[:4], ()), name])
+        limit, prefix = ["timeout", str(TOOL_TIMEOUT)], self._prefixes.get(name[:4])
+        # The end of `docker exec` does not end what it has started in the container.
+        return shlex.join([*limit, *prefix, *limit, name] if prefix else [*limit, name])
 
     def ask(self, *words: str, show: bool = True, needed: bool = True) -> str:
         """A program's output, or "" if it fails.
 
         show: put it in the transcript. Leave out what is about others' ports too.
-        needed: whether to say so if the host lacks the program.
+        needed: whether to say so if the host lacks the program, or it fails.
         """
         command = f"{self.tool(words[0])} {shlex.join(words[1:])}"
         said = self.run(f'{command} && echo " 0" || echo " $?"').decode(errors="replace")
         output, _, code = said.rpartition(" ")
-        if needed and code.strip() in ("126", "127"):
-            self._lacks[words[0]] = None
+        if needed and code.strip() not in ("", "0"):
+            trouble = "lacks" if code.strip() in ("126", "127") else "got no answer from"
+            self._troubles[words[0]] = f"{trouble} {words[0]}"
         if said and (show or (needed and code.strip() != "0")):
             self.transcript.append(f"# {shlex.join(words)}\n{output}")
         return output if code.strip() == "0" else ""
@@ -120,6 +123,8 @@ class Host:
             self._errors.seek(0)
             said = self._errors.read()[-1000:].decode(errors="replace").strip().splitlines()
             self.failure = said[-1][:200] if said else "it gave no answer"
+            if timeout <= 0:
+                self.failure = "the search had used up its time"
             return b""
 
     def close(self) -> None:

@@ -96,7 +96,7 @@ class Watch:
     def stop(self) -> None:
         self.switch.compare_counters()  # first: it waits for the packets that are on their way
         self.kernel.compare_counters()
-        self.host.run('kill $(cat "$folder/pids") && : >"$folder/pids"')
+        self.host.run('kill $(cat "$folder/pids"); : >"$folder/pids"')
         for _ in waiting.ticks(2, 0.05) if self._files else ():
             if not self.host.run('grep -l listening "$folder"/*.log | xargs -r grep -L dropped'):
                 break
