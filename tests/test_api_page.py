@@ -68,6 +68,7 @@ LISTED = 5  # so many notes get a line each. Fewer run on
 TESTS = [*PAGE.parents[1].glob(f"{PLUGIN}/tests/*/*.py"), *PAGE.parents[1].glob("examples/**/*.py")]
 CALLED = {name for file in TESTS for name in re.findall(r"\.([a-z]\w*)", file.read_text())}
 CALLED -= {"explain", "owner_of", "server_of", "locating", "finish"}  # only by the base classes
+CALLED -= {"secured_unless_known"}  # only our own defects are known
 CALLED |= {"require_own_network"}  # for a test that runs its own commands in a guest
 
 

@@ -57,20 +57,40 @@ class ScenarioTest(TrafficTest):
             self.neutron.update("port", port.id, admin_state_up=True)
 
     @contextlib.contextmanager
-    def secured(self, nics: Sequence[Nic], group: str) -> Iterator[None]:
-        """The ports of these nics have port security on for the block, with this group."""
-        try:
-            for nic in nics:
-                self.neutron.update(
-                    "port", nic.port.id, port_security_enabled=True, security_groups=[group]
-                )
-            yield
-        finally:
+    def secured(self, nics: Sequence[Nic], group: str) -> Iterator[contextlib.ExitStack]:
+        """The ports of these nics have port security on for the block, with this group.
+
+        The `close` of what it gives turns it off sooner.
+        """
+
+        def turn_off() -> None:
             off: dict[str, list[str]] = {"security_groups": []}
             if needs.met(needs.extension("allowed-address-pairs")):
                 off["allowed_address_pairs"] = []
             for nic in nics:
                 self.neutron.update("port", nic.port.id, port_security_enabled=False, **off)
+
+        with contextlib.ExitStack() as security:
+            security.callback(turn_off)
+            for nic in nics:
+                self.neutron.update(
+                    "port", nic.port.id, port_security_enabled=True, security_groups=[group]
+                )
+            yield security
+
+    @contextlib.contextmanager
+    def secured_unless_known(
+        self, defect: str, nics: Sequence[Nic], group: str, flows: Sequence[Flow]
+    ) -> Iterator[None]:
+        """Port security is off for the defect's control, and still on when the hosts are asked."""
+
+        def control() -> None:
+            security.close()
+            self.assertSound(*flows)
+
+        known = self.unless_known(defect, nics[-1].port, control)
+        with self.secured(nics, group) as security, known if defect else contextlib.nullcontext():
+            yield
 
     def add_pair(self, nic: Nic, **pair: str) -> None:
         """Give the nic's port one address pair: an ip_address, and perhaps a mac_address."""

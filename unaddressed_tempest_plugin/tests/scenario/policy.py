@@ -109,14 +109,13 @@ class Policy:
         source = str(self.ranges[block.inbound][-3])
         sweep = dataclasses.replace(self.sweep(block), next_hop="", sources=[source])
         starts = [len(traffic.captured(flow.receiver)) for flow in flows]
-        try:
+        with traffic.locating(), contextlib.suppress(TrafficError):
             traffic.delivered(f"{block}, with no appliance", flows, [sweep], idle=0)
-        except TrafficError:
-            self.dropped_by_the_cloud.add(block)
-            heard = (traffic.captured(f.receiver)[n:] for f, n in zip(flows, starts, strict=True))
-            carried = set.intersection(*(sweep.ports_in(each, flows[0]) for each in heard))
-            return set(block.ports) - carried or set(block.ports)
-        return set()
+            return set()
+        self.dropped_by_the_cloud.add(block)
+        heard = (traffic.captured(f.receiver)[n:] for f, n in zip(flows, starts, strict=True))
+        carried = set.intersection(*(sweep.ports_in(each, flows[0]) for each in heard))
+        return set(block.ports) - carried or set(block.ports)
 
     def steady(
         self,

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What firewall pairs and VPN gateways need in practice. The tests share four VMs."""
 
-import contextlib
 from collections.abc import Sequence
 
 import netaddr
@@ -96,8 +95,6 @@ class ApplianceTest(ScenarioTest):
             ways_out = pair.active.line.ways_out
             self.traffic.delivered("from the ports' own MACs", ways_out, [frames.UNICAST], idle=0)
 
-        security = contextlib.ExitStack()
-
         def control() -> None:
             security.close()
             for title in "one node", "the other node":
@@ -105,8 +102,7 @@ class ApplianceTest(ScenarioTest):
                 self.assertActive(f"{title}, with port security off", pair)
                 self.assertCarries(title, pair.active)
 
-        with security:
-            security.enter_context(self.secured([*standby, *active], group))
+        with self.secured([*standby, *active], group) as security:
             self.traffic.silent("with port security on", pair.active.flows, eventually=True)
             self.open_group(group)
             allow_virtual_macs(active)
@@ -258,12 +254,7 @@ class ApplianceTest(ScenarioTest):
         self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.assertNoAddress(member, victim)
         self.traffic.delivered("before", flows, [datagrams.UDP])
-        with (
-            self.unless_known(
-                "wide-pair-opens-group", victim.port, lambda: self.assertSound(*flows)
-            ),
-            self.secured([member, victim], group),
-        ):
+        with self.secured_unless_known("wide-pair-opens-group", [member, victim], group, flows):
             self.traffic.silent("with port security on", flows, datagrams.UDP, eventually=True)
             self.add_pair(member, ip_address="0.0.0.0/0")
             self.add_pair(victim, ip_address=datagrams.address(victim, 4))

@@ -51,14 +51,20 @@ class WireTest(ScenarioTest):
         return near, far
 
     def assertPairsAdmit(
-        self, flow: Flow, pairs: Sources, inside: Sources, outside: Sources, *more: Probe
+        self,
+        flow: Flow,
+        pairs: Sources,
+        inside: Sources,
+        outside: Sources,
+        *more: Probe,
+        defect: str = "",
     ) -> None:
         """With port security on and these pairs, the flow's sender can use only what is inside."""
         admitted = datagrams.FromSources("inside", inside)
         refused = datagrams.FromSources("outside", outside)
         self.traffic.delivered("with port security off", [flow], [admitted, refused])
         listed = [{"ip_address": prefix, "mac_address": mac} for prefix, mac in pairs]
-        with self.secured([flow.sender], self.cloud.closed_group()):
+        with self.secured_unless_known(defect, [flow.sender], self.cloud.closed_group(), [flow]):
             self.neutron.update("port", flow.sender.port.id, allowed_address_pairs=listed)
             self.traffic.silent("from outside the prefixes", [flow], refused, eventually=True)
             self.traffic.delivered("from inside the prefixes", [flow], [admitted, *more])
@@ -132,12 +138,7 @@ class WireTest(ScenarioTest):
             self.neutron.create("security_group_rule", security_group_id=group, **rule)
         self.neutron.update("security_group", group, stateful=False)
         self.traffic.delivered("before", flows, [datagrams.UDP])
-        with (
-            self.unless_known(
-                "stateless-group-is-stateful", far.port, lambda: self.assertSound(*flows)
-            ),
-            self.secured([far], group),
-        ):
+        with self.secured_unless_known("stateless-group-is-stateful", [far], group, flows):
             pairs = [{"ip_address": datagrams.address(far, version)} for version in (4, 6)]
             self.neutron.update("port", far.port.id, allowed_address_pairs=pairs)
             self.traffic.silent("with no rule for it", flows, datagrams.UDP, eventually=True)
@@ -175,8 +176,7 @@ class WireTest(ScenarioTest):
         outside = [(str(net[-1] + 1), near.mac) for net in nets]
         others = datagrams.FromSources("the rest", [(str(net[10]), near.mac) for net in nets])
         flow = Flow((near, far))
-        with self.unless_known("pair-with-host-bits", near.port, lambda: self.assertSound(flow)):
-            self.assertPairsAdmit(flow, pairs, named, outside, others)
+        self.assertPairsAdmit(flow, pairs, named, outside, others, defect="pair-with-host-bits")
 
     @checks(touches=["N4"])
     @needs.needs(needs.extension("trunk"), needs.feature("interface_attach"))
