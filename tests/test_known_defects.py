@@ -107,3 +107,13 @@ def test_the_backend_is_found_where_the_api_shows_it(
         admin.ports_client.show_port.return_value = {"port": {"binding:vif_details": details}}
     binding = Binding(admin, Port("id", "mac", "net1", 1500))
     assert binding.backends(declared, neutron, extensions) == found
+
+
+def test_a_subport_is_said_to_be_on_its_parents_host():
+    subport = {"id": "id", "project_id": "p", "device_owner": "trunk:subport"}
+    ports = {"id": subport | {"binding:host_id": "old"}, "parent": {"binding:host_id": "new"}}
+    trunk = {"port_id": "parent", "sub_ports": [{"port_id": "id", "segmentation_id": 7}]}
+    admin = mock.Mock()
+    admin.ports_client.show_port = lambda id: {"port": ports[id]}
+    admin.trunks_client.list_trunks.return_value = {"trunks": [trunk]}
+    assert str(Binding(admin, Port("id", "mac", "net1", 1500))) == "id (unaddressed, host new)"

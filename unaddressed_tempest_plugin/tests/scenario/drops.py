@@ -9,6 +9,7 @@ from pathlib import Path
 
 from testtools import content
 
+from unaddressed_tempest_plugin.cloud import backend
 from unaddressed_tempest_plugin.cloud.neutron import Neutron
 from unaddressed_tempest_plugin.guest.nic import Nic, Port
 from unaddressed_tempest_plugin.hosts import describe
@@ -52,11 +53,8 @@ def _bound(neutron: Neutron, nic: Nic) -> BoundPort:
     def show(id: str) -> dict[str, str]:
         return dict(admin.ports_client.show_port(id)["port"]) if admin else neutron.show("port", id)
 
-    body = plugged = show(nic.port.id)
-    tag = None
-    for trunk in neutron.find("trunk") if body["device_owner"] == "trunk:subport" else ():
-        for subport in (each for each in trunk["sub_ports"] if each["port_id"] == body["id"]):
-            plugged, tag = show(trunk["port_id"]), subport["segmentation_id"]
+    body = show(nic.port.id)
+    plugged, tag = backend.plugged(body, show, lambda: neutron.find("trunk"))
     body = {**body, "binding:vif_type": plugged.get("binding:vif_type", "")}
     host = plugged.get("binding:host_id") or ""
     return BoundPort(nic.guest.name, nic.port.network, body, host, plugged["id"], tag)
