@@ -312,4 +312,10 @@ DEFECTS = {
         Kind(DOCUMENTED, "OVN"),
         (Signs([OVN], _lost("the rest"), ["inside", "from outside the prefixes"]),),
     ),
+    "own-mac-may-spoof": Defect(
+        "With iptables, such a port's own MAC may send from any address",
+        "Give the port a fixed IP if its address pairs must bound it",
+        Kind(OPEN, "Neutron"),
+        (Signs([HYBRID, LINUX_BRIDGE], {"from outside the prefixes": HEARD}),),
+    ),
 }

@@ -3,6 +3,8 @@
 
 import itertools
 
+import netaddr
+
 from unaddressed_tempest_plugin.appliances.failover import VIRTUAL_MACS
 
 # What conntrack calls invalid, of what comes with no first half.
@@ -12,7 +14,7 @@ LONE_REPLIES = [
     "icmp type != echo-request",
     "icmpv6 type != echo-request",
 ]
-PROTOCOLS = {"tcp": "meta l4proto tcp", "icmp": "meta l4proto icmp", "ipv6-icmp": "meta l4proto 58"}
+PROTOCOLS = {"tcp": 6, "udp": 17, "icmp": 1, "ipv6-icmp": 58}
 
 
 class Ports:
@@ -25,6 +27,7 @@ class Ports:
     def __init__(self, world, defect="", leaks=0):
         self.world, self.defect, self.leaks = world, defect, leaks
         self.fields, self.rules, self.ids = {}, {}, itertools.count()
+        self.own_macs = {}  # of the ports that may send only from their pairs
 
     def closed_group(self, label=""):
         return "group"
@@ -34,7 +37,7 @@ class Ports:
 
     def create(self, kind, protocol="", **fields):
         if protocol:
-            self._add_rule(PROTOCOLS[protocol])
+            self._add_rule(f"meta l4proto {PROTOCOLS[protocol]}")
 
     def delete(self, kind, rule):
         del self.rules[rule["id"]]
@@ -51,6 +54,17 @@ class Ports:
 
     def _pairs(self, port):
         return self.fields[port].get("allowed_address_pairs", [])
+
+    def _anti_spoofing(self, port):
+        for pair in self._pairs(port):
+            prefix = netaddr.IPNetwork(pair["ip_address"])
+            has_host_bits = prefix.ip != prefix.network and self.defect == "pair-with-host-bits"
+            sources = prefix.ip if has_host_bits else prefix.cidr
+            family = "ip" if prefix.version == 4 else "ip6"
+            yield f"ether saddr {pair['mac_address']} {family} saddr {sources} accept"
+        if self.defect == "own-mac-may-spoof":
+            yield f"ether saddr {self.own_macs[port]} accept"
+        yield "drop"
 
     def _render(self):
         rules, leak = [], f"numgen inc mod {self.leaks} == {self.leaks - 1} accept"
@@ -69,6 +83,8 @@ class Ports:
                     own.append("accept")
                 own += [leak] * bool(self.leaks) + ["ether type { ip, ip6 } drop"]
                 rules += [f"oifname {port} {rule}" for rule in own]
+                if port in self.own_macs:
+                    rules += [f"iifname {port} {rule}" for rule in self._anti_spoofing(port)]
                 if self.defect == "virtual-mac-cannot-send":
                     rules += [f"iifname {port} ether saddr {mac} drop" for mac in VIRTUAL_MACS]
         self.world.replace_rules("ports", rules)

@@ -77,6 +77,13 @@ def down_port(b, has_it):
     b.world.guests["first"].host, b.world.guests["middle"].host = "one", "two"
 
 
+def bound_by_its_pairs(b, has_it):
+    two_vms(b)
+    near = next(iter(b.test.shared(None).values()))
+    b.test.neutron.own_macs[near.id] = near.mac
+    b.test.neutron.create("security_group_rule", "udp")  # for conntrack, which admits the replies
+
+
 def router_arp(b, has_it):
     trio, router = b.trio(), b.world.nic("router", "net1")
     router.add_address("192.0.2.1/24")
@@ -183,6 +190,7 @@ class Case(NamedTuple):
 TO_STANDBY, IPV4 = [("middle-net1", "standby-net1")], ip_traffic(4)
 BRIDGE = test_multinode.BridgeMigrationTest, "test_live_migration_of_a_bridge"
 SNAT = test_services.ServicesTest, "test_the_subnet_behind_the_appliance_gets_snat"
+HOST_BITS = test_wire.WireTest, "test_a_prefix_that_is_written_with_host_bits"
 CASES = {
     "link control": Case(
         "link-control-dropped",
@@ -226,6 +234,11 @@ CASES = {
         *("test_a_wide_pair_does_not_open_a_remote_group", lambda b, _: quartet(b)),
         [("firstbare-net1", "standby-net1")],
     ),
+    "own MAC": Case(
+        *("own-mac-may-spoof", BACKENDS[2:], test_wire.WireTest),
+        *("test_a_prefix_in_a_pair_admits_all_of_it_and_no_more", bound_by_its_pairs, NET1[:1]),
+    ),
+    "host bits": Case("pair-with-host-bits", ["ovn"], *HOST_BITS, bound_by_its_pairs, NET1[:1]),
     "shared MAC": Case(
         *("shared-mac-stays-on-one-port", BACKENDS[:2], test_appliance.ApplianceTest),
         *("test_failover_with_port_security_on", lambda b, _: quartet(b)),
@@ -326,6 +339,8 @@ EXAMPLES |= {
         Fault("duplicate", *LINE[1], Packets(4, "tcp", port="20000-29999"), after=66, seconds=0.3),
         guests=Guests("python", "tiny", (65535, 65535)),
     ),
+    "own MAC, mended": World("own MAC", "linuxbridge", has_it=False),
+    "own MAC, on OVS": World("own MAC", "ovs"),
     "link control, on a Linux bridge": World("link control", "linuxbridge"),
     "link control, on OVN": World("link control", "ovn"),
     "link control, and a dead network": World("link control", "ovs", Fault("drop", *NET1[0])),

@@ -81,8 +81,11 @@ class ScenarioTest(TrafficTest):
     @contextlib.contextmanager
     def secured_unless_known(
         self, defect: str, nics: Sequence[Nic], group: str, flows: Sequence[Flow]
-    ) -> Iterator[None]:
-        """Port security is off for the defect's control, and still on when the hosts are asked."""
+    ) -> Iterator[Callable[[], None]]:
+        """Port security is off for the defect's control, and still on when the hosts are asked.
+
+        It gives that control.
+        """
 
         def control() -> None:
             security.close()
@@ -90,7 +93,7 @@ class ScenarioTest(TrafficTest):
 
         known = self.unless_known(defect, nics[-1].port, control)
         with self.secured(nics, group) as security, known if defect else contextlib.nullcontext():
-            yield
+            yield control
 
     def add_pair(self, nic: Nic, **pair: str) -> None:
         """Give the nic's port one address pair: an ip_address, and perhaps a mac_address."""

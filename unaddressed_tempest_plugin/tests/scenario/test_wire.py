@@ -60,16 +60,28 @@ class WireTest(ScenarioTest):
         defect: str = "",
     ) -> None:
         """With port security on and these pairs, the flow's sender can use only what is inside."""
+        port, group = flow.sender.port, self.cloud.closed_group()
         admitted = datagrams.FromSources("inside", inside)
         refused = datagrams.FromSources("outside", outside)
-        self.traffic.delivered("with port security off", [flow], [admitted, refused])
+        foreign = datagrams.FromSources("other MACs", [s for s in outside if s[1] != port.mac])
+        self.traffic.delivered("with port security off", [flow], [admitted, refused, foreign])
         listed = [{"ip_address": prefix, "mac_address": mac} for prefix, mac in pairs]
-        with self.secured_unless_known(defect, [flow.sender], self.cloud.closed_group(), [flow]):
-            self.neutron.update("port", flow.sender.port.id, allowed_address_pairs=listed)
-            self.traffic.silent("from outside the prefixes", [flow], refused, eventually=True)
+
+        def inside_passes() -> None:
             self.traffic.delivered("from inside the prefixes", [flow], [admitted, *more])
             replies = datagrams.FromSources("replies", inside, replies=True)
             self.traffic.delivered("to inside the prefixes", flow.and_back()[1:], [replies])
+
+        def all_else_holds() -> None:
+            self.traffic.silent("from outside them, with other MACs", [flow], foreign)
+            inside_passes()
+            control()
+
+        with self.secured_unless_known(defect, [flow.sender], group, [flow]) as control:
+            self.neutron.update("port", port.id, allowed_address_pairs=listed)
+            with self.unless_known("own-mac-may-spoof", port, all_else_holds):
+                self.traffic.silent("from outside the prefixes", [flow], refused, eventually=True)
+            inside_passes()
             self.traffic.silent("from outside them, once they are in use", [flow], refused)
 
     @checks(touches=["P3"])
@@ -174,6 +186,7 @@ class WireTest(ScenarioTest):
         pairs = [(f"{net[9]}/{net.prefixlen}", near.mac) for net in nets]
         named = [(str(net[9]), near.mac) for net in nets]
         outside = [(str(net[-1] + 1), near.mac) for net in nets]
+        outside += [(str(net[9]), VIRTUAL_MACS[net.version]) for net in nets]
         others = datagrams.FromSources("the rest", [(str(net[10]), near.mac) for net in nets])
         flow = Flow((near, far))
         self.assertPairsAdmit(flow, pairs, named, outside, others, defect="pair-with-host-bits")
