@@ -37,6 +37,7 @@ class Guests(NamedTuple):
 
 
 PLAIN = Guests()
+NOISY = "203.0.113.9"
 
 
 @dataclass
@@ -139,6 +140,6 @@ def bench(test_class, method, guests, backend="ovn"):
         world.mtus = dict(zip(("net1", "net2"), guests.mtus, strict=True))
         if guests.noisy:
             neighbour = world.nic("neighbour", guests.noisy)
-            neighbour.add_address("203.0.113.9/24")
+            neighbour.add_address(f"{NOISY}/24")
             neighbour.guest.spawn("ping -q -b -i 0.005 203.0.113.255")
         yield Bench(world, test_class, method, backend)

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 from hypothesis import strategies as st
 
-from tests.drawn.bench import EXCUSED, FAILED, PASSED, PLAIN, Guests, Stub, bench
+from tests.drawn.bench import EXCUSED, FAILED, NOISY, PASSED, PLAIN, Guests, Stub, bench
 from tests.drawn.draws import drawn, guests
 from tests.drawn.faults import Fault, Packets, faults
 from tests.drawn.ports import LONE_REPLIES, Ports
@@ -148,7 +148,8 @@ def hear_nothing_until_it_sends(world):
     sends = "iifname middle-net1", "iifname first-net1 ether daddr ff:ff:ff:ff:ff:ff"
     mends = [f"{match} add @sent {{ iifname }}" for match in sends]
     lost = "iifname first-net1 oifname middle-net1 iifname != @sent oifname != @sent drop"
-    world.replace_rules("defect", [*mends, lost])
+    noise = f"ip saddr {NOISY} accept"  # from a MAC of its own, so it teaches the switch nothing
+    world.replace_rules("defect", [noise, *mends, lost])
 
 
 def cold_move(b, has_it):
@@ -339,6 +340,7 @@ EXAMPLES |= {
         Fault("duplicate", *LINE[1], Packets(4, "tcp", port="20000-29999"), after=66, seconds=0.3),
         guests=Guests("python", "tiny", (65535, 65535)),
     ),
+    "moved bridge, on OVS, with noise": World("moved bridge", "ovs", guests=Guests(noisy="net2")),
     "own MAC, mended": World("own MAC", "linuxbridge", has_it=False),
     "own MAC, on OVS": World("own MAC", "ovs"),
     "link control, on a Linux bridge": World("link control", "linuxbridge"),

@@ -8,7 +8,7 @@ import netaddr
 import pytest
 from hypothesis import strategies as st
 
-from tests.drawn.bench import FAILED, PASSED, STOPPED, Stub, bench
+from tests.drawn.bench import FAILED, PASSED, STOPPED, Guests, Stub, bench
 from tests.drawn.draws import drawn, guests
 from tests.drawn.firewalls import ADMITS, DENIES, MAX_GAP, NETS, Nodes, World, match
 from unaddressed_tempest_plugin.settings.appliance import Appliance
@@ -122,6 +122,10 @@ def run(world):
             test.check_networks([b.world.port("third", "net1"), b.world.port("first", "net2")])
             if world.cloud_drops in NETS:
                 drop_in_the_cloud(b, world.cloud_drops, match(passes[0], passes[0].last))
+            if world.sender_drops:  # only now, as a guest that has nft was cleared of its rules
+                chain = f"type filter hook output priority 0; {match(blocks[0])} drop"
+                table = f"nft 'table ip own {{ chain c {{ {chain}; }}; }}'"
+                b.world.inside(sender(blocks[0]), table)
             test.nodes = Nodes(b, world, ports[1:3])
             b.world.callback(test.nodes.await_timers)
             if world.cloud_holds_mac:
@@ -133,9 +137,6 @@ def run(world):
             drop_in_the_cloud(b, world.cloud_blocks, match(blocks[0], blocks[0].last))
         if world.cloud_drops in ("saddr", "daddr"):
             b.world.filter(f"ether {world.cloud_drops} {world.virtual_mac} drop")
-        if world.sender_drops:
-            chain = f"type filter hook output priority 0; {match(blocks[0])} drop"
-            b.world.inside(sender(blocks[0]), f"nft 'table ip own {{ chain c {{ {chain}; }}; }}'")
         return b.run(steps)
 
 
@@ -202,6 +203,7 @@ EXAMPLES = {
         holes=((LOW_IN, 7),),
     ),
     "the sender drops it": replace(SOUND, sender_drops=True),
+    "a sender with Python drops it": replace(SOUND, sender_drops=True, guests=Guests("python")),
     "the cloud drops VRRP's MAC": replace(SOUND, virtual_mac=MACS[3], cloud_drops="saddr"),
     "a standby with no rules": replace(PAIR, no_rules_on="peer"),
 }
